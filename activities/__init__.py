@@ -1,0 +1,1 @@
+"""Idempotent steps: read the cluster, call a rule, write the cluster."""

@@ -1,0 +1,1 @@
+"""The library below the workflows, activities and workers."""

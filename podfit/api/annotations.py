@@ -1,0 +1,39 @@
+"""Every annotation key that podfit reads or writes."""
+
+# Katalyst, on workloads
+VPA_ENABLE = "vpa.katalyst.kubewharf.io/enable"
+VPA_NAME = "vpa.katalyst.kubewharf.io/name"
+SELECTOR = "vpa.katalyst.kubewharf.io/selector"
+SPD_ENABLE = "spd.katalyst.kubewharf.io/enable"
+QOS_LEVEL = "katalyst.kubewharf.io/qos_level"
+
+# Katalyst, on VPAs
+RETENTION_POLICY = "vpa.katalyst.kubewharf.io/retentionPolicy"
+RECOMMENDATION_NAME = "vpa.katalyst.kubewharf.io/recName"
+
+# Katalyst, on pods
+RESIZE_RESOURCES = "pod.kubernetes.io/resizeResources"
+RESIZE_POLICY = "pod.kubernetes.io/resizePolicy"
+SPD_NAME = "spd.katalyst.kubewharf.io/name"
+
+# Katalyst, on SPDs
+BASELINE_SENTINEL = "spd.katalyst.kubewharf.io/baselineSentinel"
+EXTENDED_BASELINE_SENTINEL = "spd.katalyst.kubewharf.io/extendedBaselineSentinel"
+CONFIG_HASH = "spd.katalyst.kubewharf.io/config.hash"
+
+# The standard VPA, on pods
+OBSERVED_CONTAINERS = "vpaObservedContainers"
+IN_PLACE_UPDATED = "vpaInPlaceUpdated"
+VPA_UPDATES = "vpaUpdates"
+
+# podfit, set by users on VPAs
+STAGES = "podfit.dev/stages"
+SOAK = "podfit.dev/soak"
+WINDOW = "podfit.dev/window"
+PAUSED = "podfit.dev/paused"
+SYNC_REQUESTED = "podfit.dev/sync-requested"
+
+# podfit's own records
+STATE = "podfit.dev/state"
+LAST_CHANGE = "podfit.dev/last-change"
+BUCKET_FULL_AT = "podfit.dev/bucket-full-at"

@@ -1,0 +1,37 @@
+"""Timestamps and durations as Kubernetes spells them. Inside podfit both are seconds."""
+
+import re
+from datetime import UTC, datetime
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_TERM = r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d)"
+
+
+def parse_time(text: str | None) -> int:
+    """Whole seconds since the epoch; 0 for an unset time."""
+    return int(datetime.fromisoformat(text).timestamp()) if text else 0
+
+
+def format_time(seconds: float) -> str:
+    return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def format_micro_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def parse_duration(text: str) -> float:
+    """Go's duration syntax without a sign, and `d` for days."""
+    text = text.strip()
+    if text != "0" and not re.fullmatch(f"(?:{_TERM}){{1,8}}", text):
+        raise ValueError(f"{text[:40]!r} is not a duration such as 90s, 5m or 1h30m")
+    return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_TERM, text))
+
+
+def format_duration(seconds: float) -> str:
+    """A short form for people, such as `1h30m`."""
+    if 0 < seconds < 1:
+        return f"{round(seconds * 1000)}ms"
+    hours, rest = divmod(round(seconds), 3600)
+    parts = zip((hours, *divmod(rest, 60)), "hms", strict=True)
+    return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"

@@ -1,0 +1,1 @@
+"""Whatever is started: the worker, the bridge, the webhook and the command line."""

@@ -1,0 +1,1 @@
+"""Orchestration only: deterministic, with no I/O."""
