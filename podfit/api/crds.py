@@ -1,0 +1,141 @@
+"""The four Katalyst CRDs, generated from the models."""
+
+import json
+
+from pydantic import BaseModel
+
+from podfit.api import annotations, kinds
+from podfit.api.base import Json, TargetRef
+from podfit.api.cnc import Cnc
+from podfit.api.katalyst_vpa import AlgorithmPolicy, ContainerPolicy, KatalystVpa, UpdatePolicy
+from podfit.api.recommendation import Recommendation
+from podfit.api.schema import KEEP_UNKNOWN, structural_schema
+from podfit.api.spd import Spd
+
+_OPEN_OBJECT: Json = {"type": "object", **KEEP_UNKNOWN}
+_UNUSED: Json = {"description": "A v1alpha2 field: kept, but not read."}
+
+# People type these records, and a closed record lets kubectl reject a misspelt field.
+_CLOSED: dict[type[BaseModel], Json] = {
+    TargetRef: {},
+    UpdatePolicy: {},
+    AlgorithmPolicy: {"algorithm": {"type": "string", **_UNUSED}},
+    ContainerPolicy: {"controlledResourcesPolicies": {"type": "array", "items": _OPEN_OBJECT, **_UNUSED}},
+}
+
+# Katalyst's own CRD stores v1alpha2, and the API server refuses an update that drops a stored version.
+_RETIRED_VPA_VERSION: Json = {
+    "name": "v1alpha2",
+    "served": False,
+    "storage": False,
+    "schema": {"openAPIV3Schema": _OPEN_OBJECT},
+}
+
+
+def crds() -> list[Json]:
+    target = [_column("Kind", ".spec.targetRef.kind", wide=True), _column("Target", ".spec.targetRef.name")]
+    vpa_columns = [
+        *target,
+        _column("Mode", ".spec.updatePolicy.podUpdatingStrategy"),
+        _column("Recommender", ".spec.resourcePolicy.algorithmPolicy.recommender", wide=True),
+        *_size_columns(".status.containerResources[0].requests.target"),
+        _column("Updated", _condition("RecommendationUpdated", "status")),
+        _column("Applied", _condition("RecommendationApplied", "status")),
+        _column("Reason", _condition("RecommendationUpdated", "reason")),
+        _column("No-Pods", _condition("NoPodsMatched", "status"), wide=True),
+        _column("Message", _condition("RecommendationApplied", "message"), wide=True),
+    ]
+    recommendation_columns = [
+        _column("VPA", ".metadata.ownerReferences[0].name"),
+        *_size_columns(".spec.containerRecommendations[0].requests.resources"),
+        _column("Delivered", _condition("RecommendationUpdatedToVPA", "status")),
+        _column("Reason", _condition("RecommendationProvided", "reason")),
+        _column("Message", _condition("RecommendationProvided", "message"), wide=True),
+    ]
+    spd_columns = [
+        *target,
+        _column("Baseline", ".spec.baselinePercent", column_type="integer"),
+        _column("Hash", ".metadata.annotations." + annotations.CONFIG_HASH.replace(".", r"\.")),
+    ]
+    cnc_columns = [_column("First-Profile", ".status.serviceProfileConfigList[0].configName")]
+
+    vpa = _crd(kinds.KATALYST_VPA, "kvpa", KatalystVpa, vpa_columns)
+    vpa["spec"]["versions"].append(_RETIRED_VPA_VERSION)
+    definitions = [
+        vpa,
+        _crd(kinds.RECOMMENDATION, "vparec", Recommendation, recommendation_columns),
+        _crd(kinds.SPD, "spd", Spd, spd_columns),
+        _crd(kinds.CNC, "cnc", Cnc, cnc_columns),
+    ]
+    return [_unshared(definition) for definition in definitions]
+
+
+def target_dropping_problem(installed_vpa_crd: Json) -> str | None:
+    """A warning if the API server would accept a VPA's targets and then not store them."""
+    spec = installed_vpa_crd.get("spec") or {}
+    if (spec.get("conversion") or {}).get("strategy") == "Webhook":
+        return None
+    stored = next((version for version in spec.get("versions") or () if version.get("storage")), None)
+    if stored is None or _keeps(stored["schema"]["openAPIV3Schema"], "status", "containerResources"):
+        return None
+    return (
+        f"the installed CRD {kinds.KATALYST_VPA.full_name} stores {stored['name']}, which silently drops "
+        "each VPA's targets and container policies, so no pod can be resized; "
+        "fix it with `podfit crds | kubectl apply -f -`, after which v1alpha2 is no longer served, "
+        "and apply your VPAs again to restore what was dropped"
+    )
+
+
+def _keeps(schema: Json, *path: str) -> bool:
+    for name in path:
+        if name not in schema.get("properties", {}):
+            return bool(schema.get("x-kubernetes-preserve-unknown-fields"))
+        schema = schema["properties"][name]
+    return True
+
+
+def _crd(kind: kinds.Kind, short_name: str, model: type[BaseModel], columns: list[Json]) -> Json:
+    age = _column("Age", ".metadata.creationTimestamp", column_type="date")
+    version = {
+        "name": kind.version,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": [*columns, age],
+        "schema": {"openAPIV3Schema": structural_schema(model, _CLOSED)},
+    }
+    return {
+        "apiVersion": kinds.CRD.api_version,
+        "kind": kinds.CRD.name,
+        "metadata": {"name": kind.full_name},
+        "spec": {
+            "group": kind.group,
+            "scope": "Namespaced" if kind.namespaced else "Cluster",
+            "names": {
+                "kind": kind.name,
+                "listKind": f"{kind.name}List",
+                "plural": kind.plural,
+                "singular": kind.name.lower(),
+                "shortNames": [short_name],
+            },
+            "versions": [version],
+        },
+    }
+
+
+def _column(name: str, path: str, *, wide: bool = False, column_type: str = "string") -> Json:
+    return {"name": name, "type": column_type, "jsonPath": path, **({"priority": 1} if wide else {})}
+
+
+def _size_columns(resources: str) -> list[Json]:
+    return [_column("CPU", f"{resources}.cpu"), _column("Memory", f"{resources}.memory")]
+
+
+def _condition(condition_type: str, field: str) -> str:
+    return f'.status.conditions[?(@.type=="{condition_type}")].{field}'
+
+
+def _unshared(document: Json) -> Json:
+    """A copy in which no two places hold the same object, which YAML would print as an anchor."""
+    copied: Json = json.loads(json.dumps(document))
+    return copied
