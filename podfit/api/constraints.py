@@ -1,0 +1,141 @@
+"""What podfit keeps of the objects that limit a pod's size or bear on a VPA."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from podfit.api import annotations as keys
+from podfit.api.base import Json
+from podfit.api.meta import Ref
+from podfit.api.quantity import Quantity
+from podfit.api.size import FIELDS, RESOURCES, UNSET, Size, amount
+from podfit.api.times import parse_time
+
+WEBHOOK_LEASE = "vpa-admission-controller"
+PAUSE_LEASE = "podfit-pause"
+EVICTION_LEASE = "podfit-evictions"
+RESIZE_LEASE = "podfit-resizes"
+WEBHOOK_HOLDER_PREFIX = "podfit/"
+
+# By resource: millicores or bytes.
+Amounts = dict[str, int]
+
+
+class Limits(NamedTuple):
+    """The LimitRange items of one type."""
+
+    minimum: Amounts
+    maximum: Amounts
+    default: Amounts
+    max_ratio: Amounts
+    """In thousandths."""
+
+
+NO_LIMITS = Limits({}, {}, {}, {})
+
+
+class LimitRange(NamedTuple):
+    container: Limits = NO_LIMITS
+    pod: Limits = NO_LIMITS
+
+
+class Quota(NamedTuple):
+    name: str
+    room: Size = UNSET
+    """What is left of each amount that it limits."""
+
+
+class Hpa(NamedTuple):
+    name: str
+    target: Ref
+    resources: tuple[str, ...]
+    """Those whose utilisation it scales on."""
+
+
+class Lease(NamedTuple):
+    holder: str
+    renewed: int
+    paused: bool
+
+
+class Server(NamedTuple):
+    version: str = "v1.34"
+    minor: int = 34
+    can_resize: bool = True
+
+
+def summarize_limit_range(raw: Json) -> LimitRange:
+    def of_type(name: str) -> Limits:
+        items = [each for each in (raw.get("spec") or {}).get("limits") or () if each.get("type") == name]
+        return _strictest(map(_limits, items))
+
+    return LimitRange(of_type("Container"), of_type("Pod"))
+
+
+def merge_limit_ranges(ranges: list[LimitRange]) -> LimitRange:
+    return LimitRange(_strictest(each.container for each in ranges), _strictest(each.pod for each in ranges))
+
+
+def summarize_quota(raw: Json) -> Quota:
+    hard = (raw.get("spec") or {}).get("hard") or {}
+    used = (raw.get("status") or {}).get("used") or {}
+
+    def room(resource: str, side: str) -> int | None:
+        names = [f"{side}.{resource}", resource] if side == "requests" else [f"{side}.{resource}"]
+        left = [
+            (amount(resource, hard[n]) or 0) - (amount(resource, used.get(n)) or 0)
+            for n in names
+            if n in hard
+        ]
+        return min(left, default=None)
+
+    return Quota(raw["metadata"]["name"], Size(*(room(*each) for each in FIELDS)))
+
+
+def summarize_node(raw: Json) -> Size:
+    """What it can allocate, as requests."""
+    return Size.of((raw.get("status") or {}).get("allocatable"))
+
+
+def summarize_hpa(raw: Json) -> Hpa:
+    spec = raw["spec"]
+    target = spec["scaleTargetRef"]
+    sources = [
+        each.get("resource") or each.get("containerResource") or {} for each in spec.get("metrics") or ()
+    ]
+    resources = {each["name"] for each in sources if each.get("target", {}).get("type") == "Utilization"}
+    ref = Ref(target.get("apiVersion", ""), target["kind"], target["name"])
+    return Hpa(raw["metadata"]["name"], ref, tuple(sorted(resources)))
+
+
+def summarize_lease(raw: Json) -> Lease:
+    metadata, spec = raw["metadata"], raw.get("spec") or {}
+    renewed = max(parse_time(spec.get("renewTime")), parse_time(metadata.get("creationTimestamp")))
+    # Anything but a clear "false" holds: a typing error must not resume a cluster.
+    paused = (metadata.get("annotations") or {}).get(keys.PAUSED, "false") != "false"
+    return Lease(spec.get("holderIdentity") or "", renewed, paused)
+
+
+def _limits(item: Json) -> Limits:
+    def amounts(name: str) -> Amounts:
+        values = item.get(name) or {}
+        return {
+            resource: amount(resource, values[resource]) or 0 for resource in RESOURCES if resource in values
+        }
+
+    ratios = {
+        name: Quantity.parse(value).millis for name, value in (item.get("maxLimitRequestRatio") or {}).items()
+    }
+    return Limits(amounts("min"), amounts("max"), amounts("default"), ratios)
+
+
+def _strictest(items: Iterable[Limits]) -> Limits:
+    merged = Limits({}, {}, {}, {})
+    for item in items:
+        merged.default.update(item.default)
+        for into, values, pick in (
+            (merged.minimum, item.minimum, max),
+            (merged.maximum, item.maximum, min),
+            (merged.max_ratio, item.max_ratio, min),
+        ):
+            into.update({name: pick(value, into.get(name, value)) for name, value in values.items()})
+    return merged

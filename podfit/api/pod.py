@@ -1,0 +1,213 @@
+"""What podfit keeps of a pod. It is cached by the thousand and travels in Temporal payloads,
+so it is small and holds no environment, arguments or foreign annotations.
+
+These tuples are a wire format: add fields at the end, with defaults.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from sys import intern
+from typing import NamedTuple
+
+from podfit.api import annotations as keys
+from podfit.api.base import Json
+from podfit.api.meta import Ref, controller_of, shared_map
+from podfit.api.size import RESOURCES, SIDES, Size, Sizes
+from podfit.api.times import parse_time
+
+_KEPT_ANNOTATIONS = (
+    keys.LAST_CHANGE,
+    keys.OBSERVED_CONTAINERS,
+    keys.RESIZE_RESOURCES,
+    keys.RESIZE_POLICY,
+    keys.SPD_NAME,
+)
+
+# (side, resource, quantity) of resources other than CPU and memory.
+OtherResources = tuple[tuple[str, str, str], ...]
+
+
+class Container(NamedTuple):
+    name: str
+    spec: Size
+    actual: Size | None = None
+    """What the container's status reports, if anything."""
+    role: str = "app"
+    """`app`, `sidecar` (an init container that keeps running) or `init`."""
+    running: bool = False
+    restarts_for: tuple[str, ...] = ()
+    """The resources whose resize restarts it."""
+    restarts: int = 0
+    ended_at: int = 0
+    oom_killed: bool = False
+    """Whether the run that ended at `ended_at` was an OOM kill."""
+    ran_for: int = 0
+    other: OtherResources = ()
+
+    @property
+    def current(self) -> Size:
+        return self.spec if self.actual is None or self.applied else self.actual
+
+    @property
+    def applied(self) -> bool:
+        """Whether it runs with its spec, as far as its status tells."""
+        actual, spec = self.actual, self.spec
+        if actual is None or actual == spec:
+            return True
+        # The kernel's smallest CPU share and quota can show in the status.
+        floors = (2, 10, 0, 0)
+        return all(
+            wanted is None or max(wanted, floor) == max(got or 0, floor)
+            for wanted, got, floor in zip(spec, actual, floors, strict=True)
+        )
+
+
+class ResizeCondition(NamedTuple):
+    pending: bool
+    """`PodResizePending` rather than `PodResizeInProgress`."""
+    reason: str
+    message: str
+    since: int
+    stale: bool | None
+    """Whether it speaks of an earlier spec. None from kubelets that do not say."""
+
+
+class Pod(NamedTuple):
+    version: str
+    """First, so that `pod[1:]` is everything a rule can see."""
+    namespace: str
+    name: str
+    uid: str
+    created: int
+    owner: Ref | None
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    containers: tuple[Container, ...]
+    node: str = ""
+    phase: str = "Pending"
+    active: bool = True
+    """False once it has finished, or is being deleted and has no container left running."""
+    terminating: bool = False
+    evicted: bool = False
+    started: int = 0
+    ready: bool = False
+    ready_changed: int = 0
+    resize: ResizeCondition | None = None
+    windows: bool = False
+    pod_level_resources: bool = False
+
+    @property
+    def live(self) -> bool:
+        return self.active and not self.terminating
+
+    @property
+    def resizable(self) -> list[Container]:
+        return [container for container in self.containers if container.role != "init"]
+
+    @property
+    def sizes(self) -> Sizes:
+        return {each.name: each.spec for each in self.containers if each.role != "init"}
+
+    @property
+    def current_sizes(self) -> Sizes:
+        return {each.name: each.current for each in self.containers if each.role != "init"}
+
+    @property
+    def applied(self) -> bool:
+        return all(each.applied for each in self.containers if each.role != "init")
+
+    @property
+    def last_oom(self) -> int:
+        return max((each.ended_at for each in self.containers if each.oom_killed), default=0)
+
+
+def summarize_pod(raw: Json) -> Pod:
+    metadata, spec, status = raw["metadata"], raw.get("spec") or {}, raw.get("status") or {}
+    app_statuses = status.get("containerStatuses") or []
+    statuses = {each.get("name"): each for each in app_statuses + (status.get("initContainerStatuses") or [])}
+    containers = [_container(each, "app", statuses) for each in spec.get("containers") or ()]
+    for each in spec.get("initContainers") or ():
+        containers.append(
+            _container(each, "sidecar" if each.get("restartPolicy") == "Always" else "init", statuses)
+        )
+
+    conditions = {each["type"]: each for each in status.get("conditions") or ()}
+    ready = conditions.get("Ready", {})
+    phase = intern(status.get("phase") or "Pending")
+    terminating = bool(metadata.get("deletionTimestamp"))
+    stopped = terminating and not any("running" in (each.get("state") or ()) for each in app_statuses)
+    return Pod(
+        version=metadata.get("resourceVersion", ""),
+        namespace=intern(metadata.get("namespace", "")),
+        name=metadata.get("name", ""),
+        uid=metadata.get("uid", ""),
+        created=parse_time(metadata.get("creationTimestamp")),
+        owner=controller_of(metadata),
+        labels=shared_map(metadata.get("labels")),
+        annotations=shared_map(metadata.get("annotations"), _KEPT_ANNOTATIONS),
+        containers=_shared(tuple(containers)),
+        node=intern(spec.get("nodeName") or ""),
+        phase=phase,
+        active=phase not in ("Succeeded", "Failed") and not stopped,
+        terminating=terminating,
+        evicted=conditions.get("DisruptionTarget", {}).get("reason") == "EvictionByEvictionAPI",
+        started=parse_time(status.get("startTime")),
+        ready=ready.get("status") == "True",
+        ready_changed=parse_time(ready.get("lastTransitionTime")),
+        resize=_resize_condition(conditions, metadata.get("generation")),
+        windows=(spec.get("os") or {}).get("name") == "windows",
+        pod_level_resources=bool(spec.get("resources")),
+    )
+
+
+def other_resources(resources: Json) -> OtherResources:
+    return tuple(
+        (side, name, str(value))
+        for side in SIDES
+        for name, value in (resources.get(side) or {}).items()
+        if name not in RESOURCES
+    )
+
+
+def _container(spec: Json, role: str, statuses: dict[str, Json]) -> Container:
+    resources, status = spec.get("resources") or {}, statuses.get(spec["name"], {})
+    actual, state = status.get("resources"), status.get("state") or {}
+    ended = state.get("terminated") or (status.get("lastState") or {}).get("terminated") or {}
+    ended_at = parse_time(ended.get("finishedAt"))
+    policies = spec.get("resizePolicy") or ()
+    return Container(
+        name=intern(spec["name"]),
+        spec=Size.of(resources.get("requests"), resources.get("limits")),
+        actual=None if actual is None else Size.of(actual.get("requests"), actual.get("limits")),
+        role=role,
+        running="running" in state,
+        restarts_for=tuple(
+            each["resourceName"] for each in policies if each["restartPolicy"] == "RestartContainer"
+        ),
+        restarts=status.get("restartCount", 0),
+        ended_at=ended_at,
+        oom_killed=ended.get("reason") == "OOMKilled",
+        ran_for=ended_at - parse_time(ended.get("startedAt")),
+        other=other_resources(resources),
+    )
+
+
+def _resize_condition(conditions: dict[str, Json], generation: int | None) -> ResizeCondition | None:
+    for name in ("PodResizePending", "PodResizeInProgress"):
+        condition = conditions.get(name)
+        if condition and condition.get("status") == "True":
+            observed = condition.get("observedGeneration")
+            return ResizeCondition(
+                pending=name == "PodResizePending",
+                reason=condition.get("reason", ""),
+                message=condition.get("message", "")[:200],
+                since=parse_time(condition.get("lastTransitionTime")),
+                stale=observed < generation if observed and generation else None,
+            )
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _shared(containers: tuple[Container, ...]) -> tuple[Container, ...]:
+    return containers

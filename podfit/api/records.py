@@ -1,0 +1,125 @@
+"""What podfit must remember without Temporal, stored as JSON in two annotations.
+
+Both are released formats: add fields with defaults, and raise `v` only with a migration.
+Times are seconds since the epoch.
+"""
+
+from functools import lru_cache
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from podfit.api import annotations as keys
+from podfit.api.base import ApiModel
+from podfit.api.pod import Pod
+from podfit.api.size import Sizes
+from podfit.api.vpa import Targets
+
+
+class Record(ApiModel):
+    v: Literal[1] = 1
+
+    def encode(self) -> str:
+        fields = self.model_dump_json(exclude_defaults=True)[1:-1]
+        return f'{{"v":{self.v}{"," if fields else ""}{fields}}}'
+
+
+class Setback(ApiModel):
+    """A resize that did not happen."""
+
+    kind: Literal["withdrawn", "refused", "restoreRefused"]
+    reason: str
+    detail: str = ""
+    sizes: Sizes
+    """What was asked for."""
+    at: int
+    count: int = 1
+
+
+class LastChange(Record):
+    """On a pod: the last change that podfit made, and how the pod was doing just before."""
+
+    at: int = 0
+    change: str = ""
+    """The rollout or memory cut that this pod is watched for, if any."""
+    former: Sizes = Field(default_factory=dict)
+    """The way back."""
+    to: Sizes = Field(default_factory=dict)
+    origin: Sizes = Field(default_factory=dict)
+    """The first size seen, whose ratio of limit to request a standard VPA keeps."""
+    restarts: dict[str, int] = Field(default_factory=dict)
+    """The restart counts to expect once the change is applied."""
+    oom: int = 0
+    """The latest OOM kill before the change."""
+    healthy: bool = True
+    setback: Setback | None = None
+
+
+class Rollout(ApiModel):
+    id: str
+    targets: Targets
+    """The candidate, held still while the recommender nudges its target."""
+    former: Sizes
+    """The last proven size."""
+    stage: int = 0
+    soak_from: float | None = None
+    superseded: int = 0
+    growth_only: bool = False
+    """Started outside the window, so it carries only the growth in the target."""
+
+
+class Rejection(ApiModel):
+    change: str
+    targets: Targets
+    former: Sizes
+    at: int
+    cause: str
+
+
+class Wave(ApiModel):
+    """Evictions whose replacements have yet to be seen."""
+
+    at: int
+    pods: dict[str, str]
+    """The UID of each pod to evict, and the name of its controller."""
+    targets: Targets
+    change: str = ""
+    former: Sizes = Field(default_factory=dict)
+    newest: int
+    known: list[str] = Field(default_factory=list)
+    """UID prefixes of the pods created in the second `newest`. Any pod after those is a newcomer."""
+
+
+class Unsized(ApiModel):
+    pod: str
+    created: int
+    targets: Targets
+
+
+class VpaState(Record):
+    """On a VPA."""
+
+    rollout: Rollout | None = None
+    rejected: Rejection | None = None
+    wave: Wave | None = None
+    unsized: Unsized | None = None
+    reported: list[str] = Field(default_factory=list)
+    """The standing notices that have had their event."""
+    forced_at: int = 0
+    """Setbacks up to this time are forgiven."""
+
+    def forced(self, now: float) -> "VpaState":
+        return self.model_copy(update={"rejected": None, "unsized": None, "forced_at": int(now)})
+
+
+def last_change_of(pod: Pod) -> LastChange | None:
+    text = pod.annotations.get(keys.LAST_CHANGE)
+    return _last_change(text) if text else None
+
+
+@lru_cache(maxsize=4096)
+def _last_change(text: str) -> LastChange | None:
+    try:
+        return LastChange.model_validate_json(text)
+    except ValidationError:
+        return None

@@ -1,0 +1,129 @@
+"""The one form that both kinds of VPA are translated to."""
+
+import hashlib
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from podfit.api import annotations as keys
+from podfit.api.base import Json
+from podfit.api.kinds import KATALYST_VPA, STANDARD_VPA, Kind
+from podfit.api.meta import Ref
+from podfit.api.pod import OtherResources
+from podfit.api.size import UNSET, Size
+
+CONTROL_ANNOTATIONS = (keys.STAGES, keys.SOAK, keys.WINDOW, keys.PAUSED)
+
+
+class Flavor(StrEnum):
+    """The values are kubectl's short names, and part of workflow ids."""
+
+    KATALYST = "kvpa"
+    STANDARD = "vpa"
+
+    @property
+    def kind(self) -> Kind:
+        return KATALYST_VPA if self is Flavor.KATALYST else STANDARD_VPA
+
+
+class Mode(StrEnum):
+    OFF = "Off"
+    INITIAL = "Initial"
+    RECREATE = "Recreate"
+    IN_PLACE_OR_RECREATE = "InPlaceOrRecreate"
+    IN_PLACE = "InPlace"
+
+    @property
+    def evicts(self) -> bool:
+        return self in (Mode.RECREATE, Mode.IN_PLACE_OR_RECREATE)
+
+
+class Matching(StrEnum):
+    ALL = "All"
+    FRESH = "ForFreshPod"
+    HISTORICAL = "ForHistoricalPod"
+
+
+class Goal(NamedTuple):
+    """One container's recommendation. Only a standard VPA has bounds; only a Katalyst one names limits."""
+
+    size: Size
+    lower: Size = UNSET
+    upper: Size = UNSET
+    other: OtherResources = ()
+
+
+# By container name.
+Targets = dict[str, Goal]
+
+
+class ContainerRule(NamedTuple):
+    minimum: Size = UNSET
+    maximum: Size = UNSET
+    requests_only: bool = False
+    restart: bool = False
+    """Katalyst's `resourceResizePolicy: Restart`."""
+
+
+class EvictionRule(NamedTuple):
+    resources: tuple[str, ...]
+    higher: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Vpa:
+    flavor: Flavor
+    namespace: str
+    name: str
+    uid: str
+    version: str = field(compare=False)
+    created: int
+    target: Ref
+    annotations: dict[str, str]
+    """Only podfit's and Katalyst's."""
+    deleting: bool = False
+    mode: Mode = Mode.OFF
+    mode_name: str = "Off"
+    """As the object spells it."""
+    matching: Matching = Matching.ALL
+    targets: Targets = field(default_factory=dict)
+    pod_targets: dict[str, Targets] = field(default_factory=dict)
+    rules: dict[str, ContainerRule] = field(default_factory=dict)
+    min_replicas: int | None = None
+    eviction_rules: tuple[EvictionRule, ...] = ()
+    quick_oom_seconds: int | None = None
+    asks_for_boost: bool = False
+    problem: str = ""
+    """The field that cannot be acted on, and why. Such a VPA changes no pod."""
+    # Of a Katalyst VPA only, as stored, because podfit patches them.
+    owner_references: list[Json] = field(default_factory=list)
+    spec: Json = field(default_factory=dict)
+    status: Json = field(default_factory=dict)
+
+    @property
+    def standard(self) -> bool:
+        return self.flavor is Flavor.STANDARD
+
+    @property
+    def title(self) -> str:
+        return f"{self.flavor} {self.namespace}/{self.name}"
+
+    @property
+    def precedence(self) -> tuple[bool, int, str, str]:
+        """The lowest wins a pod: a VPA that acts before one that only reports, then the oldest."""
+        return (self.mode is Mode.OFF, self.created, self.name, self.flavor)
+
+    def rule_for(self, container: str) -> ContainerRule:
+        fallback = self.rules.get("*") if self.standard else None
+        return self.rules.get(container) or fallback or ContainerRule()
+
+    def intent(self) -> str:
+        """Changes whenever the user or the recommender asks for something else."""
+        controls = [self.annotations.get(key) for key in CONTROL_ANNOTATIONS]
+        limits = (self.min_replicas, self.eviction_rules, self.quick_oom_seconds, self.rules)
+        selection = (self.uid, self.deleting, self.target, self.mode, self.matching, self.problem)
+        return digest(selection, self.targets, self.pod_targets, limits, controls)
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:10]

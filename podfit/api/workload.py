@@ -1,0 +1,123 @@
+"""What podfit keeps of a workload of any kind."""
+
+from typing import Any, NamedTuple
+
+from podfit.api import annotations as keys
+from podfit.api.base import Json
+from podfit.api.kinds import CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, Kind
+from podfit.api.meta import Ref, controller_of, shared_map
+from podfit.api.selector import SelectorError, selector_text
+
+_LONGEST_KEPT_ANNOTATION = 1024
+
+
+class PodSelector(NamedTuple):
+    text: str = ""
+    problem: str = ""
+    """Why it cannot be used, if so."""
+
+
+class Workload(NamedTuple):
+    version: str
+    """First, so that `workload[1:]` is everything a rule can see."""
+    namespace: str
+    ref: Ref
+    uid: str
+    owner: Ref | None
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    template_annotations: dict[str, str] | None
+    """None without a readable `spec.template`."""
+    selector: PodSelector
+    katalyst_selector: PodSelector
+    """The selector annotation if present, else `selector`."""
+    replicas: int | None
+    """How many pods it should have; None when it does not say."""
+    runs_standard_updater: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.ref.name
+
+    def for_payload(self) -> "Workload":
+        """Without the labels and annotations of other tools, which may be confidential."""
+        kept = shared_map(self.annotations, (keys.VPA_NAME, keys.VPA_ENABLE, keys.SPD_ENABLE))
+        return self._replace(labels={}, annotations=kept, template_annotations=None)
+
+
+def summarize_workload(kind: Kind, raw: Json) -> Workload:
+    metadata, spec = raw["metadata"], _field(raw, "spec")
+    annotations = metadata.get("annotations") or {}
+    if kind == CRON_JOB:
+        # Possibly empty: the chain of owners tells its pods from others.
+        labels = _field(spec, "jobTemplate", "spec", "template", "metadata", "labels")
+        selector = _selector("spec.jobTemplate", labels, may_be_empty=True)
+    else:
+        selector = _selector("spec.selector", spec.get("selector"))
+    override = annotations.get(keys.SELECTOR)
+    has_template = isinstance(spec.get("template"), dict)
+    return Workload(
+        version=metadata.get("resourceVersion", ""),
+        namespace=metadata.get("namespace", ""),
+        ref=Ref(kind.api_version, kind.name, metadata["name"]),
+        uid=metadata.get("uid", ""),
+        owner=controller_of(metadata),
+        labels=shared_map(metadata.get("labels")),
+        annotations=_short(annotations),
+        template_annotations=_short(_field(spec, "template", "metadata", "annotations"))
+        if has_template
+        else None,
+        selector=selector,
+        katalyst_selector=selector
+        if override is None
+        else _selector(f"annotation {keys.SELECTOR}", override),
+        replicas=_replicas(kind, raw),
+        runs_standard_updater=kind == DEPLOYMENT and _runs_standard_updater(raw),
+    )
+
+
+def summarize_scale(ref: Ref, scale: Json) -> Workload:
+    """A workload known only through its `scale` subresource."""
+    metadata = scale["metadata"]
+    selector = _selector("the scale subresource's status.selector", _field(scale, "status").get("selector"))
+    replicas = _field(scale, "spec").get("replicas", 0)
+    namespace, uid = metadata.get("namespace", ""), metadata.get("uid", "")
+    return Workload("", namespace, ref, uid, None, {}, {}, None, selector, selector, replicas)
+
+
+def _field(raw: Any, *path: str) -> Json:
+    """A custom kind may hold anything under the usual names."""
+    for name in path:
+        raw = raw.get(name) if isinstance(raw, dict) else None
+    return raw if isinstance(raw, dict) else {}
+
+
+def _short(annotations: Json) -> dict[str, str]:
+    kept = {k: v for k, v in annotations.items() if isinstance(v, str) and len(v) <= _LONGEST_KEPT_ANNOTATION}
+    return shared_map(kept)
+
+
+def _selector(source: str, value: Any, *, may_be_empty: bool = False) -> PodSelector:
+    try:
+        text = selector_text(value or "")
+    except SelectorError as error:
+        return PodSelector(problem=f"{source}: {error}")
+    if not text and not may_be_empty:
+        return PodSelector(problem=f"{source} is empty, which would select every pod")
+    return PodSelector(text)
+
+
+def _replicas(kind: Kind, raw: Json) -> int | None:
+    if kind == JOB:
+        return None
+    if kind == DAEMON_SET:
+        count = _field(raw, "status").get("desiredNumberScheduled")
+    else:
+        count = _field(raw, "spec").get("replicas")
+    return count if isinstance(count, int) else None
+
+
+def _runs_standard_updater(deployment: Json) -> bool:
+    containers = _field(deployment, "spec", "template", "spec").get("containers") or ()
+    running = bool(_field(deployment, "status").get("readyReplicas"))
+    return running and any("vpa-updater" in (each.get("image") or "") for each in containers)

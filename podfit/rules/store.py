@@ -1,0 +1,79 @@
+"""Summaries of one kind of object, by name and by index."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Generic, TypeVar
+
+from podfit.api.base import Json
+
+T = TypeVar("T")
+
+# (namespace, name); the namespace of a cluster-scoped object is empty.
+Name = tuple[str, str]
+
+
+class Store(Generic[T]):
+    """Each index maps a summary to a value; lookups by it stay inside one namespace unless told otherwise."""
+
+    def __init__(
+        self,
+        summarize: Callable[[Json], T],
+        indexes: Mapping[str, Callable[[T], Hashable]] | None = None,
+        *,
+        cluster_wide: Iterable[str] = (),
+    ) -> None:
+        self.summarize = summarize
+        self._items: dict[Name, T] = {}
+        self._indexers = dict(indexes or {})
+        self._cluster_wide = frozenset(cluster_wide)
+        self._index: dict[tuple[str, str, Hashable], dict[Name, T]] = {}
+        self.revision = 0
+        """Goes up with each change, so that derived values can be cached."""
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def get(self, namespace: str, name: str) -> T | None:
+        return self._items.get((namespace, name))
+
+    def names(self) -> list[Name]:
+        return list(self._items)
+
+    def values(self) -> list[T]:
+        return list(self._items.values())
+
+    def by(self, index: str, namespace: str, value: Hashable) -> list[T]:
+        """For a cluster-wide index the namespace is empty."""
+        return list(self._index.get((index, namespace, value), {}).values())
+
+    def in_namespace(self, namespace: str) -> list[T]:
+        return self.by("", namespace, None)
+
+    def add(self, raw: Json) -> T:
+        item = self.summarize(raw)
+        self.put(name_of(raw), item)
+        return item
+
+    def put(self, name: Name, item: T | None) -> T | None:
+        """Stores the item, or removes the name if it is None. Returns what was there."""
+        old = self._items.pop(name, None)
+        if old is not None:
+            for entry in self._entries(name, old):
+                del self._index[entry][name]
+                if not self._index[entry]:
+                    del self._index[entry]
+        if item is not None:
+            self._items[name] = item
+            for entry in self._entries(name, item):
+                self._index.setdefault(entry, {})[name] = item
+        self.revision += 1
+        return old
+
+    def _entries(self, name: Name, item: T) -> Iterable[tuple[str, str, Hashable]]:
+        yield ("", name[0], None)
+        for index, indexer in self._indexers.items():
+            yield (index, "" if index in self._cluster_wide else name[0], indexer(item))
+
+
+def name_of(raw: Json) -> Name:
+    metadata = raw["metadata"]
+    return (metadata.get("namespace", ""), metadata["name"])
