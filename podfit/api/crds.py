@@ -42,6 +42,7 @@ def crds() -> list[Json]:
         _column("Updated", _condition("RecommendationUpdated", "status")),
         _column("Applied", _condition("RecommendationApplied", "status")),
         _column("Reason", _condition("RecommendationUpdated", "reason")),
+        _column("Advice", _condition("RecommendationProvided", "reason")),
         _column("No-Pods", _condition("NoPodsMatched", "status"), wide=True),
         _column("Message", _condition("RecommendationApplied", "message"), wide=True),
     ]
@@ -49,8 +50,7 @@ def crds() -> list[Json]:
         _column("VPA", ".metadata.ownerReferences[0].name"),
         *_size_columns(".spec.containerRecommendations[0].requests.resources"),
         _column("Delivered", _condition("RecommendationUpdatedToVPA", "status")),
-        _column("Reason", _condition("RecommendationProvided", "reason")),
-        _column("Message", _condition("RecommendationProvided", "message"), wide=True),
+        _column("Message", _condition("RecommendationUpdatedToVPA", "message"), wide=True),
     ]
     spd_columns = [
         *target,

@@ -1,11 +1,37 @@
 """ServiceProfileDescriptor, `v1alpha1`."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from podfit.api.base import ApiModel, Json, ResourceList, TargetRef, Timestamp
+from podfit.api.go_duration import duration_nanos
+from podfit.api.times import parse_time
 
+_FLOAT32_MAX = 3.4028235e38
+
+
+# The API server stores values that fail these three checks, but no node agent could decode them.
+def _fits_float32(value: float) -> float:
+    if not abs(value) <= _FLOAT32_MAX:
+        raise ValueError(f"{value!r} does not fit a 32-bit float")
+    return value
+
+
+def _is_duration(text: str) -> str:
+    duration_nanos(text)
+    return text
+
+
+def _is_time(text: str) -> str:
+    if not re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", text):
+        raise ValueError(f"{text[:40]!r} is not a time such as 2025-01-31T12:00:00Z")
+    parse_time(text)
+    return text
+
+
+Number = Annotated[float, AfterValidator(_fits_float32)]
 Percent = Annotated[int, Field(ge=0, le=100, json_schema_extra={"format": "int32"})]
 Aggregator = Literal["avg", "max", "sum"]
 
@@ -15,7 +41,7 @@ _KEYED_BY_NAME: Json = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-
 class Threshold(ApiModel):
     indicator_level: str
     """LowerBound or UpperBound."""
-    value: float
+    value: Number
 
 
 class Indicator(ApiModel):
@@ -44,13 +70,13 @@ class ContainerUsage(ApiModel):
 
 
 class MetricsItem(ApiModel):
-    """Usage over the window that starts at the timestamp."""
+    """Usage over the window that ends at the timestamp."""
 
     kind: str | None = None
     api_version: str | None = None
     annotations: dict[str, str] | None = None
-    timestamp: Timestamp
-    window: str
+    timestamp: Annotated[Timestamp, AfterValidator(_is_time)]
+    window: Annotated[str, AfterValidator(_is_duration)]
     containers: list[ContainerUsage]
 
 
@@ -63,7 +89,7 @@ class AggregatedMetrics(ApiModel):
 
 class BusinessStatus(ApiModel):
     name: str
-    current: float | None = None
+    current: Number | None = None
 
 
 class SpdStatus(ApiModel):

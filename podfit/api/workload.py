@@ -7,6 +7,7 @@ from podfit.api.base import Json
 from podfit.api.kinds import CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, Kind
 from podfit.api.meta import Ref, controller_of, shared_map
 from podfit.api.selector import SelectorError, selector_text
+from podfit.api.size import Size
 
 _LONGEST_KEPT_ANNOTATION = 1024
 
@@ -34,6 +35,9 @@ class Workload(NamedTuple):
     replicas: int | None
     """How many pods it should have; None when it does not say."""
     runs_standard_updater: bool = False
+    deleting: bool = False
+    template_sizes: tuple[tuple[str, Size], ...] = ()
+    """By container, as `spec.template` declares them."""
 
     @property
     def name(self) -> str:
@@ -73,6 +77,8 @@ def summarize_workload(kind: Kind, raw: Json) -> Workload:
         else _selector(f"annotation {keys.SELECTOR}", override),
         replicas=_replicas(kind, raw),
         runs_standard_updater=kind == DEPLOYMENT and _runs_standard_updater(raw),
+        deleting=bool(metadata.get("deletionTimestamp")),
+        template_sizes=_template_sizes(_field(spec, "jobTemplate", "spec") if kind == CRON_JOB else spec),
     )
 
 
@@ -115,6 +121,17 @@ def _replicas(kind: Kind, raw: Json) -> int | None:
     else:
         count = _field(raw, "spec").get("replicas")
     return count if isinstance(count, int) else None
+
+
+def _template_sizes(spec: Json) -> tuple[tuple[str, Size], ...]:
+    sizes = []
+    try:
+        for each in _field(spec, "template", "spec").get("containers") or ():
+            resources = _field(each, "resources")
+            sizes.append((str(each["name"]), Size.of(resources.get("requests"), resources.get("limits"))))
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return ()
+    return tuple(sizes)
 
 
 def _runs_standard_updater(deployment: Json) -> bool:

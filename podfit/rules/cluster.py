@@ -17,6 +17,7 @@ from podfit.api.constraints import (
 from podfit.api.kinds import Kind
 from podfit.api.meta import Ref
 from podfit.api.pod import Pod, summarize_pod
+from podfit.api.profile_summaries import summarize_cnc, summarize_recommendation, summarize_spd
 from podfit.api.vpa import Flavor, Vpa
 from podfit.api.workload import Workload, summarize_workload
 from podfit.rules.store import Store
@@ -41,7 +42,11 @@ class ClusterState:
         self._stores: dict[Kind, Store[Any]] = {}
         self.pods = self.register(
             kinds.POD,
-            Store(summarize_pod, {"owner": _owner_key, "node": lambda pod: pod.node}, cluster_wide=["node"]),
+            Store(
+                summarize_pod,
+                {"owner": _owner_key, "node": lambda pod: pod.node, "spd": _spd_key},
+                cluster_wide=["node"],
+            ),
         )
         self.vpas = {
             flavor: self.register(flavor.kind, Store(partial(translate, flavor), {"target": _target_key}))
@@ -52,6 +57,11 @@ class ClusterState:
         self.nodes = self.register(kinds.NODE, Store(summarize_node))
         self.hpas = self.register(kinds.HPA, Store(summarize_hpa, {"target": lambda hpa: hpa.target[1:]}))
         self.leases = self.register(kinds.LEASE, Store(summarize_lease))
+        self.spds = self.register(kinds.SPD, Store(summarize_spd, {"target": lambda spd: spd.target[1:]}))
+        self.cncs = self.register(kinds.CNC, Store(summarize_cnc))
+        self.recommendations = self.register(
+            kinds.RECOMMENDATION, Store(summarize_recommendation, {"owner": lambda each: each.owner_uid})
+        )
         self.workloads: dict[Kind, Store[Workload]] = {}
         self._workload_kinds: dict[str, list[Kind]] = {}
         for kind in kinds.BUILT_IN_WORKLOADS:
@@ -135,6 +145,10 @@ class ClusterState:
 
 def _owner_key(item: Pod | Workload) -> tuple[str, str] | None:
     return item.owner[1:] if item.owner else None
+
+
+def _spd_key(pod: Pod) -> str | None:
+    return pod.annotations.get(keys.SPD_NAME)
 
 
 def _target_key(vpa: Vpa) -> tuple[str, str]:

@@ -1,0 +1,155 @@
+"""Polls Prometheus for batches of workloads, and judges which changes are worth a write."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from podfit.api.base import Json
+from podfit.api.go_duration import duration_nanos
+from podfit.api.indicators import Declaration, Indicators
+from podfit.api.quantity import NANO, Quantity
+from podfit.api.spd import AggregatedMetrics, SpdStatus
+from podfit.errors import PodfitError
+from podfit.plugins.indicator import IndicatorPlugin, Profile
+from podfit.plugins.prometheus.client import PrometheusClient, QueryTooLarge
+from podfit.plugins.prometheus.history import SCOPE, History
+from podfit.plugins.prometheus.options import PrometheusOptions
+from podfit.plugins.prometheus.queries import POSITION_LABEL, USAGE_EXPRESSIONS, usage_query
+
+_BATCH_SIZE = 20
+_POINTS_PER_QUERY = 1100
+_MAX_POINTS = 20_000
+# Samples that arrive late change points that were read already.
+_OVERLAP_POINTS = 3
+# Reading it all again picks up backfills and deletions, so two bridges do not keep different pasts.
+_REREAD_SECONDS = 6 * 3600
+_NOISE = {"cpu": Quantity.parse("5m"), "memory": Quantity.parse("4Mi")}
+_WINDOW_MILESTONES = (3600 * NANO, 86400 * NANO)
+
+
+@dataclass
+class _Tracked:
+    history: History
+    started_at: float
+    polled_at: float
+
+
+class PrometheusPlugin(IndicatorPlugin):
+    declaration = Declaration(agg_metrics=(SCOPE,))
+    timeout = timedelta(minutes=5)
+
+    def __init__(self, options: PrometheusOptions) -> None:
+        self.interval = options.interval
+        self._options = options
+        self._client = PrometheusClient(options)
+        self._step = int(options.step.total_seconds())
+        if self._step < 1 or not 1 <= options.history / options.step <= _MAX_POINTS:
+            raise PodfitError(
+                f"--prometheus-step must be at least 1s, and --prometheus-history 1 to {_MAX_POINTS} steps"
+            )
+        self._points = int(options.history / options.step)
+        self._tracked: dict[tuple[str, str, str], _Tracked] = {}
+
+    def poll(self, profiles: Sequence[Profile]) -> Iterator[tuple[Profile, Indicators]]:
+        now = time.time()
+        self._tracked = {
+            key: old for key, old in self._tracked.items() if now - old.polled_at < _REREAD_SECONDS
+        }
+        known = [profile for profile in profiles if self._history(profile, now)]
+        new = [profile for profile in profiles if not self._history(profile, now)]
+        failures: list[QueryTooLarge] = []
+        for group in (known, new):
+            for start in range(0, len(group), _BATCH_SIZE):
+                yield from self._poll_batch(group[start : start + _BATCH_SIZE], now, failures)
+        if failures:
+            raise failures[0]
+
+    def is_material(self, profile: Profile, fresh: Indicators) -> bool:
+        old, new = (
+            _figures((profile.spd.status or SpdStatus()).agg_metrics or ()),
+            _figures(fresh.agg_metrics),
+        )
+        if old.keys() != new.keys():
+            return True
+        for key, value in new.items():
+            figure = key[-1]
+            if figure == "window":
+                if any(old[key] < milestone <= value for milestone in _WINDOW_MILESTONES):
+                    return True
+                continue
+            noise = _NOISE[figure.partition("_")[0]].nanos
+            if abs(value - old[key]) > max(self._options.tolerance * old[key], noise):
+                return True
+        return False
+
+    def _history(self, profile: Profile, now: float) -> History | None:
+        """What can be built on; None if the whole past has to be read."""
+        tracked = self._tracked.get(_key(profile))
+        usable = tracked and not tracked.history.is_empty and now - tracked.started_at < _REREAD_SECONDS
+        return tracked.history if tracked and usable else None
+
+    def _poll_batch(
+        self, batch: Sequence[Profile], now: float, failures: list[QueryTooLarge]
+    ) -> Iterator[tuple[Profile, Indicators]]:
+        try:
+            histories = self._read(batch, now)
+        except QueryTooLarge as error:
+            # Halving finds the workload that is too much for Prometheus, and lets the others through.
+            if len(batch) == 1:
+                failures.append(error)
+            else:
+                yield from self._poll_batch(batch[: len(batch) // 2], now, failures)
+                yield from self._poll_batch(batch[len(batch) // 2 :], now, failures)
+            return
+        for profile, history in zip(batch, histories, strict=True):
+            yield profile, Indicators(agg_metrics=history.summary(self._options.cpu_percentile))
+
+    def _read(self, batch: Sequence[Profile], now: float) -> list[History]:
+        last = int(now) // self._step
+        oldest = last - self._points + 1
+        kept = [self._history(profile, now) for profile in batch]
+        first = max(oldest, min(min(old.last, last) - _OVERLAP_POINTS if old else oldest for old in kept))
+        # Nothing is recorded until every query has succeeded: half a history would look like a whole one.
+        answers = [
+            (resource, series)
+            for resource in USAGE_EXPRESSIONS
+            for series in self._query(
+                usage_query(resource, batch, self._step, self._options.selector), first, last
+            )
+        ]
+        histories = [old or History(self._step, oldest, last) for old in kept]
+        for profile, history, old in zip(batch, histories, kept, strict=True):
+            history.slide_to(last)
+            started_at = self._tracked[_key(profile)].started_at if old else now
+            self._tracked[_key(profile)] = _Tracked(history, started_at, now)
+        for resource, series in answers:
+            labels = series["metric"]
+            histories[int(labels[POSITION_LABEL])].record(
+                labels["container"], resource, series.get("values", ())
+            )
+        return histories
+
+    def _query(self, query: str, first: int, last: int) -> Iterator[Json]:
+        for start in range(first, last + 1, _POINTS_PER_QUERY):
+            end = min(start + _POINTS_PER_QUERY - 1, last)
+            yield from self._client.query_range(query, start * self._step, end * self._step, self._step)
+
+
+def _key(profile: Profile) -> tuple[str, str, str]:
+    return profile.namespace, profile.spd.spec.target_ref.kind, profile.spd.spec.target_ref.name
+
+
+def _figures(entries: Iterable[AggregatedMetrics]) -> dict[tuple[str, str, str], int]:
+    """This plugin's numbers, by aggregator, container and name. Timestamps are not among them."""
+    return {
+        (entry.aggregator, container.name, figure): value
+        for entry in entries
+        if entry.scope == SCOPE
+        for item in entry.items or ()
+        for container in item.containers
+        for figure, value in [
+            ("window", duration_nanos(item.window)),
+            *((name, size.nanos) for name, size in container.usage.items()),
+        ]
+    }

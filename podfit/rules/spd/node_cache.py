@@ -1,0 +1,27 @@
+"""The list in a CustomNodeConfig that tells its node's agent which SPDs to fetch, and when."""
+
+from podfit.api import annotations as keys
+from podfit.api.base import Json
+from podfit.api.cnc import ConfigType, TargetConfig
+from podfit.rules.cluster import ClusterState
+from podfit.rules.spd.lookup import named_spd
+from podfit.rules.spd.options import SpdOptions
+
+# The CRD requires the three fields, and Katalyst leaves them empty.
+_NO_TYPE = ConfigType(group="", version="", resource="")
+
+
+def plan_node_cache(node: str, state: ClusterState, options: SpdOptions) -> list[Json] | None:
+    """The list to write; None if it is right already, or the node has no CustomNodeConfig."""
+    cnc = state.cncs.get("", node)
+    if cnc is None:
+        return None
+    pods = state.pods.by("node", "", node) if options.node_cache else []
+    spds = {(spd.namespace, spd.name): spd for pod in pods if pod.active and (spd := named_spd(pod, state))}
+    stored = {(entry.get("configNamespace"), entry.get("configName")): entry for entry in cnc.profiles}
+    wanted = []
+    for namespace, name in sorted(spds):
+        digest = spds[namespace, name].annotations.get(keys.CONFIG_HASH, "")
+        entry = TargetConfig(config_type=_NO_TYPE, config_name=name, config_namespace=namespace, hash=digest)
+        wanted.append(stored.get((namespace, name), {}) | entry.to_json())
+    return None if wanted == cnc.profiles else wanted
