@@ -1,0 +1,80 @@
+"""The API server's own record of writes, so that a test can prove that none happened."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+
+from podfit.api.base import Json
+
+_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [
+        {"level": "None", "users": ["system:apiserver"]},
+        # These are questions, though they are sent as creates.
+        {
+            "level": "None",
+            "resources": [{"group": "authorization.k8s.io"}, {"group": "authentication.k8s.io"}],
+        },
+        {"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]},
+    ],
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    user: str
+    verb: str
+    resource: str
+    subresource: str
+    namespace: str
+    name: str
+    code: int
+
+
+class AuditLog:
+    def __init__(self, directory: Path) -> None:
+        self._file = directory / "audit.jsonl"
+        self._file.touch()
+        self._offset = 0
+        self._writes: list[Write] = []
+        policy = directory / "audit-policy.json"
+        policy.write_bytes(orjson.dumps(_POLICY))
+        self.flags = (
+            f"--audit-policy-file={policy}",
+            f"--audit-log-path={self._file}",
+            "--audit-log-maxsize=0",
+        )
+
+    def mark(self) -> int:
+        """The present position, for `writes(since=...)`."""
+        self._catch_up()
+        return len(self._writes)
+
+    def writes(self, *, since: int = 0, **fields: str | int) -> list[Write]:
+        """The writes, refused ones included, whose fields have the given values."""
+        self._catch_up()
+        wanted = fields.items()
+        return [w for w in self._writes[since:] if all(getattr(w, name) == value for name, value in wanted)]
+
+    def _catch_up(self) -> None:
+        with self._file.open("rb") as file:
+            file.seek(self._offset)
+            whole_lines, newline, _ = file.read().rpartition(b"\n")
+        self._offset += len(whole_lines) + len(newline)
+        self._writes += (_write(orjson.loads(line)) for line in whole_lines.splitlines())
+
+
+def _write(event: Json) -> Write:
+    target = event.get("objectRef", {})
+    return Write(
+        user=event["user"].get("username", ""),
+        verb=event["verb"],
+        resource=target.get("resource", ""),
+        subresource=target.get("subresource", ""),
+        namespace=target.get("namespace", ""),
+        name=target.get("name", ""),
+        code=event.get("responseStatus", {}).get("code", 0),
+    )

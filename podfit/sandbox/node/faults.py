@@ -1,0 +1,58 @@
+"""What can be wrong with the node, as one pod or one namespace sees it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Faults:
+    capacity: Mapping[str, str] | None = None
+    """The node's size, with no other pod on it. A larger resize is Infeasible, a larger pod unschedulable."""
+    used: Mapping[str, str] | None = None
+    """What other pods request. A resize that does not fit beside them is Deferred."""
+    no_room: bool = False
+    """Any growth of requests is Deferred."""
+    hold_resizes: bool = False
+    """Accepted resizes stay in progress."""
+    apply_delay: float = 0
+    """Seconds that an accepted resize stays in progress."""
+    memory_usage: str | None = None
+    """Lowering a memory limit below this, without a restart, ends in Error."""
+    memory_need: str | None = None
+    """A container with a lower memory limit is OOM-killed, and backs off until it has enough."""
+    cpu_need: str | None = None
+    """A container with a lower CPU request is unready."""
+    unready: bool = False
+    container: str | None = None
+    """Confines the four faults above to one container."""
+    old_kubelet: bool = False
+    """Container statuses have no `resources`."""
+    unscheduled: bool = False
+    pending: bool = False
+    """New pods are bound, but their containers are never created."""
+    keep_terminating: bool = False
+    ignored: bool = False
+    """The node writes nothing, so a test can write the status itself."""
+
+    def affects(self, container: str) -> bool:
+        return self.container in (None, container)
+
+
+class FaultTable:
+    """A pod's own settings override its namespace's."""
+
+    def __init__(self) -> None:
+        self._settings: dict[tuple[str, str | None], dict[str, Any]] = {}
+
+    def update(self, namespace: str, pod: str | None, settings: dict[str, Any]) -> None:
+        Faults(**settings)  # A misspelt fault fails here, in the caller.
+        self._settings.setdefault((namespace, pod), {}).update(settings)
+
+    def clear(self, namespace: str, pod: str | None) -> None:
+        for scope in list(self._settings):
+            if scope[0] == namespace and pod in (None, scope[1]):
+                del self._settings[scope]
+
+    def of(self, namespace: str, pod: str) -> Faults:
+        return Faults(**self._settings.get((namespace, None), {}) | self._settings.get((namespace, pod), {}))

@@ -1,0 +1,100 @@
+"""Decides the next thing that a scheduler or a kubelet would do to a pod. No I/O and no clock."""
+
+from typing import Literal, NamedTuple
+
+from podfit.api.base import Json
+from podfit.sandbox.node.faults import Faults
+from podfit.sandbox.node.resize import Allocation, actuate, allocate
+from podfit.sandbox.node.room import Room, amount, amounts, total_requests
+from podfit.sandbox.node.status import StatusDraft, spec_resources
+
+NODE_NAME = "simulated"
+
+_RESIZES_SINCE = 33
+_OBSERVES_GENERATION_SINCE = 34
+
+
+class Step(NamedTuple):
+    allocation: Allocation | None
+    action: Literal["bind", "delete"] | None = None
+    status: Json | None = None
+    """The whole new status, if it differs."""
+    again_in: float | None = None
+    wants_room: bool = False
+
+
+def next_step(
+    pod: Json, allocation: Allocation | None, *, room: Room, faults: Faults, minor_version: int, now: float
+) -> Step:
+    metadata, node = pod["metadata"], pod["spec"].get("nodeName")
+    if faults.ignored or node not in (None, NODE_NAME):
+        return Step(allocation)
+    if "deletionTimestamp" in metadata:
+        # With no grace left, only a finalizer keeps the pod.
+        stays = faults.keep_terminating or not metadata.get("deletionGracePeriodSeconds")
+        return Step(allocation, None if stays else "delete")
+    if pod["status"]["phase"] in ("Succeeded", "Failed"):
+        return Step(None)
+
+    resizes = minor_version >= _RESIZES_SINCE and not faults.old_kubelet
+    observes = minor_version >= _OBSERVES_GENERATION_SINCE and not faults.old_kubelet
+    draft = StatusDraft(pod, now, metadata.get("generation") if observes else None)
+    room = room.seen_with(faults)
+    if not node:
+        return _schedule(draft, room, faults, now)
+
+    again_in = None
+    if pod["status"]["phase"] == "Pending" or not draft.containers:
+        allocation = Allocation(spec_resources(pod), draft.generation, now)
+        if not draft.containers:
+            draft.create_containers()
+        elif not faults.pending:
+            draft.start_containers()
+    allocation = allocation or _recover_allocation(draft, now)
+    if draft.status["phase"] == "Running":
+        if resizes:
+            allocation = allocate(draft, allocation, room, faults, now)
+            again_in = actuate(draft, allocation, faults, now)
+        for name, container in draft.containers.items():
+            if not resizes:
+                container.pop("resources", None)
+                container.pop("allocatedResources", None)
+            resources = container.get("resources", allocation.resources[name])
+            _check_health(draft, container, resources, faults if faults.affects(name) else Faults())
+    draft.summarize()
+    wants_room = allocation.resources != spec_resources(pod)
+    return Step(allocation, status=_changed(draft), again_in=again_in, wants_room=wants_room)
+
+
+def _schedule(draft: StatusDraft, room: Room, faults: Faults, now: float) -> Step:
+    if draft.pod["spec"].get("schedulingGates"):
+        return Step(None)
+    resources = spec_resources(draft.pod)
+    if faults.unscheduled or room.refusal(total_requests(resources.values()), total_requests(())):
+        draft.set_condition("PodScheduled", False, "Unschedulable", "0/1 nodes are available.")
+        return Step(None, status=_changed(draft), wants_room=True)
+    return Step(Allocation(resources, draft.generation, now), "bind")
+
+
+def _recover_allocation(draft: StatusDraft, now: float) -> Allocation:
+    """For a pod that was running before the node first looked at it."""
+    wanted = spec_resources(draft.pod)
+    running = {name: status.get("resources", wanted[name]) for name, status in draft.containers.items()}
+    return Allocation(wanted | running, draft.generation, now)
+
+
+def _check_health(draft: StatusDraft, container: Json, resources: Json, faults: Faults) -> None:
+    limit = amounts(resources.get("limits", {})).get("memory")
+    starved = limit and faults.memory_need and limit < amount("memory", faults.memory_need)
+    if starved and "running" in container["state"]:
+        draft.restart(container, "OOMKilled", 137)
+        draft.back_off(container)
+    elif not starved and "waiting" in container["state"]:
+        draft.start_again(container)
+    cpu = amounts(resources.get("requests", {})).get("cpu", 0)
+    slow = faults.cpu_need and cpu < amount("cpu", faults.cpu_need)
+    container["ready"] = "running" in container["state"] and not slow and not faults.unready
+
+
+def _changed(draft: StatusDraft) -> Json | None:
+    return draft.status if draft.status != draft.pod["status"] else None
