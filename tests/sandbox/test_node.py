@@ -1,0 +1,164 @@
+"""The simulated node against the real API server and controllers."""
+
+import pytest
+
+from podfit.api.kinds import DAEMON_SET, NODE, POD
+from podfit.kube.errors import Refused
+from tests.harness import condition, container, container_status, eventually, is_ready, name_of, running_size
+
+
+async def pod_where(ns, check, name="solo"):
+    async def matching():
+        pod = await ns.get(POD, name)
+        assert check(pod), pod["status"]
+        return pod
+
+    return await eventually(matching)
+
+
+async def settled(ns, name="solo"):
+    """The pod, once the node has seen its present generation and done all that it will."""
+    await pod_where(
+        ns, lambda pod: pod["status"]["observedGeneration"] == pod["metadata"]["generation"], name
+    )
+    await ns.sandbox.node.idle()
+    return await ns.get(POD, name)
+
+
+async def test_the_node_is_registered_at_the_servers_version(sandbox):
+    node = await sandbox.kube.get(NODE, "", sandbox.node.name)
+    assert node["status"]["nodeInfo"]["kubeletVersion"].startswith("v1.34.")
+    assert node["status"]["allocatable"]["cpu"] == "100k"
+
+
+async def test_workloads_run_and_deleted_pods_are_replaced(ns):
+    await ns.deployment(replicas=2)
+    await ns.stateful_set("db")
+    await ns.workload(DAEMON_SET, "agent")
+    former = await ns.get(POD, "db-0")
+    await ns.delete(POD, "db-0")
+    await pod_where(
+        ns, lambda pod: is_ready(pod) and pod["metadata"]["uid"] != former["metadata"]["uid"], "db-0"
+    )
+    assert len(await ns.pods()) == 4
+
+
+async def test_a_settled_pod_is_not_written_again(ns):
+    await ns.pod(sidecars=[container("mesh", requests=None, limits=None)])
+    await ns.sandbox.node.churn(ns.name)
+    await ns.sandbox.node.idle()
+    expected = ["binding", "status", "status", "status"]
+    await eventually(lambda: [write.subresource for write in ns.writes(user="node")] == expected)
+
+
+async def test_a_resize_is_held_in_progress_and_then_applied_without_a_restart(ns):
+    await ns.pod()
+    ns.inject(hold_resizes=True)
+    await ns.resize("solo", requests={"cpu": "150m"})
+    pod = await settled(ns)
+    assert condition(pod, "PodResizeInProgress")["observedGeneration"] == 2
+    assert container_status(pod)["allocatedResources"]["cpu"] == "150m"
+    assert running_size(pod)["requests"]["cpu"] == "100m"
+
+    ns.inject(hold_resizes=False, apply_delay=0.5)
+    [pod] = await ns.wait_for_size(requests={"cpu": "150m"})
+    assert not condition(pod, "PodResizeInProgress")
+    assert container_status(pod)["restartCount"] == 0
+
+
+async def test_a_native_sidecar_restarts_only_for_the_resource_in_its_policy(ns):
+    await ns.pod(sidecars=[container("mesh", restart_on=["memory"])])
+    for requests, restarts in (({"cpu": "150m"}, 0), ({"memory": "100Mi"}, 1)):
+        await ns.resize("solo", requests=requests, container="mesh", sidecar=True)
+        [pod] = await ns.wait_for_size(requests=requests, container="mesh")
+        assert [container_status(pod, name)["restartCount"] for name in ("mesh", "app")] == [restarts, 0]
+
+
+@pytest.mark.parametrize(
+    ("faults", "kind", "reason"),
+    [
+        ({"capacity": {"cpu": "120m"}}, "PodResizePending", "Infeasible"),
+        ({"no_room": True}, "PodResizePending", "Deferred"),
+        ({"memory_usage": "100Mi"}, "PodResizeInProgress", "Error"),
+    ],
+)
+async def test_a_fault_blocks_only_its_own_pod_and_only_while_it_lasts(ns, faults, kind, reason):
+    ns.inject("solo", **faults)
+    wanted = {"requests": {"cpu": "150m"}, "limits": {"memory": "80Mi"}}
+    for name in ("solo", "other"):
+        await ns.resize(await ns.pod(name, labels={"app": name}), **wanted)
+    await ns.wait_for_size("other", **wanted)
+    pod = await settled(ns)
+    assert condition(pod, kind)["reason"] == reason
+    assert running_size(pod)["limits"]["memory"] == "128Mi"
+
+    ns.clear_faults()
+    [pod] = await ns.wait_for_size("solo", **wanted)
+    assert not condition(pod, kind)
+
+
+async def test_the_api_server_refuses_to_resize_on_an_old_kubelet(ns):
+    ns.inject(old_kubelet=True)
+    assert running_size(await ns.pod()) is None
+    with pytest.raises(Refused, match="without support for resize"):
+        await ns.resize("solo", requests={"cpu": "150m"})
+
+
+async def test_a_container_is_oom_killed_while_its_limit_is_below_its_need(ns):
+    ns.inject(memory_need="100Mi")
+    await ns.pod()
+    await ns.resize("solo", limits={"memory": "80Mi"})
+    pod = await settled(ns)
+    assert not is_ready(pod)
+    assert container_status(pod)["lastState"]["terminated"]["reason"] == "OOMKilled"
+    await ns.resize("solo", limits={"memory": "128Mi"})
+    assert is_ready(await settled(ns))
+
+
+async def test_a_pod_is_unready_while_its_cpu_is_below_its_need(ns):
+    ns.inject(cpu_need="80m")
+    await ns.pod()
+    for cpu, ready in (("50m", False), ("80m", True)):
+        await ns.resize("solo", requests={"cpu": cpu})
+        assert is_ready(await settled(ns)) == ready
+
+
+async def test_one_off_endings(ns):
+    node = ns.sandbox.node
+    await ns.pod()
+    await node.crash(ns.name, "solo")
+    await node.oom_kill(ns.name, "solo")
+    status = container_status(await settled(ns))
+    assert (status["restartCount"], status["lastState"]["terminated"]["reason"]) == (2, "OOMKilled")
+    await node.finish(ns.name, "solo", "Failed")
+    pod = await settled(ns)
+    assert (pod["status"]["phase"], is_ready(pod)) == ("Failed", False)
+
+
+async def test_pods_can_be_kept_at_each_stage_of_their_life(ns):
+    for fault in ("ignored", "unscheduled", "pending", "keep_terminating"):
+        name = fault.replace("_", "-")
+        ns.inject(name, **{fault: True})
+        await ns.pod(name, wait=fault == "keep_terminating")
+    await ns.delete(POD, "keep-terminating")
+    assert (await settled(ns, "pending"))["status"]["phase"] == "Pending"
+    assert condition(await ns.get(POD, "unscheduled"), "PodScheduled")["reason"] == "Unschedulable"
+    assert "conditions" not in (await ns.get(POD, "ignored"))["status"]
+    assert await ns.find(POD, "keep-terminating")
+
+    async def all_moved_on():
+        ready = {name_of(pod): is_ready(pod) for pod in await ns.list(POD)}
+        assert ready == {"ignored": True, "unscheduled": True, "pending": True}
+
+    ns.clear_faults()
+    await eventually(all_moved_on)
+
+
+async def test_a_paused_node_catches_up(ns):
+    await ns.sandbox.node.pause()
+    try:
+        await ns.pod(wait=False)
+        assert "nodeName" not in (await ns.get(POD, "solo"))["spec"]
+    finally:
+        ns.sandbox.node.resume()
+    await pod_where(ns, is_ready)
