@@ -28,7 +28,7 @@ class FaultProxy:
         self._sandbox = sandbox
         self._user = user
         self._rules: list[Rule] = []
-        self._watches: dict[web.BaseRequest, Request] = {}
+        self._watches: dict[Request, web.BaseRequest] = {}
         self._stalled: set[Request] = set()
         self.requests: list[Request] = []
 
@@ -76,12 +76,12 @@ class FaultProxy:
 
     def stall_watches(self, path: str = "") -> int:
         """Makes the open watches silent for good, without closing them. Returns how many there were."""
-        watches = [request for request in self._watches.values() if request.has_path(path)]
+        watches = [request for request in self._watches if request.has_path(path)]
         self._stalled.update(watches)
         return len(watches)
 
     def cut_watches(self, path: str = "") -> int:
-        connections = [incoming for incoming, request in self._watches.items() if request.has_path(path)]
+        connections = [incoming for request, incoming in self._watches.items() if request.has_path(path)]
         for incoming in connections:
             _drop(incoming)
         return len(connections)
@@ -146,7 +146,7 @@ class FaultProxy:
         reply: aiohttp.ClientResponse,
         out: web.StreamResponse,
     ) -> web.StreamResponse:
-        self._watches[incoming] = request
+        self._watches[request] = incoming
         try:
             await out.prepare(incoming)
             async for chunk in reply.content.iter_any():
@@ -158,7 +158,7 @@ class FaultProxy:
                 await asyncio.Event().wait()  # Until the client gives up, which cancels this handler.
             return out
         finally:
-            del self._watches[incoming]
+            del self._watches[request]
             self._stalled.discard(request)
 
 
