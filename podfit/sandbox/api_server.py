@@ -60,6 +60,8 @@ class ApiServer(Server):
             "--disable-admission-plugins=TaintNodesByCondition",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
+            # With it, a watch from no resource version fails on an etcd older than 3.4.31.
+            "--feature-gates=WatchList=false",
             # Otherwise open watches hold up a graceful stop for a minute.
             "--shutdown-watch-termination-grace-period=1s",
             "--shutdown-send-retry-after",
