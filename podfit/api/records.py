@@ -53,6 +53,8 @@ class LastChange(Record):
     """The latest OOM kill before the change."""
     healthy: bool = True
     setback: Setback | None = None
+    withdrawals: int = 0
+    """How many resizes in a row were withdrawn before this one."""
 
 
 class Rollout(ApiModel):
@@ -80,8 +82,8 @@ class Wave(ApiModel):
     """Evictions whose replacements have yet to be seen."""
 
     at: int
-    pods: dict[str, str]
-    """The UID of each pod to evict, and the name of its controller."""
+    pods: list[str]
+    """The UIDs of the pods to evict."""
     targets: Targets
     change: str = ""
     former: Sizes = Field(default_factory=dict)

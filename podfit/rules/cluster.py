@@ -106,9 +106,16 @@ class ClusterState:
 
     def scale(self, namespace: str, ref: Ref) -> Workload | NoScale:
         self.scales_asked_for.add((namespace, ref))
-        return self.scales.get((namespace, ref)) or NoScale(
-            "its scale subresource is not read yet", certain=False
-        )
+        return self.scales.get((namespace, ref)) or NoScale("its scale subresource is not read yet", certain=False)
+
+    def forget_unused_scales(self) -> None:
+        """Drops those of objects that no VPA targets and that control nothing."""
+        for namespace, ref in list(self.scales_asked_for):
+            stores: list[Store[Any]] = [self.pods, *self.workloads.values()]
+            controls = any(store.by("owner", namespace, ref[1:]) for store in stores)
+            if not controls and not self.vpas_targeting(namespace, ref):
+                self.scales_asked_for.discard((namespace, ref))
+                self.scales.pop((namespace, ref), None)
 
     def chain(self, namespace: str, owner: Ref | None) -> list[Ref]:
         """A controller and its controllers in turn, as far as they are watched."""
@@ -121,9 +128,7 @@ class ClusterState:
 
     def pods_under(self, namespace: str, ref: Ref, depth: int = _LONGEST_CHAIN) -> Iterator[Pod]:
         """The pods whose chain of controllers leads to `ref`."""
-        yield from (
-            pod for pod in self.pods.by("owner", namespace, ref[1:]) if pod.owner and ref.fits(pod.owner)
-        )
+        yield from (pod for pod in self.pods.by("owner", namespace, ref[1:]) if pod.owner and ref.fits(pod.owner))
         for store in self.workloads.values() if depth else ():
             for child in store.by("owner", namespace, ref[1:]):
                 if child.owner and ref.fits(child.owner):
@@ -134,9 +139,7 @@ class ClusterState:
 
     def vpas_targeting(self, namespace: str, ref: Ref) -> list[Vpa]:
         stores = self.vpas.values()
-        return [
-            vpa for store in stores for vpa in store.by("target", namespace, ref[1:]) if vpa.target.fits(ref)
-        ]
+        return [vpa for store in stores for vpa in store.by("target", namespace, ref[1:]) if vpa.target.fits(ref)]
 
     def workloads_named_for(self, namespace: str, vpa_name: str) -> list[Workload]:
         """Those whose annotation names this Katalyst VPA."""

@@ -83,9 +83,7 @@ def candidate_vpas(pod: Pod, state: ClusterState) -> list[Vpa]:
 
 def winning_vpa(pod: Pod, state: ClusterState, among: Iterable[Vpa] | None = None) -> Vpa | None:
     """The one VPA that may change the pod, at admission and afterwards."""
-    for vpa in sorted(
-        candidate_vpas(pod, state) if among is None else among, key=lambda each: each.precedence
-    ):
+    for vpa in sorted(candidate_vpas(pod, state) if among is None else among, key=lambda each: each.precedence):
         acts = vpa.mode is not Mode.OFF and not vpa.deleting and of_matching_age(vpa, pod)
         if acts and is_selected(vpa, match_workload(vpa, state), pod, state):
             return vpa
@@ -98,11 +96,7 @@ def rivals_of(vpa: Vpa, pods: Iterable[Pod], state: ClusterState) -> dict[str, s
     rivals = {}
     for pod in pods if vpa.mode is not Mode.OFF else ():
         if pod.owner not in ahead:
-            others = (
-                each
-                for each in candidate_vpas(pod, state)
-                if (each.flavor, each.name) != (vpa.flavor, vpa.name)
-            )
+            others = (each for each in candidate_vpas(pod, state) if (each.flavor, each.name) != (vpa.flavor, vpa.name))
             ahead[pod.owner] = [each for each in others if each.precedence < vpa.precedence]
         if ahead[pod.owner] and (winner := winning_vpa(pod, state, ahead[pod.owner])):
             rivals[pod.name] = f"{winner.flavor}/{winner.name}"

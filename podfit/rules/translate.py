@@ -58,9 +58,7 @@ def translate(flavor: Flavor, raw: Json) -> Vpa:
         if flavor is Flavor.STANDARD:
             return _standard(vpa, standard_vpa.StandardVpa.model_validate(raw))
         owners = metadata.get("ownerReferences") or []
-        vpa = replace(
-            vpa, owner_references=owners, spec=raw.get("spec") or {}, status=raw.get("status") or {}
-        )
+        vpa = replace(vpa, owner_references=owners, spec=raw.get("spec") or {}, status=raw.get("status") or {})
         return _katalyst(vpa, katalyst_vpa.KatalystVpa.model_validate(raw))
     except ValidationError as error:
         return replace(vpa, problem=describe_invalid(error))
@@ -100,10 +98,7 @@ def _katalyst(vpa: Vpa, model: katalyst_vpa.KatalystVpa) -> Vpa:
         matching=Matching(policy.pod_matching_strategy.removeprefix("PodMatchingStrategy")),
         targets={} if policy.pod_apply_strategy == "Pod" else targets,
         pod_targets=pod_targets,
-        rules={
-            p.container_name: ContainerRule(restart=p.resource_resize_policy == "Restart")
-            for p in policies or ()
-        },
+        rules={p.container_name: ContainerRule(restart=p.resource_resize_policy == "Restart") for p in policies or ()},
         problem=_KATALYST_RECREATE if strategy == "Recreate" else "",
     )
 
@@ -127,9 +122,7 @@ def _standard(vpa: Vpa, model: standard_vpa.StandardVpa) -> Vpa:
     policies = {policy.container_name: policy for policy in reversed(listed or [])}
     recommendation = model.status.recommendation if model.status else None
     targets = {}
-    for index, entry in enumerate(
-        (recommendation.container_recommendations if recommendation else None) or ()
-    ):
+    for index, entry in enumerate((recommendation.container_recommendations if recommendation else None) or ()):
         policy = policies.get(entry.container_name) or policies.get("*") or standard_vpa.ContainerPolicy()
         if goal := _standard_goal(entry, policy):
             if any(value is not None and value < 0 for value in goal.size):
@@ -143,9 +136,7 @@ def _standard(vpa: Vpa, model: standard_vpa.StandardVpa) -> Vpa:
         mode_name=mode_name,
         targets=targets,
         rules={
-            name: ContainerRule(
-                Size.of(p.min_allowed), Size.of(p.max_allowed), p.controlled_values == "RequestsOnly"
-            )
+            name: ContainerRule(Size.of(p.min_allowed), Size.of(p.max_allowed), p.controlled_values == "RequestsOnly")
             for name, p in policies.items()
         },
         min_replicas=update.min_replicas,
@@ -158,9 +149,7 @@ def _standard(vpa: Vpa, model: standard_vpa.StandardVpa) -> Vpa:
     )
 
 
-def _standard_goal(
-    entry: standard_vpa.ContainerRecommendation, policy: standard_vpa.ContainerPolicy
-) -> Goal | None:
+def _standard_goal(entry: standard_vpa.ContainerRecommendation, policy: standard_vpa.ContainerPolicy) -> Goal | None:
     controlled = RESOURCES if policy.controlled_resources is None else policy.controlled_resources
 
     def size(values: ResourceList | None) -> Size:

@@ -2,8 +2,9 @@
 
 from temporalio.api.enums.v1 import EventType
 from temporalio.client import Client, WorkflowExecutionStatus
-from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.service import RPCError, RPCStatusCode
+
+from workflows.converter import DATA_CONVERTER
 
 
 class Histories:
@@ -14,7 +15,7 @@ class Histories:
 
     @classmethod
     async def connect(cls, address):
-        return cls(await Client.connect(address, data_converter=pydantic_data_converter))
+        return cls(await Client.connect(address, data_converter=DATA_CONVERTER))
 
     async def runs(self, workflow_id):
         """Oldest first."""
@@ -51,6 +52,4 @@ class Histories:
         return self.client.get_workflow_handle(run.id, run_id=run.run_id)
 
     async def _list(self, query):
-        return sorted(
-            [run async for run in self.client.list_workflows(query)], key=lambda run: run.start_time
-        )
+        return sorted([run async for run in self.client.list_workflows(query)], key=lambda run: run.start_time)

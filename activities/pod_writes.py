@@ -1,0 +1,130 @@
+"""Carries out one step on one pod, and says what came of it."""
+
+import contextlib
+import logging
+from typing import NamedTuple
+
+from activities.vpa_payloads import VpaHandle
+from podfit.api import annotations as keys
+from podfit.api.base import Json
+from podfit.api.kinds import POD
+from podfit.api.vpa import Flavor
+from podfit.kube.client import STRATEGIC, KubeClient
+from podfit.kube.errors import Conflict, Forbidden, KubeError, NotFound, NotServed, Refused, TransientError
+from podfit.kube.events import About, publish
+from podfit.rules.plan import Action, Step
+from podfit.rules.reasons import Reason
+from podfit.rules.steps import refused_record
+
+_log = logging.getLogger(__name__)
+# Dashboards and alerts written for the standard updater select its events by this.
+_STANDARD_SOURCE = "vpa-updater"
+
+
+class Failure(NamedTuple):
+    reason: Reason
+    detail: str = ""
+    retry_after: float = 0
+    affects_all: bool = False
+    """The next pod would get the same answer."""
+
+
+class PodWriter:
+    def __init__(self, kube: KubeClient, vpa: VpaHandle) -> None:
+        self._kube = kube
+        self._vpa = vpa
+
+    async def carry_out(self, step: Step) -> Failure | None:
+        try:
+            if step.action is Action.EVICT:
+                await self._evict(step)
+            elif step.action is Action.ANNOTATE:
+                await self._annotate(step, step.annotations or {}, step.version)
+            else:
+                await self._resize(step)
+        except KubeError as error:
+            failure = _classify(step, error)
+            if isinstance(error, Refused) and step.refusal_record and not failure.affects_all:
+                return await self._record_refusal(step, failure)
+            return failure
+        # The change is made; an event that is lost does not undo it.
+        with contextlib.suppress(KubeError):
+            await self._announce(step)
+        return None
+
+    async def _resize(self, step: Step) -> None:
+        version = step.version
+        if step.annotations and step.annotate_first:
+            version = await self._annotate(step, step.annotations, version)
+        body = {"metadata": {"resourceVersion": version}, "spec": step.resize_patch()}
+        await self._kube.patch(POD, self._vpa.namespace, step.pod, body, "resize", STRATEGIC)
+        if step.annotations and not step.annotate_first:
+            try:
+                await self._annotate(step, step.annotations)
+            except KubeError as error:
+                _log.warning("pod %s/%s was resized but not annotated: %s", self._vpa.namespace, step.pod, error)
+
+    async def _annotate(self, step: Step, annotations: dict[str, str | None], version: str = "") -> str:
+        guard = {"resourceVersion": version} if version else {"uid": step.uid}
+        body = {"metadata": guard | {"annotations": annotations}}
+        patched = await self._kube.patch(POD, self._vpa.namespace, step.pod, body)
+        return str(patched["metadata"].get("resourceVersion", version))
+
+    async def _evict(self, step: Step) -> None:
+        eviction: Json = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": step.pod, "namespace": self._vpa.namespace},
+            # A replacement may have the same name.
+            "deleteOptions": {"preconditions": {"uid": step.uid}},
+        }
+        await self._kube.write("POST", POD.path(self._vpa.namespace, step.pod, "eviction"), eviction)
+
+    async def _record_refusal(self, step: Step, failure: Failure) -> Failure:
+        """On the pod, so that the next plan moves on to another pod or another way."""
+        annotations: dict[str, str | None] = {keys.LAST_CHANGE: refused_record(step, failure.reason, failure.detail)}
+        if step.annotate_first and step.reason is Reason.RESIZE:
+            annotations |= dict.fromkeys((keys.IN_PLACE_UPDATED, keys.VPA_UPDATES))
+        with contextlib.suppress(KubeError):
+            await self._annotate(step, annotations)
+        return failure if step.reason is Reason.RESIZE else failure._replace(reason=Reason.RESTORE_REFUSED)
+
+    async def _announce(self, step: Step) -> None:
+        vpa = self._vpa
+        if vpa.flavor is not Flavor.STANDARD:
+            return
+        pod = About(POD, vpa.namespace, step.pod, step.uid)
+        if step.action is Action.EVICT:
+            owner = About(vpa.flavor.kind, vpa.namespace, vpa.name, vpa.uid)
+            events = [
+                (pod, "EvictedByVPA", f"Evicted by VPA {vpa.name} to get {step.message}"),
+                (owner, "EvictedPod", f"Evicted pod {step.pod} to get {step.message}"),
+            ]
+        elif step.reason is Reason.WITHDRAW:
+            events = [(pod, "InPlaceResizeSkipped", f"VPA {vpa.name} went back to {step.message}")]
+        else:
+            events = [(pod, "InPlaceResizedByVPA", f"Resized in place by VPA {vpa.name} to {step.message}")]
+        for about, reason, message in events:
+            occasion = f"{step.uid}{step.version}"
+            await publish(self._kube, about, reason, message, occasion=occasion, source=_STANDARD_SOURCE)
+
+
+def _classify(step: Step, error: KubeError) -> Failure:
+    message = str(error)
+    match error:
+        case NotFound():
+            return Failure(Reason.TERMINATED)
+        case NotServed():
+            return Failure(Reason.IN_PLACE_RESIZE_UNSUPPORTED, message, affects_all=True)
+        case Conflict():
+            return Failure(Reason.CONFLICT)
+        case TransientError() if step.action is Action.EVICT and error.has_cause("DisruptionBudget"):
+            return Failure(Reason.POD_DISRUPTION_BUDGET, message)
+        case Forbidden() if error.has_cause("NodeCapacity"):
+            return Failure(Reason.INFEASIBLE, message)
+        case Forbidden():
+            return Failure(Reason.FORBIDDEN, message, affects_all=error.lacks_permission)
+        case Refused():
+            return Failure(Reason.REFUSED, message)
+    retry_after = error.retry_after if isinstance(error, TransientError) else None
+    return Failure(Reason.SERVER_ERROR, message, retry_after or 0)

@@ -1,0 +1,124 @@
+"""The VPA steps that only read and decide.
+
+The VPA, its workload and its pods are read from the API server in each pass. What surrounds them
+(owners, other VPAs, limits) comes from the worker's watches.
+"""
+
+import time
+from dataclasses import replace
+
+from temporalio import activity
+
+from activities.key import Key
+from activities.vpa_payloads import Fetched, PageRequest, Planned, PlanRequest, PodPage
+from podfit import metrics
+from podfit.api import annotations as keys
+from podfit.api.base import Json
+from podfit.api.kinds import POD
+from podfit.api.meta import is_object_name
+from podfit.api.pod import Pod, summarize_pod
+from podfit.api.vpa import Flavor, Vpa
+from podfit.api.workload import Workload, summarize_workload
+from podfit.kube.client import PAGE_SIZE, KubeClient, Query
+from podfit.kube.errors import NotServed
+from podfit.kube.mirror import Mirror
+from podfit.rules.katalyst_current import resource_lists
+from podfit.rules.matching import belongs_to, match_found
+from podfit.rules.options import Options
+from podfit.rules.planner import plan
+from podfit.rules.situation import PodSet, Subject, pod_set, surroundings_of
+from podfit.rules.translate import translate
+from podfit.rules.upkeep import Upkeep, plan_upkeep
+
+# Lists from the API server's cache are not paged, so they are only for workloads this small.
+_SMALL_WORKLOAD = 100
+
+
+async def read_vpa(kube: KubeClient, flavor: Flavor, namespace: str, name: str) -> Vpa | None:
+    try:
+        raw = await kube.find(flavor.kind, namespace, name) if is_object_name(name) else None
+    except NotServed:
+        return None
+    return translate(flavor, raw) if raw else None
+
+
+class VpaReading:
+    def __init__(self, kube: KubeClient, mirror: Mirror, options: Options) -> None:
+        self._kube = kube
+        self._mirror = mirror
+        self._state = mirror.state
+        self._options = options
+
+    @activity.defn
+    async def fetch_workload(self, key: Key) -> Fetched:
+        flavor, state = Flavor(key.kind), self._state
+        metrics.syncs.add(1, {"kind": key.kind})
+        if not self._mirror.scope.covers(key.namespace):
+            return Fetched()
+        vpa = await read_vpa(self._kube, flavor, key.namespace, key.name)
+        workload = await self._read_workload(vpa) if vpa else None
+        upkeep = Upkeep() if flavor is Flavor.STANDARD else plan_upkeep(key.namespace, key.name, vpa, workload, state)
+        if vpa is None:
+            return Fetched(upkeep=upkeep)
+
+        await self._mirror.require(flavor.kind)
+        if not state.server.can_resize:
+            # The bridge may have seen an upgrade first.
+            await self._mirror.refresh_server(max_age=1)
+        match = await self._mirror.with_scales(lambda: match_found(vpa, workload, state))
+        match = match._replace(workload=match.workload and match.workload.for_payload())
+        subject = Subject(vpa, match, surroundings_of(vpa, state, self._options, time.time()))
+        return Fetched(subject=subject, upkeep=upkeep)
+
+    @activity.defn
+    async def list_pods(self, request: PageRequest) -> PodPage:
+        vpa, (workload, selector, _) = request.subject.vpa, request.subject.match
+        if workload is None:
+            return PodPage(pods=PodSet())
+        pods, token = None, ""
+        if not request.token and self._may_lag(vpa, workload):
+            pods, _ = await self._page(workload, selector, {"resourceVersion": "0"})
+        if pods is None or any(_is_delicate(pod) for pod in pods):
+            pods, token = await self._page(workload, selector, {"limit": PAGE_SIZE, "continue": request.token})
+        found = await self._mirror.with_scales(lambda: pod_set(vpa, pods, self._state))
+        # Labels have done their job, and would only swell the history.
+        return PodPage(pods=replace(found, pods=[pod._replace(labels={}) for pod in found.pods]), token=token)
+
+    @activity.defn
+    async def filter_by_policy(self, request: PlanRequest) -> Planned:
+        now = time.time()
+        decided = plan(request.subject, request.pods, self._options, now)
+        return Planned(
+            plan=replace(decided, verdicts=[], stay_open=decided.stay_open and not self._kube.dry_run),
+            at=now,
+            intent=request.subject.vpa.intent(),
+            resource_lists=resource_lists(request.subject.vpa, request.pods.pods),
+        )
+
+    async def _read_workload(self, vpa: Vpa) -> Workload | None:
+        kind = self._state.workload_kind(vpa.target)
+        if kind is None or "/" in vpa.target.name:
+            return None
+        raw = await self._kube.find(kind, vpa.namespace, vpa.target.name)
+        return summarize_workload(kind, raw) if raw else None
+
+    def _may_lag(self, vpa: Vpa, workload: Workload) -> bool:
+        """A consistent list makes an older etcd decode every pod of the namespace. A slightly old one is
+        enough while each write is guarded by its own pod's version, and no budget or stage is counted.
+        """
+        small = workload.replicas is not None and workload.replicas <= _SMALL_WORKLOAD
+        staged = self._options.stages != "none" or bool({keys.STAGES, keys.SOAK} & vpa.annotations.keys())
+        return small and not (staged or vpa.mode.evicts or any(rule.restart for rule in vpa.rules.values()))
+
+    async def _page(self, workload: Workload, selector: str, query: Query) -> tuple[list[Pod], str]:
+        labels = ",".join(filter(None, (selector, self._mirror.scope.label_selector)))
+        page: Json = await self._kube.request(
+            "GET", POD.path(workload.namespace), query={"labelSelector": labels, **query}
+        )
+        pods = map(summarize_pod, page.get("items") or ())
+        selected = [pod for pod in pods if belongs_to(pod, workload, selector, self._state)]
+        return selected, page["metadata"].get("continue", "")
+
+
+def _is_delicate(pod: Pod) -> bool:
+    return any(each.restarts_for or each.oom_killed for each in pod.containers)

@@ -1,0 +1,147 @@
+"""The one regular activity of a VPA pass: a batch of resizes and evictions, with an outcome for each pod."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator
+
+from temporalio import activity
+
+from activities.pod_writes import Failure, PodWriter
+from activities.vpa_payloads import Batch, BatchResult
+from activities.vpa_read import read_vpa
+from podfit import metrics
+from podfit.api.constraints import PAUSE_LEASE, summarize_lease
+from podfit.api.kinds import LEASE
+from podfit.api.size import describe_sizes
+from podfit.kube.brake import Brake
+from podfit.kube.client import KubeClient
+from podfit.kube.errors import KubeError
+from podfit.kube.mirror import Mirror
+from podfit.rules.plan import Action, Count, Step, add_tallies
+from podfit.rules.reasons import Reason
+
+_PODS_AT_ONCE = 8
+_HEARTBEAT_SECONDS = 2
+# A budget that was counted longer ago than this may no longer hold.
+_DISRUPTION_PLAN_SECONDS = 30
+
+
+class VpaResizing:
+    def __init__(self, kube: KubeClient, mirror: Mirror, *, evictions: Brake, resizes: Brake) -> None:
+        self._kube = kube
+        self._mirror = mirror
+        self._evictions = evictions
+        self._resizes = resizes
+
+    @activity.defn
+    async def resize_pods(self, batch: Batch) -> BatchResult:
+        if not await self._still_holds(batch):
+            return BatchResult(outdated=True)
+        run = _Run(batch, PodWriter(self._kube, batch.vpa))
+        resizes = [step for step in batch.steps if step.action is not Action.EVICT]
+        # Going back is never held up by the rate of going forward.
+        allowed = [step for step in resizes if step.reason is not Reason.RESIZE]
+        allowed += await run.admit(self._resizes, [step for step in resizes if step.reason is Reason.RESIZE])
+        queue = iter(allowed)
+        await asyncio.gather(*(run.work_through(queue) for _ in range(min(_PODS_AT_ONCE, len(allowed)))))
+        await self._evict(run, [step for step in batch.steps if step.action is Action.EVICT])
+
+        if any(failure.reason is Reason.IN_PLACE_RESIZE_UNSUPPORTED for failure in run.failures.values()):
+            await self._mirror.refresh_server()
+            return BatchResult(outdated=True)
+        return run.result()
+
+    async def _evict(self, run: "_Run", steps: list[Step]) -> None:
+        """One token at a time, each spent at once. One that a PodDisruptionBudget wasted serves the next pod."""
+        spare = False
+        for index, step in enumerate(steps):
+            if not spare and not await run.admit(self._evictions, steps[index:], most=1):
+                return
+            await run.work_through(iter([step]))
+            failure = run.failures.get(step.pod)
+            # After a server error the eviction may have happened all the same.
+            spare = failure is not None and failure.reason is not Reason.SERVER_ERROR
+        if spare:
+            with contextlib.suppress(KubeError):
+                await self._evictions.take(-1)
+
+    async def _still_holds(self, batch: Batch) -> bool:
+        namespace = self._mirror.scope.lease_namespace
+        pause = self._mirror.state.leases.get(namespace, PAUSE_LEASE)
+        if any(step.disruptive for step in batch.steps):
+            # An earlier attempt may have spent part of the budget.
+            if activity.info().attempt > 1 or time.time() > batch.planned_at + _DISRUPTION_PLAN_SECONDS:
+                return False
+            raw = await self._kube.find(LEASE, namespace, PAUSE_LEASE)
+            pause = summarize_lease(raw) if raw else None
+        vpa = await read_vpa(self._kube, batch.vpa.flavor, batch.vpa.namespace, batch.vpa.name)
+        return vpa is not None and vpa.intent() == batch.intent and not (pause and pause.paused)
+
+
+class _Run:
+    def __init__(self, batch: Batch, writer: PodWriter) -> None:
+        self._batch = batch
+        self._writer = writer
+        self._common_failure: Failure | None = None
+        self._beat_at = time.monotonic()
+        self._finished = 0
+        self.failures: dict[str, Failure] = {}
+
+    async def admit(self, brake: Brake, steps: list[Step], most: int | None = None) -> list[Step]:
+        """The steps that the brake lets through. Unless those are `most`, the rest have failed."""
+        try:
+            taken = await brake.take(most or len(steps))
+            count, failure = (
+                taken.tokens,
+                Failure(Reason.RATE_LIMITED, "the cluster-wide limit is used up", taken.wait),
+            )
+        except KubeError as error:
+            count, failure = (
+                0,
+                Failure(Reason.SERVER_ERROR, f"the cluster-wide limit cannot be counted: {error}"),
+            )
+        for step in steps[count:] if count != most else ():
+            self._finish(step, failure)
+        return steps[:count]
+
+    async def work_through(self, steps: Iterator[Step]) -> None:
+        for step in steps:
+            failure = self._common_failure or await self._writer.carry_out(step)
+            if failure and failure.affects_all:
+                self._common_failure = failure
+            self._finish(step, failure)
+
+    def result(self) -> BatchResult:
+        done = [step for step in self._batch.steps if step.pod not in self.failures]
+        first = {step.reason: step for step in reversed(done)}
+        return BatchResult(
+            done={
+                reason: Count(sum(s.reason is reason for s in done), _example(step)) for reason, step in first.items()
+            },
+            failed={pod: failure.reason for pod, failure in self.failures.items()},
+            failures=add_tallies(
+                {failure.reason: Count(1, failure.detail and f"pod {pod}: {failure.detail[:400]}")}
+                for pod, failure in sorted(self.failures.items())
+            ),
+            retry_after=max((failure.retry_after for failure in self.failures.values()), default=0),
+        )
+
+    def _finish(self, step: Step, failure: Failure | None) -> None:
+        counter = metrics.evictions if step.action is Action.EVICT else metrics.resizes
+        outcome = {"outcome": "failed" if failure else "done", "reason": str((failure or step).reason)}
+        counter.add(1, {"kind": str(self._batch.vpa.flavor), **outcome})
+        if failure:
+            self.failures[step.pod] = failure
+        elif step.action is not Action.EVICT and self._batch.observed_at:
+            metrics.event_to_resize.record(max(time.time() - self._batch.observed_at, 0))
+        self._finished += 1
+        # Only when work has advanced, and not for a short batch: Temporal Cloud charges for each.
+        if time.monotonic() - self._beat_at > _HEARTBEAT_SECONDS:
+            self._beat_at = time.monotonic()
+            activity.heartbeat(f"{self._finished} of {len(self._batch.steps)} pods")
+
+
+def _example(step: Step) -> str:
+    change = step.message or describe_sizes({each.name: each.size for each in step.containers})
+    return f"pod {step.pod} to {change}" if change else f"pod {step.pod}"

@@ -1,0 +1,222 @@
+"""Keeps a ClusterState current: watches for most kinds, and polls for what cannot be watched."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from podfit.api import kinds
+from podfit.api.kinds import Kind
+from podfit.errors import PodfitError
+from podfit.kube.client import KubeClient
+from podfit.kube.discovery import find_kind, parse_resource, read_server
+from podfit.kube.errors import Expired, Forbidden, KubeError, TransientError
+from podfit.kube.informer import Change, Informer, Source
+from podfit.kube.scales import read_scales
+from podfit.rules.cluster import ClusterState
+
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+_POLL_SECONDS = 10
+_SCALE_POLL_SECONDS = 30
+_UNLABELLED = (kinds.NODE, kinds.LEASE, kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA, kinds.HPA)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    namespace: str = ""
+    ignored_namespaces: tuple[str, ...] = ()
+    label_selector: str = ""
+    lease_namespace: str = "kube-system"
+    dynamic_resources: tuple[str, ...] = ()
+    watch_timeout: float = 30
+
+    def covers(self, namespace: str) -> bool:
+        return self.namespace in ("", namespace) and namespace not in self.ignored_namespaces
+
+    def source(self, kind: Kind) -> Source:
+        selector = "" if kind in _UNLABELLED else self.label_selector
+        if kind == kinds.LEASE or not kind.namespaced:
+            return Source(kind, self.lease_namespace if kind.namespaced else "", selector)
+        return Source(kind, self.namespace, selector, self.ignored_namespaces)
+
+
+@dataclass
+class _Feed:
+    api_version: str
+    plural: str
+    needs: tuple[Kind, ...] = ()
+    started: bool = False
+    informer: Informer | None = None
+    """None while the kind is not served, or not yet listed."""
+    settled: asyncio.Event = field(default_factory=asyncio.Event)
+    wake: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Mirror:
+    def __init__(self, kube: KubeClient, state: ClusterState, scope: Scope) -> None:
+        self.state = state
+        self.scope = scope
+        self._kube = kube
+        self._feeds: dict[tuple[str, str], _Feed] = {}
+        self._wanted: list[_Feed] = []
+        self._listeners: list[Callable[[Change], None]] = []
+        self._sweepers: list[Callable[[str | None], None]] = []
+        self._server_read_at = 0.0
+        self.filled = asyncio.Event()
+        for kind in kinds.BUILT_IN_WORKLOADS:
+            self.watch(kind)
+        built_in = {(kind.group, kind.plural) for kind in kinds.BUILT_IN_WORKLOADS}
+        for api_version, plural in map(parse_resource, scope.dynamic_resources):
+            if (api_version.rpartition("/")[0], plural) not in built_in:
+                self._wanted.append(self._feed(api_version, plural))
+
+    def watch(self, kind: Kind, *, needs: Iterable[Kind] = ()) -> None:
+        """Before `run`. The kinds in `needs` are watched only once `kind` is served, and filled before it."""
+        feed = self._feed(kind.api_version, kind.plural)
+        feed.needs += tuple(needs)
+        self._wanted.append(feed)
+
+    def on_change(self, listener: Callable[[Change], None]) -> None:
+        """Called for changes after the first fill."""
+        self._listeners.append(listener)
+
+    def on_sweep(self, listener: Callable[[str | None], None]) -> None:
+        """Called when something polled has changed for a namespace, or with None for all."""
+        self._sweepers.append(listener)
+
+    def serves(self, kind: Kind) -> bool:
+        feed = self._feeds.get((kind.api_version, kind.plural))
+        return bool(feed and feed.informer)
+
+    @property
+    def informers(self) -> list[Informer]:
+        return [feed.informer for feed in self._feeds.values() if feed.informer]
+
+    async def require(self, kind: Kind) -> None:
+        """For an object that was read live: its CRD may be newer than the last poll."""
+        feed = self._feeds.get((kind.api_version, kind.plural))
+        if feed and not feed.informer:
+            feed.wake.set()
+        if not feed or not feed.informer:
+            raise TransientError(f"this worker does not watch {kind.full_name} yet; is it in --controllers?")
+
+    async def refresh_server(self, max_age: float = 0) -> None:
+        if time.monotonic() - self._server_read_at >= max_age:
+            server = await read_server(self._kube)
+            self._server_read_at = time.monotonic()
+            if server != self.state.server:
+                self.state.server = server
+                self._sweep(None)
+
+    async def with_scales(self, rule: Callable[[], T]) -> T:
+        """Runs a rule, and again if it asked for `scale` subresources that had not been read."""
+        result = rule()
+        if missing := self.state.scales_asked_for - self.state.scales.keys():
+            for namespace in await read_scales(self._kube, self.state, missing):
+                self._sweep(namespace)
+            result = rule()
+        return result
+
+    async def load(self) -> None:
+        """One list of each kind and no watch, for a command."""
+        await self.refresh_server()
+
+        async def load_feed(feed: _Feed) -> None:
+            if not feed.started:
+                feed.started = True
+                if informer := await self._informer(feed):
+                    needed = (load_feed(self._feed(kind.api_version, kind.plural)) for kind in feed.needs)
+                    await asyncio.gather(_fill(informer), *needed)
+                    feed.informer = informer
+
+        await asyncio.gather(*map(load_feed, self._wanted))
+
+    async def run(self) -> None:
+        """Until the first fill a refusal is fatal, because only the operator can mend it."""
+        await self.refresh_server()
+        async with asyncio.TaskGroup() as self._tasks:
+            await self._settle(self._wanted)
+            self.filled.set()
+            self._tasks.create_task(self._poll_scales())
+            while True:
+                await asyncio.sleep(_POLL_SECONDS)
+                with contextlib.suppress(KubeError):  # The watches report an outage.
+                    await self.refresh_server()
+
+    def _feed(self, api_version: str, plural: str) -> _Feed:
+        return self._feeds.setdefault((api_version, plural), _Feed(api_version, plural))
+
+    async def _settle(self, feeds: list[_Feed]) -> None:
+        for feed in feeds:
+            if not feed.started:
+                feed.started = True
+                self._tasks.create_task(self._keep(feed))
+        for feed in feeds:
+            await feed.settled.wait()
+
+    async def _keep(self, feed: _Feed) -> None:
+        while True:
+            feed.wake.clear()
+            try:
+                if informer := await self._informer(feed):
+                    await self._settle([self._feed(kind.api_version, kind.plural) for kind in feed.needs])
+                    await _fill(informer)
+                    feed.informer = informer
+                    feed.settled.set()
+                    self._sweep(None)
+                    await informer.follow()
+                    feed.informer = None
+                    informer.clear()
+                    continue
+                feed.settled.set()
+            except PodfitError as error:
+                if not self.filled.is_set() and not isinstance(error, TransientError | Expired):
+                    raise
+                _log.warning("%s", error)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(feed.wake.wait(), _POLL_SECONDS if feed.settled.is_set() else 2)
+
+    async def _informer(self, feed: _Feed) -> Informer | None:
+        kind = await find_kind(self._kube, feed.api_version, plural=feed.plural)
+        if kind is None:
+            return None
+        if kind not in self.state.kinds:
+            self.state.add_workload_kind(kind)
+        store = self.state.store(kind)
+        return Informer(self._kube, self.scope.source(kind), store, self._notify, self.scope.watch_timeout)
+
+    async def _poll_scales(self) -> None:
+        state, refreshed_at = self.state, time.monotonic()
+        while True:
+            await asyncio.sleep(0.5)
+            wanted = state.scales_asked_for - state.scales.keys()
+            if time.monotonic() - refreshed_at > _SCALE_POLL_SECONDS:
+                refreshed_at = time.monotonic()
+                state.forget_unused_scales()
+                wanted = set(state.scales_asked_for)
+            for namespace in await read_scales(self._kube, state, wanted):
+                self._sweep(namespace)
+
+    def _notify(self, change: Change) -> None:
+        for listener in self._listeners if self.filled.is_set() else ():
+            try:
+                listener(change)
+            except Exception:  # The resync makes up for the missed change.
+                _log.exception("cannot handle a change of %s %s/%s", change.kind.name, change.namespace, change.name)
+
+    def _sweep(self, namespace: str | None) -> None:
+        for listener in self._sweepers if self.filled.is_set() else ():
+            listener(namespace)
+
+
+async def _fill(informer: Informer) -> None:
+    try:
+        await informer.fill()
+    except Forbidden as error:
+        name = informer.source.kind.full_name
+        raise PodfitError(f"missing permission to list and watch {name}: {error}") from error

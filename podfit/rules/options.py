@@ -1,0 +1,34 @@
+"""The settings that the rules depend on. Durations are seconds."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class ResizeMethod(StrEnum):
+    SUBRESOURCE = "subresource"
+    ANNOTATION = "annotation"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    resize_method: ResizeMethod = ResizeMethod.SUBRESOURCE
+    lease_namespace: str = "kube-system"
+
+    min_replicas: int = 2
+    eviction_tolerance: float = 0.5
+    pod_update_threshold: float = 0.1
+    in_recommendation_bounds_eviction_lifetime_threshold: float = 12 * 3600
+    evict_after_oom_threshold: float = 600
+    use_admission_controller_status: bool = True
+    admission_controller_status_lease_timeout: float = 60
+    cluster_adds_larger_nodes: bool = False
+
+    resize_deferred_limit: float = 300
+    resize_error_limit: float = 300
+    resize_in_progress_limit: float = 3600
+
+    stages: str = "none"
+    soak: float = 300
+    window: str = "always"
+    oom_watch: float = 600
+    unready_limit: float = 180

@@ -1,0 +1,92 @@
+"""The one vocabulary for why a pod is as it is. Conditions, events, metrics and `explain` all use it."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    # Nothing to do
+    ON_TARGET = "OnTarget"
+    WITHIN_TOLERANCE = "WithinTolerance"
+    NO_RECOMMENDATION = "NoRecommendation"
+    NOT_SELECTED = "NotSelected"
+    TERMINATED = "Terminated"
+    TERMINATING = "Terminating"
+    OTHER_VPA = "OtherVPA"
+    OFF = "Off"
+    INITIAL = "Initial"
+
+    # About to happen
+    RESIZE = "Resize"
+    EVICT = "Evict"
+    RESTORE = "Restore"
+    WITHDRAW = "Withdraw"
+
+    # Up to the node
+    PENDING = "Pending"
+    REQUESTED = "Requested"
+    IN_PROGRESS = "InProgress"
+    DEFERRED = "Deferred"
+    INFEASIBLE = "Infeasible"
+    ERROR = "Error"
+
+    # Held back on purpose
+    PAUSED = "Paused"
+    OUTSIDE_WINDOW = "OutsideWindow"
+    WAITING_FOR_STAGE = "WaitingForStage"
+    WAITING_FOR_REPLACEMENT = "WaitingForReplacement"
+    DISRUPTION_BUDGET = "DisruptionBudget"
+    POD_DISRUPTION_BUDGET = "PodDisruptionBudget"
+    RATE_LIMITED = "RateLimited"
+    TOO_FEW_REPLICAS = "TooFewReplicas"
+    EVICTION_REQUIREMENTS = "EvictionRequirements"
+    ROLLED_BACK = "RolledBack"
+
+    # Needs attention
+    INVALID_VPA = "InvalidVPA"
+    INVALID_ANNOTATION = "InvalidAnnotation"
+    INVALID_TARGET = "InvalidTarget"
+    IN_PLACE_RESIZE_UNSUPPORTED = "InPlaceResizeUnsupported"
+    NODE_RESIZE_UNSUPPORTED = "NodeResizeUnsupported"
+    POD_RESIZE_UNSUPPORTED = "PodResizeUnsupported"
+    UNSUPPORTED_RESOURCE = "UnsupportedResource"
+    QOS_CLASS_CHANGE = "QoSClassChange"
+    MEMORY_LIMIT_DECREASE = "MemoryLimitDecrease"
+    LIMIT_RANGE = "LimitRange"
+    QUOTA = "ResourceQuota"
+    NODE_TOO_SMALL = "NodeTooSmall"
+    WEBHOOK_UNAVAILABLE = "WebhookUnavailable"
+    REPLACEMENT_UNSIZED = "ReplacementUnsized"
+    RESTORE_REFUSED = "RestoreRefused"
+    FORBIDDEN = "Forbidden"
+    REFUSED = "Refused"
+    CONFLICT = "Conflict"
+    SERVER_ERROR = "ServerError"
+
+
+SATISFIED = frozenset({Reason.ON_TARGET, Reason.WITHIN_TOLERANCE})
+
+# These pods are not expected to reach any target.
+EXEMPT = frozenset({Reason.NO_RECOMMENDATION, Reason.NOT_SELECTED, Reason.TERMINATED})
+
+# podfit cannot ask for the target, and waiting will not change that.
+OBSTACLES = frozenset(
+    {
+        Reason.OTHER_VPA,
+        Reason.INVALID_TARGET,
+        Reason.NODE_RESIZE_UNSUPPORTED,
+        Reason.POD_RESIZE_UNSUPPORTED,
+        Reason.UNSUPPORTED_RESOURCE,
+        Reason.QOS_CLASS_CHANGE,
+        Reason.MEMORY_LIMIT_DECREASE,
+        Reason.LIMIT_RANGE,
+        Reason.QUOTA,
+        Reason.NODE_TOO_SMALL,
+        Reason.TOO_FEW_REPLICAS,
+        Reason.WEBHOOK_UNAVAILABLE,
+        Reason.REPLACEMENT_UNSIZED,
+        Reason.RESTORE_REFUSED,
+    }
+)
+
+# The API server did not take a write.
+FAILURES = frozenset({Reason.FORBIDDEN, Reason.REFUSED, Reason.SERVER_ERROR})

@@ -1,0 +1,125 @@
+"""Evictions go in waves, and the next waits until the last one's replacements have come back sized.
+
+A webhook's Lease shows that it runs, not that the API server calls it.
+"""
+
+from podfit.api.pod import Pod
+from podfit.api.records import Unsized, Wave
+from podfit.api.size import Size
+from podfit.api.vpa import Targets
+from podfit.rules.changes import as_targets, moved, sizes_of
+from podfit.rules.draft import Context, Draft
+from podfit.rules.eviction import growth_of, quota_refusal
+from podfit.rules.plan import Action, Notice
+from podfit.rules.reasons import Reason
+from podfit.rules.worth import out_of_range, requests_of
+
+_MOST_PODS = 32
+_MOST_KNOWN = 64
+_PREFIX = 8
+# A Job, or a workload that was scaled down, sends no replacement.
+_GIVE_UP_SECONDS = 600
+_WAITING = "the last evictions' replacements have to come back sized first"
+
+
+def is_newcomer(pod: Pod, wave: Wave) -> bool:
+    if pod.created != wave.newest:
+        return pod.created > wave.newest
+    return len(wave.known) < _MOST_KNOWN and pod.uid[:_PREFIX] not in wave.known
+
+
+def review_wave(context: Context) -> int:
+    """Returns how many replacements are still to come."""
+    _lift_hold(context)
+    wave = context.state.wave
+    if wave is None:
+        return 0
+    pods = [pod for pod in context.pod_set.pods if pod.live]
+    gone = len(set(wave.pods) - {pod.uid for pod in pods})
+    newcomers = [pod for pod in pods if is_newcomer(pod, wave)]
+    if len(newcomers) < gone and context.now < wave.at + _GIVE_UP_SECONDS:
+        context.look_again(wave.at + _GIVE_UP_SECONDS)
+        return gone - len(newcomers)
+    unsized = [pod for pod in newcomers if not _is_sized(context, pod, wave.targets)]
+    if unsized and len(newcomers) - len(unsized) < gone:
+        last = max(unsized, key=lambda pod: (pod.created, pod.name))
+        context.remember(unsized=Unsized(pod=last.name, created=last.created, targets=context.outline()))
+    context.remember(wave=None)
+    return 0
+
+
+def hold_unsafe_evictions(context: Context, drafts: list[Draft]) -> None:
+    """Nothing is evicted unless its replacement can be expected to come back right."""
+    webhook, unsized, wave = context.surroundings.webhook, context.state.unsized, context.state.wave
+    if unsized:
+        message = (
+            f"pod {unsized.pod} replaced an evicted pod but was not sized, so evictions have stopped; "
+            "check the webhook with `podfit doctor`, then run `podfit sync --force`"
+        )
+        context.notices.append(Notice(Reason.REPLACEMENT_UNSIZED, Reason.REPLACEMENT_UNSIZED, message))
+    growth = Size(0, 0, 0, 0)
+    for draft in (draft for draft in drafts if draft.action is Action.EVICT):
+        together = Size(*((a or 0) + (b or 0) for a, b in zip(growth, growth_of(draft), strict=True)))
+        if not webhook:
+            draft.settle(Reason.WEBHOOK_UNAVAILABLE, "no webhook has renewed its Lease, so a new pod would be unsized")
+        elif webhook != "podfit" and (context.controls.stages or draft.reason is Reason.RESTORE):
+            draft.settle(Reason.WEBHOOK_UNAVAILABLE, "stages and rollbacks by eviction need podfit's own webhook")
+        elif unsized:
+            draft.settle(Reason.REPLACEMENT_UNSIZED, f"pod {unsized.pod} came back unsized")
+        elif (wave and draft.pod.uid not in wave.pods) or quota_refusal(context, together):
+            draft.settle(Reason.WAITING_FOR_REPLACEMENT, _WAITING)
+        else:
+            growth = together
+
+
+def open_wave(context: Context, drafts: list[Draft]) -> None:
+    victims = [draft for draft in drafts if draft.action is Action.EVICT]
+    if not victims or context.state.wave:
+        return
+    for draft in victims[_MOST_PODS:]:
+        draft.settle(Reason.WAITING_FOR_REPLACEMENT, _WAITING)
+    state, pods = context.state, context.pod_set.pods
+    watched = next((draft for draft in victims if draft.change), None)
+    newest = max(pod.created for pod in pods)
+    if state.rejected:
+        targets = as_targets(state.rejected.former, context.vpa)
+    else:
+        targets = state.rollout.targets if state.rollout else context.outline()
+    wave = Wave(
+        at=int(context.now),
+        pods=sorted(draft.pod.uid for draft in victims[:_MOST_PODS]),
+        targets=targets,
+        change=watched.change if watched else "",
+        former=(state.rollout.former if state.rollout else watched.pod.current_sizes) if watched else {},
+        newest=newest,
+        known=sorted(pod.uid[:_PREFIX] for pod in pods if pod.created == newest)[:_MOST_KNOWN],
+    )
+    stored = context.controls.state.wave
+    # A wave that is held up is tried again and again; that need not cost a write each time.
+    fresh = stored and context.now < stored.at + _GIVE_UP_SECONDS / 2
+    same = stored and fresh and stored == wave.model_copy(update={"at": stored.at})
+    context.remember(wave=stored if same else wave)
+
+
+def _lift_hold(context: Context) -> None:
+    unsized = context.state.unsized
+    if unsized is None:
+        return
+    tolerance = context.options.pod_update_threshold
+    later = [p for p in context.pod_set.pods if p.live and p.created >= unsized.created and p.name != unsized.pod]
+    if moved(sizes_of(unsized.targets), sizes_of(context.outline(unsized.targets)), tolerance) or any(
+        pod.created > unsized.created and _is_sized(context, pod, unsized.targets) for pod in later
+    ):
+        context.remember(unsized=None)
+
+
+def _is_sized(context: Context, pod: Pod, expected: Targets) -> bool:
+    """The recommendation may have moved between the eviction and the admission."""
+    for targets in (expected, context.vpa.targets):
+        sizes, goals = context.size(pod, targets)
+        requests = list(requests_of(pod, goals))
+        tolerance = 0 if out_of_range(requests) else context.options.pod_update_threshold
+        wanted = [(each.now or 0, sizes[each.container.name].request(each.resource) or 0) for each in requests]
+        if all(abs(now - target) <= tolerance * target for now, target in wanted):
+            return True
+    return False

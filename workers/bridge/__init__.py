@@ -1,0 +1,1 @@
+"""Watches the cluster, asks the rules, and signals a workflow only when there is work."""

@@ -1,0 +1,49 @@
+"""What the dispatcher needs to know about one kind of object."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from activities.key import Key
+
+
+@dataclass(frozen=True, kw_only=True)
+class Need:
+    """A pass would write something."""
+
+    cause: str
+    """For people: the run's summary."""
+    intent: str = ""
+    """What the object asks for. When it changes, everything is news again."""
+    work: frozenset[str] = frozenset()
+    """The kinds of work, named so that pod churn leaves them the same. Only a new one is signalled at once."""
+    pods: frozenset[str] = frozenset()
+    """The UIDs of the pods to change, to tell progress from being blocked."""
+    can_wait: bool = False
+    """Worth holding for a moment, in case more follows or it passes by itself."""
+    payload: dict[str, Any] | None = None
+
+
+class Assessment(NamedTuple):
+    need: Need | None = None
+    look_again_at: float | None = None
+    exists: bool = True
+    """False lets the dispatcher forget the key once it has no need."""
+
+
+class Controller(Protocol):
+    @property
+    def kind(self) -> str:
+        """The `kind` of its keys."""
+
+    @property
+    def workflow(self) -> str:
+        """The name of its workflow."""
+
+    def keys(self) -> Iterable[Key]: ...
+
+    def assess(self, key: Key, now: float) -> Assessment:
+        """From the cache alone."""
+
+    def accepted(self, key: Key, need: Need) -> None:
+        """Temporal has taken the signal, and with it the payload."""

@@ -1,0 +1,175 @@
+"""Assesses each key when something it depends on changes, and keeps it until Temporal has been told."""
+
+import asyncio
+import logging
+import random
+import time
+from collections import deque
+from dataclasses import dataclass
+
+from opentelemetry import trace
+from temporalio.exceptions import TemporalError
+
+from activities.key import Key
+from podfit import metrics
+from workers.bridge.controller import Assessment, Controller, Need
+from workers.bridge.pacing import Pacing
+from workers.bridge.signaller import Signaller
+
+_log = logging.getLogger(__name__)
+_tracer = trace.get_tracer("podfit")
+
+_SIGNALS_AT_ONCE = 16
+_RETRY_SECONDS = 2
+# After an assessment a key rests this many times as long as it took, so that a burst of events
+# on a large workload is merged and cannot take over the process.
+_REST_FACTOR = 20
+_SHORTEST_REST_SECONDS = 0.02
+
+
+@dataclass(slots=True)
+class _Entry:
+    timer: asyncio.TimerHandle | None = None
+    wake_at: float = 0
+    busy: bool = False
+    """Queued, or being signalled."""
+    touched_at: float = 0
+    """The oldest change not yet assessed, or 0."""
+    rest_until: float = 0
+    pacing: Pacing | None = None
+    demanded: str = ""
+
+
+class Dispatcher:
+    def __init__(self, resync_period: float) -> None:
+        self._resync_period = resync_period
+        self._controllers: dict[str, Controller] = {}
+        self._entries: dict[Key, _Entry] = {}
+        self._changed: deque[Key] = deque()
+        self._routine: deque[Key] = deque()
+        self._work_waiting = asyncio.Event()
+
+    def add(self, controller: Controller) -> None:
+        self._controllers[controller.kind] = controller
+
+    def touch(self, key: Key) -> None:
+        """Something that the key's plan depends on has changed."""
+        if key.kind in self._controllers:
+            entry, now = self._entries.setdefault(key, _Entry()), time.time()
+            entry.touched_at = entry.touched_at or now
+            self._wake(key, entry, max(entry.rest_until, now))
+
+    def demand(self, key: Key, cause: str) -> None:
+        """Signal even if the rules see nothing to do."""
+        self.touch(key)
+        if entry := self._entries.get(key):
+            entry.demanded = cause
+
+    def progressed(self, key: Key, pod_uid: str) -> None:
+        if (entry := self._entries.get(key)) and entry.pacing:
+            entry.pacing.progressed(pod_uid, time.time())
+
+    def sweep(self, kind: str, namespace: str | None = None) -> None:
+        """Assess every key of a kind, behind those that have changed."""
+        for key in self._controllers[kind].keys():  # noqa: SIM118 (not a dict)
+            if namespace in (None, key.namespace):
+                self._wake(key, self._entries.setdefault(key, _Entry()), 0)
+
+    async def run(self, signaller: Signaller) -> None:
+        for kind in self._controllers:
+            self.sweep(kind)
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(_SIGNALS_AT_ONCE):
+                tasks.create_task(self._serve(signaller))
+
+    def _wake(self, key: Key, entry: _Entry, at: float) -> None:
+        if entry.busy or (entry.timer and entry.wake_at <= at):
+            return
+        if entry.timer:
+            entry.timer.cancel()
+        delay = at - time.time()
+        if delay > 0:
+            entry.wake_at, entry.timer = (
+                at,
+                asyncio.get_running_loop().call_later(delay, self._enqueue, key, entry),
+            )
+        else:
+            self._enqueue(key, entry)
+
+    def _enqueue(self, key: Key, entry: _Entry) -> None:
+        entry.timer, entry.busy = None, True
+        (self._changed if entry.touched_at else self._routine).append(key)
+        self._work_waiting.set()
+
+    async def _serve(self, signaller: Signaller) -> None:
+        while True:
+            while not (self._changed or self._routine):
+                self._work_waiting.clear()
+                await self._work_waiting.wait()
+            key = (self._changed or self._routine).popleft()
+            entry = self._entries[key]
+            next_at = await self._visit(key, entry, signaller)
+            entry.busy = False
+            if entry.touched_at:
+                next_at = min(next_at or entry.rest_until, entry.rest_until)
+            if next_at is None:
+                del self._entries[key]
+            else:
+                self._wake(key, entry, next_at)
+            await asyncio.sleep(0)
+
+    async def _visit(self, key: Key, entry: _Entry, signaller: Signaller) -> float | None:
+        """Returns when to come back, or None to forget the key."""
+        now = time.time()
+        observed_at, entry.touched_at = entry.touched_at or now, 0
+        need, look_again_at, exists = self._assess(key, now, signaller)
+        entry.rest_until = now + max((time.time() - now) * _REST_FACTOR, _SHORTEST_REST_SECONDS)
+        resync_at = now + self._resync_period * random.uniform(0.75, 1.25)
+        next_at = max(min(look_again_at or resync_at, resync_at), entry.rest_until)
+        demanded, entry.demanded = entry.demanded, ""
+        if demanded:
+            need, entry.pacing = need or Need(cause=demanded), Pacing(since=0)
+
+        outcome = "avoided"
+        if need is None:
+            entry.pacing = None
+        else:
+            pacing = entry.pacing = entry.pacing or Pacing(since=now)
+            if now >= pacing.send_at(need):
+                outcome = await self._send(key, entry, need, observed_at, signaller)
+                entry.demanded = entry.demanded or (demanded if outcome == "failed" else "")
+            retry_at = time.time() + _RETRY_SECONDS * random.uniform(0.5, 1)
+            next_at = min(next_at, retry_at if outcome == "failed" else pacing.send_at(need))
+        metrics.signals.add(1, {"kind": key.kind, "outcome": outcome})
+        return next_at if exists or need else None
+
+    def _assess(self, key: Key, now: float, signaller: Signaller) -> Assessment:
+        try:
+            return self._controllers[key.kind].assess(key, now)
+        except Exception:  # One object's trouble must not stop the others.
+            _log.exception("cannot assess %s", key, extra={"workflow_id": key.workflow_id(signaller.cluster)})
+            return Assessment()
+
+    async def _send(self, key: Key, entry: _Entry, need: Need, observed_at: float, signaller: Signaller) -> str:
+        controller, pacing = self._controllers[key.kind], entry.pacing or Pacing(since=0)
+        news = pacing.is_news(need)
+        # Noted first, because the pass may have changed its pods before Temporal's answer is read.
+        pacing.sent(need, time.time())
+        try:
+            if not news and await signaller.is_busy(key):
+                return "avoided"
+            attributes = {"podfit.object": str(key), "podfit.cause": need.cause}
+            with _tracer.start_as_current_span("watch event", start_time=int(observed_at * 1e9), attributes=attributes):
+                await signaller.signal(controller.workflow, key, need, observed_at)
+        except TemporalError as error:
+            # The link to Temporal logs an outage once; this would for every key.
+            _log.debug(
+                "cannot signal %s yet: %s",
+                key,
+                error,
+                extra={"workflow_id": key.workflow_id(signaller.cluster)},
+            )
+            entry.pacing = None
+            return "failed"
+        controller.accepted(key, need)
+        return "sent"

@@ -1,0 +1,44 @@
+"""The bridge's two questions to Temporal."""
+
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
+
+from activities.key import Key
+from workers.bridge.controller import Need
+from workflows.sync import SIGNAL, SyncInput, Trigger, one_line
+
+_TIMEOUT = timedelta(seconds=10)
+
+
+class Signaller:
+    def __init__(self, client: Client, cluster: str, linger: float) -> None:
+        self._client = client
+        self.cluster = cluster
+        self._linger = linger
+
+    async def signal(self, workflow: str, key: Key, need: Need, observed_at: float) -> None:
+        await self._client.start_workflow(
+            workflow,
+            SyncInput(key=key, linger=self._linger),
+            id=key.workflow_id(self.cluster),
+            task_queue=self.cluster,
+            start_signal=SIGNAL,
+            start_signal_args=[Trigger(cause=need.cause, observed_at=observed_at, payload=need.payload)],
+            static_summary=one_line(f"{key}: {need.cause}"),
+            rpc_timeout=_TIMEOUT,
+        )
+
+    async def is_busy(self, key: Key) -> bool:
+        """Whether a pass is queued or running. Asking adds no event and costs no action."""
+        try:
+            run = await self._client.get_workflow_handle(key.workflow_id(self.cluster)).describe(rpc_timeout=_TIMEOUT)
+        except RPCError as error:
+            if error.status is RPCStatusCode.NOT_FOUND:
+                return False
+            raise
+        described = run.raw_description
+        return run.close_time is None and bool(
+            described.pending_activities or described.HasField("pending_workflow_task")
+        )

@@ -1,0 +1,176 @@
+"""Which VPAs a change bears on, and whether a pass over one would write anything."""
+
+import time
+from collections.abc import Iterable
+
+from activities.key import Key
+from podfit.api import annotations as keys
+from podfit.api import kinds
+from podfit.api.constraints import PAUSE_LEASE, WEBHOOK_LEASE
+from podfit.api.meta import Ref
+from podfit.api.pod import Pod
+from podfit.api.vpa import Flavor, Vpa
+from podfit.api.workload import Workload
+from podfit.kube.informer import Change
+from podfit.kube.mirror import Mirror
+from podfit.rules.katalyst_current import resource_lists
+from podfit.rules.katalyst_status import conditions_for, status_patch
+from podfit.rules.matching import candidate_vpas
+from podfit.rules.options import Options
+from podfit.rules.plan import Plan, Tally
+from podfit.rules.planner import plan
+from podfit.rules.situation import PodSet, Subject, gather, live_webhook
+from podfit.rules.upkeep import plan_upkeep
+from workers.bridge.controller import Assessment, Need
+from workers.bridge.dispatcher import Dispatcher
+
+
+class VpaController:
+    workflow = "SyncVpa"
+
+    def __init__(self, flavor: Flavor, mirror: Mirror, options: Options, dispatcher: Dispatcher) -> None:
+        self.kind = str(flavor)
+        self.tallies: dict[Key, Tally] = {}
+        """Each VPA's pods by reason, as last assessed."""
+        self._flavor = flavor
+        self._mirror = mirror
+        self._state = mirror.state
+        self._vpas = mirror.state.vpas[flavor]
+        self._options = options
+        self._dispatcher = dispatcher
+        mirror.on_change(self._on_change)
+        mirror.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
+
+    def keys(self) -> Iterable[Key]:
+        yield from (Key(self.kind, *name) for name in self._vpas.names())
+        for store in self._state.workloads.values():
+            yield from (key for workload in store.values() for key in self._named_by(workload))
+
+    def assess(self, key: Key, now: float) -> Assessment:
+        vpa = self._vpas.get(key.namespace, key.name)
+        self.tallies.pop(key, None)
+        if not self._mirror.serves(self._flavor.kind):
+            return Assessment(exists=False)
+        if vpa is None:
+            stale = (
+                self._flavor is Flavor.KATALYST and plan_upkeep(key.namespace, key.name, None, None, self._state).due
+            )
+            return Assessment(Need(cause="the VPA is gone") if stale else None, exists=False)
+        subject, pods = gather(vpa, self._state, self._options, now)
+        decided = plan(subject, pods, self._options, now)
+        self.tallies[key] = decided.tally
+        return Assessment(self._need(subject, pods, decided, now), decided.look_again_at)
+
+    def accepted(self, key: Key, need: Need) -> None:
+        pass
+
+    def _need(self, subject: Subject, pods: PodSet, decided: Plan, now: float) -> Need | None:
+        vpa = subject.vpa
+        work = {f"pods:{step.action}:{step.reason}" for step in decided.steps}
+        urgent = bool(decided.steps or decided.notices) or decided.state is not None
+        due = urgent
+        work.add(f"state:{decided.milestone}")
+        if not vpa.standard:
+            if plan_upkeep(vpa.namespace, vpa.name, vpa, subject.match.workload, self._state).due:
+                work.add("links")
+                due = urgent = True
+            conditions = conditions_for(subject, decided, self._options)
+            if status_patch(subject, conditions, resource_lists(vpa, pods.pods), now):
+                work.add("status:" + ",".join(f"{each.status} {each.reason}" for each in conditions))
+                due = True
+                # Someone may be waiting for this one; the counts on the way there can be merged.
+                urgent |= conditions[1].status == "True"
+        if not due:
+            return None
+        uids = frozenset(step.uid for step in decided.steps)
+        cause = subject.match.problem or decided.describe()
+        return Need(cause=cause, intent=vpa.intent(), work=frozenset(work), pods=uids, can_wait=not urgent)
+
+    def _on_change(self, change: Change) -> None:
+        kind, namespace, _, old, new = change
+        versions = [each for each in (old, new) if each is not None]
+        if kind == kinds.POD:
+            self._on_pod(old, new, versions)
+        elif kind in (kinds.KATALYST_VPA, kinds.STANDARD_VPA):
+            self._on_vpa(old, new, versions)
+        elif kind in self._state.workloads:
+            self._on_workload(versions)
+        elif kind == kinds.HPA:
+            self._touch_around(namespace, [hpa.target for hpa in versions])
+        elif kind == kinds.LEASE:
+            self._on_lease(change)
+        elif kind == kinds.LIMIT_RANGE:
+            self._touch(self._vpas.in_namespace(namespace))
+        elif kind == kinds.RESOURCE_QUOTA:
+            self._touch(vpa for vpa in self._vpas.in_namespace(namespace) if self._is_held(vpa, "ResourceQuota"))
+        elif kind == kinds.NODE:
+            self._touch(vpa for vpa in self._vpas.values() if self._is_held(vpa, "NodeTooSmall"))
+
+    def _on_pod(self, old: Pod | None, new: Pod | None, versions: list[Pod]) -> None:
+        owners = versions if old and new and old.owner != new.owner else versions[-1:]
+        changed = old is not None and new is not None and _was_changed(old, new)
+        for vpa in (vpa for pod in owners for vpa in candidate_vpas(pod, self._state) if vpa.flavor is self._flavor):
+            if changed:
+                self._dispatcher.progressed(self._key(vpa), versions[-1].uid)
+            self._dispatcher.touch(self._key(vpa))
+
+    def _on_vpa(self, old: Vpa | None, new: Vpa | None, versions: list[Vpa]) -> None:
+        vpa = versions[-1]
+        if vpa.flavor is self._flavor:
+            self._dispatcher.touch(self._key(vpa))
+            if old and new and old.annotations.get(keys.SYNC_REQUESTED) != new.annotations.get(keys.SYNC_REQUESTED):
+                self._dispatcher.demand(self._key(vpa), "a sync was requested")
+            elif new is None and keys.STATE in vpa.annotations:
+                self._dispatcher.demand(self._key(vpa), "the VPA is gone")
+        if not (old and new) or _claim(old) != _claim(new):
+            self._touch_around(vpa.namespace, [each.target for each in versions])
+            # Rivals may have quite different targets, by way of bare pods or a controlled workload.
+            self._touch(each for each in self._vpas.in_namespace(vpa.namespace) if self._is_held(each, "OtherVPA"))
+
+    def _on_workload(self, versions: list[Workload]) -> None:
+        for workload in versions:
+            self._touch_around(workload.namespace, [workload.ref, *filter(None, [workload.owner])])
+            for key in self._named_by(workload):
+                self._dispatcher.touch(key)
+        if len({each.runs_standard_updater for each in versions} | ({False} if len(versions) == 1 else set())) > 1:
+            self._dispatcher.sweep(self.kind)
+
+    def _on_lease(self, change: Change) -> None:
+        if change.name == WEBHOOK_LEASE:
+            # The old renewal is judged as of now, so a Lease that had run out counts as a change.
+            before, after = (live_webhook(each, self._options, time.time()) for each in (change.old, change.new))
+            relevant = before != after and self._flavor is Flavor.STANDARD
+        else:
+            relevant = change.name == PAUSE_LEASE
+        if relevant:
+            self._dispatcher.sweep(self.kind)
+
+    def _touch_around(self, namespace: str, refs: list[Ref]) -> None:
+        """The VPAs of these workloads and of their controllers."""
+        for ref in {each for start in refs for each in self._state.chain(namespace, start)}:
+            self._touch(self._state.vpas_targeting(namespace, ref))
+
+    def _touch(self, vpas: Iterable[Vpa]) -> None:
+        for vpa in vpas:
+            if vpa.flavor is self._flavor:
+                self._dispatcher.touch(self._key(vpa))
+
+    def _is_held(self, vpa: Vpa, reason: str) -> bool:
+        return reason in self.tallies.get(self._key(vpa), ())
+
+    def _named_by(self, workload: Workload) -> list[Key]:
+        name = workload.annotations.get(keys.VPA_NAME)
+        named = name is not None and workload.owner is None and self._flavor is Flavor.KATALYST
+        return [Key(self.kind, workload.namespace, name or "")] if named else []
+
+    def _key(self, vpa: Vpa) -> Key:
+        return Key(self.kind, vpa.namespace, vpa.name)
+
+
+def _claim(vpa: Vpa) -> tuple[object, ...]:
+    return (vpa.target, vpa.precedence, vpa.matching, vpa.deleting)
+
+
+def _was_changed(old: Pod, new: Pod) -> bool:
+    asked = old.annotations.get(keys.RESIZE_RESOURCES) != new.annotations.get(keys.RESIZE_RESOURCES)
+    return asked or old.sizes != new.sizes or (new.evicted and not old.evicted)

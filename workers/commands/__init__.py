@@ -1,0 +1,1 @@
+"""The commands of `podfit`, one module for each family."""

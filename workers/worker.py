@@ -1,0 +1,60 @@
+"""Builds the Temporal worker."""
+
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.worker import Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from activities.interceptor import StepInterceptor
+from activities.vpa_read import VpaReading
+from activities.vpa_resize import VpaResizing
+from activities.vpa_write import VpaWriting
+from podfit.api.constraints import EVICTION_LEASE, RESIZE_LEASE
+from podfit.kube.brake import Brake
+from podfit.rules.bucket import Rate
+from workers import profiles
+from workers.runtime import Runtime
+from workers.settings import Settings
+from workflows.vpa import VpaWorkflow
+
+WORKFLOWS = [VpaWorkflow, *profiles.WORKFLOWS]
+
+# The modules hold no state, and importing them again for each run would cost more than the run.
+# Calls that are not deterministic are still caught by the replay tests.
+WORKFLOW_RUNNER = SandboxedWorkflowRunner(
+    restrictions=SandboxRestrictions.default.with_passthrough_modules("podfit", "activities", "workflows.sync")
+)
+
+
+def build_worker(client: Client, cluster: str, runtime: Runtime, settings: Settings) -> Worker:
+    kube, options, leases = runtime.kube, settings.options(), settings.lease_namespace
+    reading = VpaReading(kube, runtime.mirror, options)
+    writing = VpaWriting(kube, runtime.state, options)
+    resizing = VpaResizing(
+        kube,
+        runtime.mirror,
+        evictions=Brake(kube, leases, EVICTION_LEASE, Rate(settings.eviction_rate_limit, settings.eviction_rate_burst)),
+        resizes=Brake(kube, leases, RESIZE_LEASE, Rate(settings.resize_rate_limit, settings.resize_rate_burst)),
+    )
+    return Worker(
+        client,
+        task_queue=cluster,
+        workflows=WORKFLOWS,
+        activities=[
+            reading.fetch_workload,
+            writing.patch_owner_refs,
+            reading.list_pods,
+            reading.filter_by_policy,
+            writing.record_state,
+            resizing.resize_pods,
+            writing.update_conditions,
+            *profiles.profile_activities(runtime, settings),
+        ],
+        interceptors=[StepInterceptor(cluster)],
+        workflow_runner=WORKFLOW_RUNNER,
+        # How long a run waits for a worker that has died before another takes it.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=5),
+        max_heartbeat_throttle_interval=timedelta(seconds=4),
+        graceful_shutdown_timeout=timedelta(seconds=15),
+    )

@@ -1,0 +1,151 @@
+"""The loop that every workflow runs: pass, wait, pass again while there is a reason to, then end."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError, FailureError, is_cancelled_exception
+
+with workflow.unsafe.imports_passed_through():
+    from activities.interceptor import OUTDATED, REFUSED
+    from activities.key import Key
+
+SIGNAL = "changed"
+
+# A retry repeats its input, so there are few; after them the workflow waits, and reads afresh.
+FEW_ATTEMPTS = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_attempts=3)
+LOCAL_STEP: dict[str, Any] = {"start_to_close_timeout": timedelta(minutes=1), "retry_policy": FEW_ATTEMPTS}
+
+_FIRST_BACKOFF_SECONDS = 0.25
+_LONGEST_BACKOFF_SECONDS = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncInput:
+    key: Key
+    linger: float = 5
+    """Seconds to stay open after a pass, because one change tends to bring another."""
+    most_events: int = 1000
+    failures: int = 0
+    carried: dict[str, Any] | None = None
+    """Signalled payloads not yet stored, over a continue-as-new."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trigger:
+    cause: str = ""
+    observed_at: float = 0
+    payload: dict[str, Any] | None = None
+    """A plugin's or a recommender's result. Never a Kubernetes object."""
+
+
+@dataclass(frozen=True)
+class Done:
+    summary: str
+
+
+@dataclass(frozen=True)
+class Wait:
+    """All is well, and there is more to do after this many seconds."""
+
+    summary: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Retry:
+    summary: str
+    at_least: float = 0
+
+
+Outcome = Done | Wait | Retry
+
+
+class SyncWorkflow:
+    """Subclasses give `sync_once`, and a `@workflow.run` method that calls `keep_in_sync`."""
+
+    def __init__(self) -> None:
+        self._dirty = False
+        self.trigger = Trigger()
+        """The oldest one that no pass has taken up."""
+
+    @workflow.signal(name=SIGNAL)
+    def changed(self, trigger: Trigger) -> None:
+        if not self._dirty:
+            self.trigger = trigger
+        self._dirty = True
+        if trigger.payload is not None:
+            self.accept(trigger.payload)
+
+    def accept(self, payload: dict[str, Any]) -> None:
+        """Keeps a signalled payload until a pass has stored it."""
+
+    def unstored(self) -> dict[str, Any] | None:
+        """What `accept` must be given again after a continue-as-new."""
+        return None
+
+    async def sync_once(self, key: Key, trigger: Trigger) -> Outcome:
+        raise NotImplementedError
+
+    async def keep_in_sync(self, start: SyncInput) -> str:
+        failures = start.failures
+        if start.carried is not None:
+            self.accept(start.carried)
+        while True:
+            # Cleared before the pass reads anything, so that a change in mid-pass brings another.
+            self._dirty = False
+            trigger, self.trigger = self.trigger, Trigger()
+            outcome = await self._pass(start.key, trigger)
+            failures = failures + 1 if isinstance(outcome, Retry) else 0
+            workflow.set_current_details(outcome.summary)
+
+            match outcome:
+                case Retry():
+                    ceiling = min(_FIRST_BACKOFF_SECONDS * 2 ** min(failures - 1, 16), _LONGEST_BACKOFF_SECONDS)
+                    seconds = outcome.at_least + ceiling * workflow.random().uniform(0.5, 1)
+                    await self._until_changed(seconds, f"Retry {failures}: {outcome.summary}")
+                case Wait():
+                    await self._until_changed(outcome.seconds, outcome.summary)
+                case Done():
+                    await self._until_changed(start.linger, "Linger for further changes")
+                    if not self._dirty:
+                        return outcome.summary
+
+            info = workflow.info()
+            if info.is_continue_as_new_suggested() or info.get_current_history_length() > start.most_events:
+                workflow.continue_as_new(replace(start, failures=failures, carried=self.unstored()))
+
+    async def _pass(self, key: Key, trigger: Trigger) -> Outcome:
+        try:
+            return await self.sync_once(key, trigger)
+        except FailureError as error:
+            if is_cancelled_exception(error):
+                raise asyncio.CancelledError from error
+            kind, message = explain_failure(error)
+            if kind != OUTDATED:
+                workflow.logger.warning("%s: %s", key, message)
+            # The bridge asks again, at growing intervals, for as long as the work is undone.
+            return Done(f"Refused: {message}") if kind == REFUSED else Retry(message)
+
+    async def _until_changed(self, seconds: float, summary: str) -> None:
+        if not self._dirty and seconds > 0:
+            with contextlib.suppress(TimeoutError):
+                await workflow.wait_condition(lambda: self._dirty, timeout=seconds, timeout_summary=one_line(summary))
+
+
+def explain_failure(error: FailureError) -> tuple[str, str]:
+    """The type that the activity's interceptor gave it, and its message."""
+    cause = error.cause if isinstance(error, ActivityError) and error.cause else error
+    if isinstance(cause, ApplicationError):
+        return cause.type or "", cause.message
+    return "", str(cause)
+
+
+def one_line(summary: str) -> str:
+    """Temporal takes 200 bytes."""
+    encoded = summary.encode()
+    return summary if len(encoded) <= 180 else encoded[:177].decode(errors="ignore") + "..."
