@@ -3,21 +3,80 @@
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from activities.node_cache import NodeCacheSteps
+from activities.recommendation import RecommendationSteps
+from activities.spd import SpdSteps
+from podfit.api import kinds
+from podfit.api.vpa import Flavor
+from podfit.plugins.avg_load import AvgLoadToCpuRequest
+from podfit.plugins.prometheus import PrometheusPlugin
+from podfit.plugins.registry import load_indicator_plugins, load_recommenders
+from podfit.plugins.usage import Usage
 from workers.bridge.dispatcher import Dispatcher
+from workers.bridge.node_cache_controller import NodeCacheController
+from workers.bridge.recommendation_controller import RecommendationController
+from workers.bridge.spd_controller import SpdController
+from workers.polling.indicators import IndicatorPoller
+from workers.polling.recommenders import RecommenderPoller
 from workers.runtime import Runtime
 from workers.settings import Settings
+from workflows.node_cache import NodeCacheWorkflow
+from workflows.spd import SpdWorkflow
 
-WORKFLOWS: list[type] = []
+WORKFLOWS: list[type] = [SpdWorkflow, NodeCacheWorkflow]
 
 
 def watch_profiles(runtime: Runtime, settings: Settings) -> None:
-    """Registers the stores and watches that both the bridge and the worker need."""
+    """Registers the watches that both the bridge and the worker need."""
+    if settings.runs("spd") or settings.runs("vpa"):
+        runtime.mirror.watch(kinds.SPD)
+    if settings.runs("vpa"):
+        runtime.mirror.watch(kinds.RECOMMENDATION)
 
 
 def bridge_profiles(runtime: Runtime, settings: Settings, dispatcher: Dispatcher) -> list[Coroutine[Any, Any, None]]:
     """Adds the controllers, and returns the pollers to run once the caches are filled."""
-    return []
+    mirror, options = runtime.mirror, settings.spd_options()
+    plugins, recommenders = [], {}
+    if settings.runs("spd"):
+        mirror.watch(kinds.CNC)
+        plugins = _indicator_pollers(runtime, settings)
+        dispatcher.add(SpdController(mirror, options, dispatcher, plugins))
+        dispatcher.add(NodeCacheController(mirror, options, dispatcher))
+    if settings.runs("vpa"):
+        recommenders = _recommender_pollers(runtime, settings, plugins)
+        vpa_controller = dispatcher.controller(Flavor.KATALYST)
+        dispatcher.add(RecommendationController(vpa_controller, mirror, dispatcher, recommenders, plugins))
+    return [*(each.run() for each in plugins), *(each.run() for each in recommenders.values())]
 
 
 def profile_activities(runtime: Runtime, settings: Settings) -> list[Callable[..., Any]]:
-    return []
+    kube, mirror, options = runtime.kube, runtime.mirror, settings.spd_options()
+    spd = SpdSteps(kube, mirror, options)
+    return [
+        spd.sync_spd,
+        spd.annotate_pods,
+        spd.delete_spd,
+        NodeCacheSteps(kube, mirror, options).sync_node_cache,
+        RecommendationSteps(kube, mirror).sync_recommendation,
+    ]
+
+
+def _indicator_pollers(runtime: Runtime, settings: Settings) -> list[IndicatorPoller]:
+    names = [*settings.spd_indicator_plugins, *(["prometheus"] if settings.prometheus_url else [])]
+    plugins = load_indicator_plugins(names, {"prometheus": lambda: PrometheusPlugin(settings.prometheus_options())})
+    return [IndicatorPoller(name, plugin, runtime.state) for name, plugin in plugins.items()]
+
+
+def _recommender_pollers(
+    runtime: Runtime, settings: Settings, plugins: list[IndicatorPoller]
+) -> dict[str, RecommenderPoller]:
+    built_in: dict[str, Callable[[], object]] = {
+        "AvgLoadToCpuRequest": AvgLoadToCpuRequest,
+        "Usage": lambda: Usage(settings.usage_options()),
+    }
+    options, period = settings.spd_options(), settings.resource_recommend_resync_vpa_period
+    return {
+        name: RecommenderPoller(name, recommender, runtime.state, plugins=plugins, options=options, period=period)
+        for name, recommender in load_recommenders(built_in).items()
+    }

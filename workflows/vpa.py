@@ -3,11 +3,13 @@
 import asyncio
 from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import Priority
 from temporalio.exceptions import FailureError
 
+from workflows.recommendation import PendingRecommendation
 from workflows.sync import (
     FEW_ATTEMPTS,
     LOCAL_STEP,
@@ -60,11 +62,16 @@ _WORTH_RETRYING = frozenset(
 
 @workflow.defn(name="SyncVpa")
 class VpaWorkflow(SyncWorkflow):
+    def __init__(self) -> None:
+        super().__init__()
+        self._recommendation = PendingRecommendation()
+
     @workflow.run
     async def run(self, start: SyncInput) -> str:
         return await self.keep_in_sync(start)
 
     async def sync_once(self, key: Key, trigger: Trigger) -> Outcome:
+        await self._recommendation.store(key)
         fetched = await workflow.execute_local_activity_method(
             VpaReading.fetch_workload,
             key,
@@ -121,6 +128,12 @@ class VpaWorkflow(SyncWorkflow):
             VpaWriting.update_conditions, report, summary=one_line(summary), **LOCAL_STEP
         )
         return _next(report, results, summary)
+
+    def accept(self, payload: dict[str, Any]) -> None:
+        self._recommendation.accept(payload)
+
+    def unstored(self) -> dict[str, Any] | None:
+        return self._recommendation.unstored()
 
     async def _list_pods(self, subject: Subject) -> PodSet:
         pods, token = PodSet(), ""

@@ -41,6 +41,7 @@ class StoredRecommendation(NamedTuple):
     created: int
     owner_uid: str
     """Its VPA's; empty unless that is its only owner."""
+    owner_name: str
     recommended_at: str
     spec: Json
     status: Json
@@ -85,6 +86,7 @@ def summarize_recommendation(raw: Json) -> StoredRecommendation:
         name=metadata["name"],
         created=parse_time(metadata.get("creationTimestamp")),
         owner_uid=owners[0].get("uid", "") if owned else "",
+        owner_name=owners[0].get("name", "") if owned else "",
         recommended_at=(metadata.get("annotations") or {}).get(keys.RECOMMENDED_AT, ""),
         spec=raw.get("spec") or {},
         status=raw.get("status") or {},

@@ -31,6 +31,4 @@ class AvgLoadToCpuRequest(Recommender):
 def _request(container: str, samples: list[tuple[Quantity, int]]) -> ContainerRecommendation:
     mean_nanos = sum(load.nanos * window for load, window in samples) // sum(window for _, window in samples)
     cpu = Quantity.from_millis(mean_nanos // 10**6)
-    return ContainerRecommendation(
-        container_name=container, requests=RecommendedResources(resources={"cpu": cpu})
-    )
+    return ContainerRecommendation(container_name=container, requests=RecommendedResources(resources={"cpu": cpu}))

@@ -92,6 +92,4 @@ def _refuse_overlap(plugins: Mapping[str, IndicatorPlugin]) -> None:
         others = plugins[second].declaration.to_json()
         for list_name, names in plugins[first].declaration.to_json().items():
             if shared := sorted({*names} & {*others[list_name]}):
-                raise PodfitError(
-                    f"indicator plugins {first} and {second} both declare {list_name} {shared[0]!r}"
-                )
+                raise PodfitError(f"indicator plugins {first} and {second} both declare {list_name} {shared[0]!r}")

@@ -66,9 +66,7 @@ class Usage(Recommender):
         )
         fresh = any(subject.now.timestamp() - sample.end <= max_age for sample in samples)
         if not fresh and subject.plugin_failures:
-            causes = "; ".join(
-                f"plugin {plugin}: {cause}" for plugin, cause in subject.plugin_failures.items()
-            )
+            causes = "; ".join(f"plugin {plugin}: {cause}" for plugin, cause in subject.plugin_failures.items())
             return CannotRecommend("UsageUnavailable", f"no recent usage for container {name}; {causes}")
         if not samples:
             return CannotRecommend(
@@ -99,9 +97,7 @@ class Usage(Recommender):
         requests, limits = {}, {}
         for resource, wanted in self._requests(samples).items():
             kept = before.requests.get(resource)
-            steady = (
-                kept is not None and abs(wanted.nanos - kept.nanos) <= self._options.tolerance * kept.nanos
-            )
+            steady = kept is not None and abs(wanted.nanos - kept.nanos) <= self._options.tolerance * kept.nanos
             request = requests[resource] = kept if kept is not None and steady else wanted
             if resource not in newest.limits:
                 continue
@@ -122,9 +118,7 @@ class Usage(Recommender):
     def _requests(self, samples: list[_Sample]) -> ResourceList:
         options = self._options
         key = cpu_percentile_key(options.cpu_percentile)
-        weighted = (
-            (sample.usage.get(key, sample.usage["cpu"]).nanos, sample.window_nanos) for sample in samples
-        )
+        weighted = ((sample.usage.get(key, sample.usage["cpu"]).nanos, sample.window_nanos) for sample in samples)
         cpu = weighted_percentile(weighted, options.cpu_percentile) * (1 + Fraction(str(options.cpu_margin)))
         peak = max(sample.usage["memory"].nanos for sample in samples)
         memory = peak * (1 + Fraction(str(options.memory_margin)))
@@ -145,9 +139,7 @@ def _samples(subject: Subject) -> defaultdict[str, list[_Sample]]:
                 if window > 0 and container.usage.keys() >= {"cpu", "memory"}:
                     found[container.name].append(_Sample(end, window, container.usage))
         for name, samples in found.items():
-            if max(sample.end for sample in samples) > max(
-                (sample.end for sample in chosen[name]), default=-1
-            ):
+            if max(sample.end for sample in samples) > max((sample.end for sample in chosen[name]), default=-1):
                 chosen[name] = samples
     return chosen
 
@@ -159,11 +151,7 @@ def _as_size(entry: ContainerRecommendation | None) -> ContainerSize:
 
 def _ratio(limit: Quantity, request: Quantity | None) -> Fraction:
     """Kubernetes takes a missing request to equal the limit."""
-    return (
-        max(Fraction(limit.nanos, request.nanos), Fraction(1))
-        if request and request.nanos > 0
-        else Fraction(1)
-    )
+    return max(Fraction(limit.nanos, request.nanos), Fraction(1)) if request and request.nanos > 0 else Fraction(1)
 
 
 def _round_up(resource: str, nanos: Fraction) -> Quantity:

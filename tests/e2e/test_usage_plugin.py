@@ -73,9 +73,7 @@ async def test_usage_spans_the_workload_s_past_pods_and_no_look_alike(prometheus
 
 async def test_names_are_escaped_and_the_selector_picks_the_cluster(prometheus):
     odd = profile('a"} or vector(1) #\\(', "Fleet", pods=["(.*)"])
-    found = await poll(
-        plugin_for(prometheus.url, selector='cluster="here"'), profile("db.v2", "StatefulSet"), odd
-    )
+    found = await poll(plugin_for(prometheus.url, selector='cluster="here"'), profile("db.v2", "StatefulSet"), odd)
     assert peaks(found["db.v2"])["app"]["cpu"] == "1"
     assert found[odd.name] == Indicators()
 

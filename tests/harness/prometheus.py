@@ -18,7 +18,6 @@ from podfit.sandbox.process import LOOPBACK, Server, Workspace, free_port
 MIB = 2**20
 HOUR = 3600
 DAY = 86400
-_SCRAPE_SECONDS = 120
 
 
 class Series(NamedTuple):
@@ -33,6 +32,7 @@ class Series(NamedTuple):
     ends: int = -8 * 60
     """By default a little in the future, so that it stays fresh while a test runs."""
     cluster: str = "here"
+    scrape: int = 120
 
 
 def steady(value):
@@ -59,9 +59,7 @@ class Prometheus(Server):
         """Once only, in one request: Prometheus refuses samples far older than those that it has."""
         body = await asyncio.to_thread(_write_request, series)
         headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
-        async with aiohttp.request(
-            "POST", f"{self.url}/api/v1/write", data=body, headers=headers
-        ) as response:
+        async with aiohttp.request("POST", f"{self.url}/api/v1/write", data=body, headers=headers) as response:
             assert response.status == 204, await response.text()
 
     async def start(self, *flags):
@@ -98,19 +96,17 @@ async def backfilled_prometheus(series):
 
 def _write_request(all_series):
     """The remote write protocol's message, as one uncompressed Snappy literal."""
-    now = int(time.time()) // _SCRAPE_SECONDS * _SCRAPE_SECONDS
+    now = int(time.time()) // 60 * 60
     message = b""
     for series in sorted(all_series, key=lambda series: -series.begins):
-        times = range(now - series.begins, now - series.ends, _SCRAPE_SECONDS)
+        times = range(now - series.begins, now - series.ends, series.scrape)
         metrics = {
-            "container_cpu_usage_seconds_total": accumulate(series.cores(t) * _SCRAPE_SECONDS for t in times),
+            "container_cpu_usage_seconds_total": accumulate(series.cores(t) * series.scrape for t in times),
             "container_memory_working_set_bytes": (series.mebibytes(t) * MIB for t in times),
         }
         labels = {name: getattr(series, name) for name in ("cluster", "container", "namespace", "pod")}
         for metric, values in metrics.items():
-            message += _field(
-                1, _time_series({"__name__": metric, **labels}, zip(times, values, strict=True))
-            )
+            message += _field(1, _time_series({"__name__": metric, **labels}, zip(times, values, strict=True)))
     return _varint(len(message)) + b"\xfc" + struct.pack("<I", len(message) - 1) + message
 
 

@@ -23,9 +23,7 @@ def currents(profile):
 
 
 def test_a_known_name_keeps_its_place_and_its_unknown_fields():
-    merged = merge_results(
-        holding({"name": "b", "current": 0, "unit": "ms"}, {"name": "x"}), [result(a=1, b=2)]
-    )
+    merged = merge_results(holding({"name": "b", "current": 0, "unit": "ms"}, {"name": "x"}), [result(a=1, b=2)])
     assert currents(merged) == [("b", 2), ("x", None), ("a", 1)]
     assert merged.status["businessStatus"][0]["unit"] == "ms"
 
@@ -63,9 +61,7 @@ def test_undeclared_entries_are_left_out_and_named():
 def test_metrics_go_by_scope_and_aggregator():
     others = [{"aggregator": "avg", "items": []}, {"aggregator": "avg", "scope": "other"}]
     mine = [{"aggregator": "avg", "scope": "a/b"}, {"aggregator": "max", "scope": "a/b"}]
-    offered = PluginResult(
-        plugin="p", at=1, declaration={"aggMetrics": ["a/b"]}, indicators={"aggMetrics": mine}
-    )
+    offered = PluginResult(plugin="p", at=1, declaration={"aggMetrics": ["a/b"]}, indicators={"aggMetrics": mine})
     merged = merge_results(summarize_spd(spd(status={"aggMetrics": others})), [offered])
     assert merged.status["aggMetrics"] == others + mine
     assert merge_results(merged, [PluginResult(plugin="p", at=2)]).status["aggMetrics"] == others
@@ -75,9 +71,7 @@ def test_an_extended_update_replaces_the_percentage_too_and_stores_no_null():
     profile = holding(extendedIndicator=[{"name": "e", "baselinePercent": 5}])
     update = Indicators(extended_indicator=[{"name": "e", "indicators": {"on": True, "off": None}}])
     offered = PluginResult(plugin="p", at=1, declaration={"extendedIndicator": ["e"]}, indicators=update)
-    assert merge_results(profile, [offered]).spec["extendedIndicator"] == [
-        {"name": "e", "indicators": {"on": True}}
-    ]
+    assert merge_results(profile, [offered]).spec["extendedIndicator"] == [{"name": "e", "indicators": {"on": True}}]
 
 
 def test_a_broken_record_is_replaced():

@@ -15,9 +15,7 @@ NOW = 1_700_000_000
 
 
 def size(requests=None, limits=None):
-    return ContainerSize(
-        *({k: Quantity.parse(v) for k, v in (side or {}).items()} for side in (requests, limits))
-    )
+    return ContainerSize(*({k: Quantity.parse(v) for k, v in (side or {}).items()} for side in (requests, limits)))
 
 
 def subject(*entries, template=None, **fields):
@@ -85,9 +83,7 @@ def test_a_limit_from_outside_the_template_keeps_its_first_ratio_after_cropping_
     assert advise(peaks(), pods=cropped, previous=first) == first
 
 
-@pytest.mark.parametrize(
-    ("p95", "cpu"), [("219m", "230m"), ("181m", "230m"), ("222m", "256m"), ("170m", "196m")]
-)
+@pytest.mark.parametrize(("p95", "cpu"), [("219m", "230m"), ("181m", "230m"), ("222m", "256m"), ("170m", "196m")])
 def test_a_change_within_the_tolerance_is_ignored(p95, cpu):
     spec = advise(peaks(p95), previous=advise(peaks()))
     assert entries_of(spec)[0]["requests"]["resources"]["cpu"] == cpu
@@ -119,9 +115,7 @@ def test_a_container_with_poor_data_keeps_what_it_had_and_holds_up_no_other():
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
-@given(
-    st.integers(0, 64000), st.integers(0, 2**36), st.integers(1, 4000), st.integers(0, 4000), st.booleans()
-)
+@given(st.integers(0, 64000), st.integers(0, 2**36), st.integers(1, 4000), st.integers(0, 4000), st.booleans())
 def test_the_qos_class_holds_and_resized_pods_change_nothing(millis, memory, request, headroom, templated):
     sizes = {"cpu": f"{request}m", "memory": f"{request}Mi"}
     declared = size(sizes, {"cpu": f"{request + headroom}m", "memory": f"{request + headroom}Mi"})
@@ -135,9 +129,7 @@ def test_the_qos_class_holds_and_resized_pods_change_nothing(millis, memory, req
 
 
 def loads(window, **by_container):
-    return metrics_item(
-        NOW, window, **{name: {"pod_cpu_load_1min": load} for name, load in by_container.items()}
-    )
+    return metrics_item(NOW, window, **{name: {"pod_cpu_load_1min": load} for name, load in by_container.items()})
 
 
 def test_average_load_is_exact_weighted_and_per_container():

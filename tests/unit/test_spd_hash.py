@@ -73,9 +73,7 @@ def test_an_extended_indicator_has_a_sentinel_only_from_its_own_percentage():
         {"name": "all", "baselinePercent": 100},
         {"name": "a", "baselinePercent": 10},
     ]
-    notes = sentinel_annotations(
-        model(baselinePercent=50, extendedIndicator=extended).spec, [pod("p", AUGUST)]
-    )
+    notes = sentinel_annotations(model(baselinePercent=50, extendedIndicator=extended).spec, [pod("p", AUGUST)])
     sentinel = '{"timeStamp":"2023-08-01T00:00:00Z","podName":"p"}'
     assert notes[keys.EXTENDED_BASELINE_SENTINEL] == f'{{"a":{sentinel},"z":{sentinel}}}'
 
@@ -85,6 +83,4 @@ def test_an_extended_indicator_has_a_sentinel_only_from_its_own_percentage():
 def test_the_sentinel_does_not_depend_on_the_order_of_the_pods(ages, percent, random):
     pods = [pod(f"p{index}", AUGUST + age) for index, age in enumerate(ages)]
     spec = model(baselinePercent=percent).spec
-    assert (
-        sentinel_annotations(spec, pods) == sentinel_annotations(spec, random.sample(pods, len(pods))) != {}
-    )
+    assert sentinel_annotations(spec, pods) == sentinel_annotations(spec, random.sample(pods, len(pods))) != {}

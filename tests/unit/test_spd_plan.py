@@ -143,9 +143,7 @@ def test_two_kinds_of_one_name_clash_and_the_second_is_told():
     planned = plan(WEB, other, pod("d", WEB), pod("s", other))
     assert planned.create["spec"]["targetRef"]["kind"] == "Deployment"
     assert marks(planned) == {"d": "web"}
-    assert [(each.about.ref.kind, each.reason) for each in planned.problems] == [
-        ("StatefulSet", "SPDNameTaken")
-    ]
+    assert [(each.about.ref.kind, each.reason) for each in planned.problems] == [("StatefulSet", "SPDNameTaken")]
 
 
 def test_an_overlapping_selector_captures_no_pod_of_another_workload():
@@ -155,9 +153,7 @@ def test_an_overlapping_selector_captures_no_pod_of_another_workload():
 
 
 def test_a_cron_job_without_labels_captures_no_bare_pod():
-    cron_job = stored(
-        {"kind": CRON_JOB.name, "metadata": {"name": "web", "annotations": ENABLED}, "spec": {}}
-    )
+    cron_job = stored({"kind": CRON_JOB.name, "metadata": {"name": "web", "annotations": ENABLED}, "spec": {}})
     planned = plan(cron_job, pod())
     assert planned.create and not planned.marks
 
@@ -167,11 +163,7 @@ def test_a_cron_job_without_labels_captures_no_bare_pod():
     [
         ({"businessStatus": [{"name": "n", "current": 1e300}]}, "status.businessStatus[0].current: 1e+300"),
         (
-            {
-                "aggMetrics": [
-                    {"aggregator": "avg", "items": [{"timestamp": "2024-01-01T00:00:00Z", "window": "1d"}]}
-                ]
-            },
+            {"aggMetrics": [{"aggregator": "avg", "items": [{"timestamp": "2024-01-01T00:00:00Z", "window": "1d"}]}]},
             "status.aggMetrics[0].items[0].window: '1d' is not a duration",
         ),
     ],
@@ -189,9 +181,7 @@ def test_a_bad_selector_is_reported():
 
 
 def test_a_pod_at_admission_finds_its_spd_through_its_owners():
-    replica_set = controlled(
-        workload(REPLICA_SET, "web-1", selector={"app": "web"}), "apps/v1", "Deployment", "web"
-    )
+    replica_set = controlled(workload(REPLICA_SET, "web-1", selector={"app": "web"}), "apps/v1", "Deployment", "web")
 
     def found(candidate, *cluster):
         return spd_name_for(summarize_pod(candidate), state_of(replica_set, *cluster), SpdOptions())
@@ -211,9 +201,7 @@ def test_a_node_lists_the_spds_of_its_active_pods_and_drops_the_rest():
         profiles = [stored(spd(name)) for name in ("a", "done", "elsewhere")]
         pods = on("n1", "1", "b"), on("n1", "2", "a"), on("n1", "3", "a"), on("n1", "4", "missing")
         others = on("n1", "5", "done", "Succeeded"), on("n2", "6", "elsewhere")
-        state = state_of(
-            cnc, *profiles, stored(spd("b", annotations={keys.CONFIG_HASH: "h"})), *pods, *others
-        )
+        state = state_of(cnc, *profiles, stored(spd("b", annotations={keys.CONFIG_HASH: "h"})), *pods, *others)
         assert plan_node_cache("n2", state, SpdOptions()) is None
         return plan_node_cache("n1", state, SpdOptions())
 

@@ -52,6 +52,9 @@ class Dispatcher:
     def add(self, controller: Controller) -> None:
         self._controllers[controller.kind] = controller
 
+    def controller(self, kind: str) -> Controller:
+        return self._controllers[kind]
+
     def touch(self, key: Key) -> None:
         """Something that the key's plan depends on has changed."""
         if key.kind in self._controllers:

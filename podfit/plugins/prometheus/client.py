@@ -66,9 +66,7 @@ class PrometheusClient:
         try:
             token = (path.read_text(errors="replace") if path else self._options.bearer_token).strip()
         except OSError as error:
-            raise PrometheusError(
-                f"--prometheus-bearer-token-file: cannot read {path}: {error.strerror}"
-            ) from error
+            raise PrometheusError(f"--prometheus-bearer-token-file: cannot read {path}: {error.strerror}") from error
         # http.client would refuse such a header too, but its message quotes the token.
         if not (token.isascii() and token.isprintable()):
             raise PrometheusError("the Prometheus bearer token must be one line of ASCII")

@@ -53,9 +53,7 @@ class PrometheusPlugin(IndicatorPlugin):
 
     def poll(self, profiles: Sequence[Profile]) -> Iterator[tuple[Profile, Indicators]]:
         now = time.time()
-        self._tracked = {
-            key: old for key, old in self._tracked.items() if now - old.polled_at < _REREAD_SECONDS
-        }
+        self._tracked = {key: old for key, old in self._tracked.items() if now - old.polled_at < _REREAD_SECONDS}
         known = [profile for profile in profiles if self._history(profile, now)]
         new = [profile for profile in profiles if not self._history(profile, now)]
         failures: list[QueryTooLarge] = []
@@ -114,9 +112,7 @@ class PrometheusPlugin(IndicatorPlugin):
         answers = [
             (resource, series)
             for resource in USAGE_EXPRESSIONS
-            for series in self._query(
-                usage_query(resource, batch, self._step, self._options.selector), first, last
-            )
+            for series in self._query(usage_query(resource, batch, self._step, self._options.selector), first, last)
         ]
         histories = [old or History(self._step, oldest, last) for old in kept]
         for profile, history, old in zip(batch, histories, kept, strict=True):
@@ -125,9 +121,7 @@ class PrometheusPlugin(IndicatorPlugin):
             self._tracked[_key(profile)] = _Tracked(history, started_at, now)
         for resource, series in answers:
             labels = series["metric"]
-            histories[int(labels[POSITION_LABEL])].record(
-                labels["container"], resource, series.get("values", ())
-            )
+            histories[int(labels[POSITION_LABEL])].record(labels["container"], resource, series.get("values", ()))
         return histories
 
     def _query(self, query: str, first: int, last: int) -> Iterator[Json]:

@@ -8,6 +8,7 @@ from podfit.api.katalyst_vpa import (
     ContainerPolicy,
     ContainerResources,
     KatalystVpa,
+    KatalystVpaSpec,
     KatalystVpaStatus,
     PodResources,
     Side,
@@ -22,21 +23,19 @@ from podfit.api.recommendation import (
 _Entry = TypeVar("_Entry")
 
 
-def container_policies(vpa: KatalystVpa) -> dict[str, ContainerPolicy]:
-    policy = vpa.spec.resource_policy
+def container_policies(spec: KatalystVpaSpec) -> dict[str, ContainerPolicy]:
+    policy = spec.resource_policy
     return {entry.container_name: entry for entry in (policy.container_policies if policy else None) or ()}
 
 
 def crop(recommended: RecommendationSpec, vpa: KatalystVpa) -> KatalystVpaStatus:
     """The VPA's two lists, rebuilt from the recommendation alone. Only `current` is carried over."""
-    policies, status = container_policies(vpa), vpa.status or KatalystVpaStatus()
+    policies, status = container_policies(vpa.spec), vpa.status or KatalystVpaStatus()
     old_pods = {entry.pod_name: entry.container_recommendations for entry in status.pod_resources or ()}
     pods = [
         PodResources(
             pod_name=name,
-            container_recommendations=_containers(
-                pod.container_recommendations, old_pods.get(name), policies
-            ),
+            container_recommendations=_containers(pod.container_recommendations, old_pods.get(name), policies),
         )
         for name, pod in _by_name(recommended.pod_recommendations, lambda pod: pod.pod_name)
     ]
@@ -70,9 +69,7 @@ def _containers(
     return entries or None
 
 
-def _side(
-    recommended: RecommendedResources | None, old: Side | None, policy: ContainerPolicy | None
-) -> Side | None:
+def _side(recommended: RecommendedResources | None, old: Side | None, policy: ContainerPolicy | None) -> Side | None:
     if recommended is None:
         return None
     uncapped = recommended.resources or {}
@@ -97,16 +94,12 @@ def _targets(entries: list[ContainerResources] | None) -> list[ContainerRecommen
         return RecommendedResources(resources=side.target or None) if side else None
 
     return [
-        ContainerRecommendation(
-            container_name=name, requests=target(entry.requests), limits=target(entry.limits)
-        )
+        ContainerRecommendation(container_name=name, requests=target(entry.requests), limits=target(entry.limits))
         for name, entry in _by_name(entries, lambda entry: entry.container_name)
     ] or None
 
 
-def _by_name(
-    entries: Iterable[_Entry] | None, name_of: Callable[[_Entry], str | None]
-) -> list[tuple[str, _Entry]]:
+def _by_name(entries: Iterable[_Entry] | None, name_of: Callable[[_Entry], str | None]) -> list[tuple[str, _Entry]]:
     """In descending order, as Katalyst stores them. The first of a name wins; nameless ones are skipped."""
     first: dict[str, _Entry] = {}
     for entry in entries or ():

@@ -33,11 +33,7 @@ def named_spd(pod: Pod, state: ClusterState) -> StoredSpd | None:
 
 def spd_of(workload: Workload, state: ClusterState, options: SpdOptions) -> StoredSpd | None:
     """An enabled workload's SPD: the one with its name, or else the oldest."""
-    candidates = (
-        spds_targeting(workload.namespace, workload.ref, state)
-        if is_enabled(workload, state, options)
-        else []
-    )
+    candidates = spds_targeting(workload.namespace, workload.ref, state) if is_enabled(workload, state, options) else []
     return min(candidates, key=lambda spd: (spd.name != workload.name, spd.created, spd.name), default=None)
 
 
@@ -47,9 +43,7 @@ def spds_targeting(namespace: str, ref: Ref, state: ClusterState) -> list[Stored
 
 def is_managed_kind(ref: Ref, state: ClusterState, options: SpdOptions) -> bool:
     kind = state.workload_kind(ref)
-    return kind is not None and (
-        not options.workload_resources or kind.full_name in options.workload_resources
-    )
+    return kind is not None and (not options.workload_resources or kind.full_name in options.workload_resources)
 
 
 def is_managed(workload: Workload, state: ClusterState, options: SpdOptions) -> bool:

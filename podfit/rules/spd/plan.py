@@ -54,6 +54,16 @@ class SpdPlan:
     def writes(self) -> bool:
         return bool(self.create or any(self.patches) or self.delete or self.marks)
 
+    def describe(self) -> str:
+        parts = {
+            "create the SPD": self.create,
+            "update the SPD": any(self.patches),
+            f"annotate {len(self.marks)} pods": self.marks,
+            "delete the SPD": self.delete,
+        }
+        due = [text for text, is_due in parts.items() if is_due] + [each.message for each in self.problems]
+        return "; ".join(due) or "up to date"
+
 
 def plan_spd(
     namespace: str, name: str, state: ClusterState, options: SpdOptions, results: Iterable[PluginResult] = ()
@@ -97,17 +107,13 @@ def _plan_stored(
         plan.problems.append(Problem(spd, "InvalidSPD", f"SPD {spd.name}: {describe_invalid(error)}"))
 
 
-def _plan_workload(
-    plan: SpdPlan, name: str, workload: Workload, state: ClusterState, options: SpdOptions
-) -> None:
+def _plan_workload(plan: SpdPlan, name: str, workload: Workload, state: ClusterState, options: SpdOptions) -> None:
     spd, enabled = spd_of(workload, state, options), is_enabled(workload, state, options)
     # The garbage collector is removing what a deleting workload owns, and would remove a new SPD too.
     if (spd.name if spd else workload.name) != name or workload.deleting:
         return
     if problem := workload.katalyst_selector.problem:
-        plan.problems += (
-            [Problem(workload, "InvalidSelector", f"{workload.ref}: {problem}")] if enabled else []
-        )
+        plan.problems += [Problem(workload, "InvalidSelector", f"{workload.ref}: {problem}")] if enabled else []
         return
 
     pods = pods_of(workload, state)
@@ -127,9 +133,7 @@ def _plan_workload(
     claimed = (
         pod
         for pod in pods
-        if pod.owner
-        or pod.annotations.get(keys.SPD_NAME) in own_names
-        or (has_spd and not named_spd(pod, state))
+        if pod.owner or pod.annotations.get(keys.SPD_NAME) in own_names or (has_spd and not named_spd(pod, state))
     )
     plan.marks += _marks(claimed, name if has_spd else None)
 

@@ -1,0 +1,36 @@
+"""The one step that keeps a node's list of SPDs."""
+
+from temporalio import activity
+
+from activities.key import Key
+from activities.live import LiveView
+from podfit import metrics
+from podfit.api import annotations as keys
+from podfit.api.kinds import CNC, SPD
+from podfit.kube.client import KubeClient
+from podfit.kube.mirror import Mirror
+from podfit.rules.spd.node_cache import plan_node_cache
+from podfit.rules.spd.options import SpdOptions
+
+
+class NodeCacheSteps:
+    def __init__(self, kube: KubeClient, mirror: Mirror, options: SpdOptions) -> None:
+        self._kube = kube
+        self._mirror = mirror
+        self._options = options
+
+    @activity.defn
+    async def sync_node_cache(self, key: Key) -> str:
+        metrics.syncs.add(1, {"kind": key.kind})
+        await self._mirror.require(SPD)
+        view, scope = LiveView(self._kube, self._mirror), self._mirror.scope
+        if not await view.read(CNC, "", key.name):
+            return "The CustomNodeConfig is gone"
+        # A node can have a hundred SPDs, so they come from the watches. The bridge sees it if one lagged.
+        for pod in await view.read_pods(scope.namespace, fields=f"spec.nodeName={key.name}"):
+            view.borrow(SPD, pod.namespace, pod.annotations.get(keys.SPD_NAME, ""))
+        entries = plan_node_cache(key.name, view.state, self._options, scope.covers)
+        if entries is None:
+            return "The list is up to date"
+        await view.patch(CNC, "", key.name, {"status": {"serviceProfileConfigList": entries or None}}, "status")
+        return f"Listed {len(entries)} SPDs"

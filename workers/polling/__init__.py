@@ -1,0 +1,1 @@
+"""Runs indicator plugins and recommenders inside the bridge, so that polling costs Temporal nothing."""

@@ -1,0 +1,72 @@
+"""Turns the bridge's cache into what the plugin API hands out. All of it is a copy, or cannot change."""
+
+import copy
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import lru_cache
+from types import MappingProxyType
+
+from pydantic import ValidationError
+
+from podfit.api.katalyst_vpa import KatalystVpaSpec
+from podfit.api.pod import Pod
+from podfit.api.profile_summaries import StoredSpd
+from podfit.api.quantity import Quantity
+from podfit.api.recommendation import RecommendationSpec
+from podfit.api.size import SIDES, Size
+from podfit.api.vpa import Vpa
+from podfit.api.workload import Workload
+from podfit.plugins import ContainerSize, Profile, Subject
+from podfit.rules.cluster import ClusterState
+from podfit.rules.recommendation.crop import container_policies
+from podfit.rules.recommendation.lookup import recommendation_of
+from podfit.rules.spd.content import read_spd
+from podfit.rules.spd.lookup import pods_of
+
+
+def profile_of(spd: StoredSpd, state: ClusterState) -> Profile:
+    """Raises ValidationError for an SPD that cannot be read."""
+    workload = state.workload(spd.namespace, spd.target)
+    return Profile(
+        namespace=spd.namespace,
+        name=spd.name,
+        spd=read_spd(spd._replace(spec=copy.deepcopy(spd.spec))),
+        labels=MappingProxyType(spd.labels),
+        pod_names=tuple(pod.name for pod in _active_pods(workload, state)) if workload else (),
+    )
+
+
+def subject_of(
+    vpa: Vpa, workload: Workload, spd: StoredSpd, failures: Mapping[str, str], state: ClusterState
+) -> Subject:
+    """Raises ValidationError for an SPD or a policy that cannot be read."""
+    pods = _active_pods(workload, state)
+    return Subject(
+        now=datetime.now(UTC),
+        profile=profile_of(spd, state),
+        pods={pod.name: {name: _sized(size) for name, size in pod.sizes.items()} for pod in pods},
+        template={name: _sized(size) for name, size in workload.template_sizes},
+        policies=container_policies(KatalystVpaSpec.model_validate(vpa.spec)),
+        previous=_previous(vpa, state),
+        plugin_failures=dict(failures),
+    )
+
+
+def _previous(vpa: Vpa, state: ClusterState) -> RecommendationSpec:
+    stored = recommendation_of(vpa, state)
+    try:
+        return RecommendationSpec.model_validate(stored.spec if stored else {})
+    except ValidationError:
+        return RecommendationSpec()
+
+
+def _active_pods(workload: Workload, state: ClusterState) -> list[Pod]:
+    active = (pod for pod in pods_of(workload, state) if pod.active)
+    return sorted(active, key=lambda pod: (pod.created, pod.name))
+
+
+@lru_cache(maxsize=4096)
+def _sized(size: Size) -> ContainerSize:
+    resources = size.to_resources()
+    sides = ({name: Quantity.parse(text) for name, text in resources.get(side, {}).items()} for side in SIDES)
+    return ContainerSize(*map(MappingProxyType, sides))

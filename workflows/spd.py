@@ -1,0 +1,96 @@
+"""One workflow for each SPD name. It holds plugins' results until the SPD has them."""
+
+import asyncio
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import Priority
+
+from workflows.sync import FEW_ATTEMPTS, LOCAL_STEP, Done, Outcome, SyncInput, SyncWorkflow, Trigger, Wait, one_line
+
+with workflow.unsafe.imports_passed_through():
+    from activities.key import Key
+    from activities.spd import SpdSteps
+    from activities.spd_payloads import MarkBatch, Marked, SpdRequest
+    from podfit.api.indicators import PluginResult
+    from podfit.rules.spd.indicators import combine
+    from podfit.rules.spd.plan import PodMark
+
+_BATCH_SIZE = 500
+# So few pods are annotated at once, and a regular activity would cost more than the work.
+_FEW_PODS = 16
+
+
+@workflow.defn(name="SyncSpd")
+class SpdWorkflow(SyncWorkflow):
+    def __init__(self) -> None:
+        super().__init__()
+        self._results: dict[str, PluginResult] = {}
+
+    @workflow.run
+    async def run(self, start: SyncInput) -> str:
+        return await self.keep_in_sync(start)
+
+    async def sync_once(self, key: Key, trigger: Trigger) -> Outcome:
+        offered = list(self._results.values())
+        synced = await workflow.execute_local_activity_method(
+            SpdSteps.sync_spd,
+            SpdRequest(key=key, results=offered),
+            summary=one_line(f"Create or update SPD {key.name}"),
+            **LOCAL_STEP,
+        )
+        self._results = {name: result for name, result in self._results.items() if result not in offered}
+
+        refusals = [each for each in await self._annotate_pods(key.namespace, synced.marks) if each.refused]
+        summary = synced.summary
+        if refusals:
+            summary = f"{sum(each.refused for each in refusals)} pods cannot be annotated: {refusals[0].example}"
+            workflow.logger.warning("%s: %s", key, summary)
+        elif synced.has_more_marks:
+            return Wait(summary, 0)
+
+        if synced.unwanted:
+            await workflow.execute_local_activity_method(
+                SpdSteps.delete_spd, key, summary=one_line(f"Delete SPD {key.name}"), **LOCAL_STEP
+            )
+        return Done(summary)
+
+    def accept(self, payload: dict[str, Any]) -> None:
+        for result in map(PluginResult.model_validate, payload.get("results", ())):
+            self._results[result.plugin] = combine(self._results.get(result.plugin, result), result)
+
+    def unstored(self) -> dict[str, Any] | None:
+        return {"results": [result.to_json() for result in self._results.values()]}
+
+    async def _annotate_pods(self, namespace: str, marks: list[PodMark]) -> list[Marked]:
+        if not marks:
+            return []
+        if len(marks) <= _FEW_PODS:
+            marked = await workflow.execute_local_activity_method(
+                SpdSteps.annotate_pods,
+                MarkBatch(namespace=namespace, marks=marks),
+                summary=f"Annotate {len(marks)} pods",
+                **LOCAL_STEP,
+            )
+            return [marked]
+        # `sync_spd` hands out a bounded number, so this is a few batches at most.
+        batches = [marks[first : first + _BATCH_SIZE] for first in range(0, len(marks), _BATCH_SIZE)]
+        running = (
+            workflow.execute_activity_method(
+                SpdSteps.annotate_pods,
+                MarkBatch(namespace=namespace, marks=batch),
+                summary=f"Annotate {len(batch)} pods",
+                start_to_close_timeout=timedelta(minutes=15),
+                heartbeat_timeout=timedelta(seconds=10),
+                retry_policy=FEW_ATTEMPTS,
+                priority=Priority(priority_key=4),
+            )
+            for batch in batches
+        )
+        # A batch that outlived its pass could undo the next one's work.
+        outcomes = await asyncio.gather(*running, return_exceptions=True)
+        for outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                raise outcome
+        return [outcome for outcome in outcomes if isinstance(outcome, Marked)]
