@@ -7,6 +7,7 @@ import typer
 from podfit.errors import PodfitError
 from workers.commands import crds, serve
 from workers.commands.flags import with_go_switches
+from workers.commands.webhook import webhook
 
 app = typer.Typer(
     help="Right-size running Kubernetes pods, with each sync a durable Temporal workflow.",
@@ -20,6 +21,7 @@ for command in (
     serve.run,
     serve.worker,
     serve.bridge,
+    webhook,
     crds.crds,
 ):
     app.command()(command)
