@@ -1,10 +1,13 @@
 """Reads from the API server into a ClusterState that lasts for one step, so the bridge's rules run on it."""
 
+import re
+
 from podfit.api.base import Json
 from podfit.api.kinds import POD, Kind
 from podfit.api.meta import is_object_name
 from podfit.api.pod import Pod
 from podfit.kube.client import MERGE, KubeClient
+from podfit.kube.errors import Refused
 from podfit.kube.mirror import Mirror
 from podfit.rules.cluster import ClusterState
 
@@ -48,7 +51,14 @@ class LiveView:
         metadata = body.get("metadata", {}) | {"resourceVersion": stored.version}
         # An older CRD would drop a field in silence, and a list entry that lost its key is added again and again.
         path = kind.path(namespace, name, subresource) + "?fieldValidation=Strict"
-        self._keep(kind, await self._kube.write("PATCH", path, body | {"metadata": metadata}, MERGE))
+        try:
+            self._keep(kind, await self._kube.write("PATCH", path, body | {"metadata": metadata}, MERGE))
+        except Refused as error:
+            # The server's own message quotes the whole object first.
+            if dropped := re.search(r'strict decoding error: unknown field "([^"]+)"', str(error)):
+                remedy = "update it with `podfit crds | kubectl apply -f -`"
+                raise Refused(f"the CRD {kind.full_name} has no field {dropped[1]}; {remedy}") from error
+            raise
 
     async def create(self, kind: Kind, namespace: str, body: Json) -> None:
         self._keep(kind, await self._kube.create(kind, namespace, body))

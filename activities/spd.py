@@ -50,8 +50,6 @@ class SpdSteps:
             await _write(view, key, plan)
         except Refused as error:
             summary = f"SPD {key.name} cannot be written: {error}"
-            if "unknown field" in summary or "Unsupported value" in summary:
-                summary += "; update the CRDs with `podfit crds | kubectl apply -f -`"
             stored = view.state.spds.get(key.namespace, key.name)
             about = stored or workloads_for(key.namespace, key.name, view.state)[0]
             plan.problems.append(Problem(about, "SPDWriteRefused", summary))

@@ -1,5 +1,6 @@
 """Wires service profiles, plugins and recommenders into the bridge and the worker."""
 
+import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -20,8 +21,11 @@ from workers.polling.indicators import IndicatorPoller
 from workers.polling.recommenders import RecommenderPoller
 from workers.runtime import Runtime
 from workers.settings import Settings
+from workers.settings.profiles import full_names
 from workflows.node_cache import NodeCacheWorkflow
 from workflows.spd import SpdWorkflow
+
+_log = logging.getLogger(__name__)
 
 WORKFLOWS: list[type] = [SpdWorkflow, NodeCacheWorkflow]
 
@@ -39,6 +43,7 @@ def bridge_profiles(runtime: Runtime, settings: Settings, dispatcher: Dispatcher
     mirror, options = runtime.mirror, settings.spd_options()
     plugins, recommenders = [], {}
     if settings.runs("spd"):
+        _warn_about_idle_flags(settings)
         mirror.watch(kinds.CNC)
         plugins = _indicator_pollers(runtime, settings)
         dispatcher.add(SpdController(mirror, options, dispatcher, plugins))
@@ -60,6 +65,16 @@ def profile_activities(runtime: Runtime, settings: Settings) -> list[Callable[..
         NodeCacheSteps(kube, mirror, options).sync_node_cache,
         RecommendationSteps(kube, mirror).sync_recommendation,
     ]
+
+
+def _warn_about_idle_flags(settings: Settings) -> None:
+    options = settings.spd_options()
+    watched = {kind.full_name for kind in kinds.BUILT_IN_WORKLOADS} | full_names(settings.dynamic_resources)
+    for name in sorted(options.workload_resources - watched):
+        _log.warning("--spd-workload-resources: %s is not watched; add it to --dynamic-resources", name)
+    rules = (options.namespaces, options.anti_namespaces, options.annotation_selector, options.label_selector)
+    if any(rules) and not options.explicit_checking:
+        _log.warning("the --spd-workload namespaces and selectors count only with --spd-workload-explicit-checking")
 
 
 def _indicator_pollers(runtime: Runtime, settings: Settings) -> list[IndicatorPoller]:

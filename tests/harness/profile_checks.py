@@ -8,6 +8,9 @@ from podfit.api.spd import Spd
 from podfit.rules.spd.config_hash import config_hash
 from tests.harness.waiting import consistently, eventually
 
+# For a test that uses `stays_quiet`, which waits for the workflows to end.
+SHORT_LINGER = ("--linger", "200ms")
+
 
 async def marks(ns, expected=None):
     """The SPD that each pod names, in the order of the pods' names."""
@@ -32,7 +35,7 @@ async def stays_quiet(ns, temporal, duration=2):
         return not await temporal.open_runs(ns.name)
 
     async def rested():
-        await consistently(idle, 1)
+        await consistently(idle, 1.5)  # Longer than the bridge holds a change back.
 
     await eventually(rested)
     events, mark = await temporal.event_count(ns.name), ns.sandbox.audit.mark()

@@ -57,7 +57,8 @@ class SpdController:
         if not problems:
             self._reported.pop(key, None)
         if not plan.writes and problems <= self._reported.get(key, frozenset()):
-            return Assessment(exists=bool(spd or problems))
+            period = self._options.resync_period
+            return Assessment(look_again_at=now + period if period else None, exists=bool(spd or problems))
         need = Need(
             cause=plan.describe(),
             intent=digest(spd and spd[1:], [(each.declaration, each.indicators) for each in results]),

@@ -133,7 +133,10 @@ class IndicatorPoller:
 
     def _notify(self, spd: StoredSpd) -> None:
         for listener in self._listeners:
-            listener(spd)
+            try:
+                listener(spd)
+            except Exception:  # One object's trouble must not stop the others.
+                _log.exception("cannot pass on what %s said about SPD %s/%s", self.name, spd.namespace, spd.name)
 
     def _report(self, failure: str) -> None:
         if failure and failure != self._last_failure:

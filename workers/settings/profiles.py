@@ -19,6 +19,11 @@ from workers.settings.base import CommaList, Duration, Flags, parsed_by
 _MATCHER = r'\s*[A-Za-z_]\w*\s*(?:=|!=|=~|!~)\s*"(?:[^"\\]|\\.)*"\s*'
 
 
+def full_names(resources: tuple[str, ...]) -> frozenset[str]:
+    """`deployments.v1.apps` as `deployments.apps`, since the version makes no other kind."""
+    return frozenset(f"{plural}.{group_of(version)}".rstrip(".") for version, plural in map(parse_resource, resources))
+
+
 def _pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not key or not equals:
@@ -76,6 +81,10 @@ class ProfileSettings(Flags):
     """List each node's SPDs in its CustomNodeConfig. Off empties the lists."""
     spd_indicator_plugins: CommaList = ()
     """The indicator plugins to run."""
+    spd_resync_period: Duration = 0
+    """How often the bridge looks at each SPD in its cache, if that should be sooner than --resync-period."""
+    spd_pod_label_indexers: CommaList = ()
+    """Accepted for Katalyst's command lines, and ignored: pods are indexed by their owner."""
     resource_recommend_resync_vpa_period: Duration = Field(30, gt=0)
     """How often each recommender is asked about each of its VPAs."""
 
@@ -116,7 +125,6 @@ class ProfileSettings(Flags):
     """Usage recommends nothing if the newest sample is older."""
 
     def spd_options(self) -> SpdOptions:
-        resources = map(parse_resource, self.spd_workload_resources)
         selectors = (
             self.pod_annotation_qos_level_shared_selector,
             self.pod_annotation_qos_level_dedicated_selector,
@@ -124,7 +132,7 @@ class ProfileSettings(Flags):
             self.pod_annotation_qos_level_system_selector,
         )
         return SpdOptions(
-            workload_resources=frozenset(f"{plural}.{group_of(version)}".rstrip(".") for version, plural in resources),
+            workload_resources=full_names(self.spd_workload_resources),
             explicit_checking=self.spd_workload_explicit_checking,
             namespaces=frozenset(self.spd_workload_namespaces),
             anti_namespaces=frozenset(self.spd_workload_anti_namespaces),
@@ -133,6 +141,7 @@ class ProfileSettings(Flags):
             qos_baseline_percent=dict(map(_level_percent, self.spd_qos_baseline_percent)),
             qos_selectors={level: dict(map(_pair, pairs)) for level, pairs in zip(QOS_LEVELS, selectors, strict=True)},
             node_cache=self.spd_enable_cnc_cache,
+            resync_period=self.spd_resync_period,
         )
 
     def prometheus_options(self) -> PrometheusOptions:

@@ -20,3 +20,5 @@ class SpdOptions:
     qos_selectors: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By level, further annotations of a pod template that mean it."""
     node_cache: bool = True
+    resync_period: float = 0
+    """Seconds; 0 leaves it to the bridge's own resync."""
