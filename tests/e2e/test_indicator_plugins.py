@@ -125,6 +125,8 @@ async def test_the_example_sizes_pods_beside_plugins_that_throw_hang_and_garble(
         assert cause in failed["message"]
     assert process.log.count("indicator plugin Throws failed: SystemExit: out of order") == 1
     assert "indicator plugin Hangs failed" in process.log and "Indicators is needed" in process.log
+    _, metrics = await process.get("/metrics")
+    assert "podfit_plugin_poll_duration_seconds" in metrics and "podfit_recommender_duration_seconds" in metrics
     assert await process.terminate() == 0
 
 
