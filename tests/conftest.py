@@ -10,6 +10,7 @@ from podfit.sandbox.proxy import FaultProxy
 from tests.harness import Histories, Namespace
 from tests.harness.crds import all_crds
 from tests.harness.runner import PodfitFactory, run_cli
+from tests.harness.webhook import WebhookFactory
 
 _STARTED = pytest.StashKey[list]()
 
@@ -68,6 +69,13 @@ def podfit(request, ns):
     with Workspace() as workspace:
         factory = PodfitFactory(workspace, ns)
         request.node.stash[_STARTED] = factory.started
+        yield factory
+
+
+@pytest.fixture
+async def webhook(podfit, ns):
+    """`await webhook("--flag", ...)` starts `podfit webhook` and registers it for the test's namespace."""
+    async with WebhookFactory(podfit, ns) as factory:
         yield factory
 
 

@@ -90,6 +90,8 @@ class Wave(ApiModel):
     newest: int
     known: list[str] = Field(default_factory=list)
     """UID prefixes of the pods created in the second `newest`. Any pod after those is a newcomer."""
+    healthy: bool = True
+    """Whether the pods to evict were doing well. If not, a failing replacement says nothing about the change."""
 
 
 class Unsized(ApiModel):

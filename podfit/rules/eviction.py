@@ -1,11 +1,12 @@
 """What forbids evicting one pod, whatever the budget says."""
 
+from podfit.api.constraints import Quota
 from podfit.api.pod import Pod
 from podfit.api.size import FIELDS, RESOURCES, Size, format_amount
 from podfit.rules.draft import Context, Draft
 from podfit.rules.qos import pod_totals
 from podfit.rules.reasons import Reason
-from podfit.rules.refusals import Obstacle, invalid_values, limit_range_refusal
+from podfit.rules.refusals import Obstacle, creation_refusal
 
 
 def eviction_obstacle(context: Context, draft: Draft, *, restoring: bool) -> Obstacle | None:
@@ -13,9 +14,8 @@ def eviction_obstacle(context: Context, draft: Draft, *, restoring: bool) -> Obs
     if not restoring and (obstacle := too_few_replicas(context, pod) or _unmet_requirements(context, draft)):
         return obstacle
     return (
-        invalid_values(wanted)
-        or limit_range_refusal(pod, wanted, context.surroundings.limit_range)
-        or quota_refusal(context, growth_of(draft))
+        creation_refusal(pod, wanted, context.surroundings.limit_range)
+        or quota_refusal(context.surroundings.quotas, growth_of(draft))
         or _too_large(context, draft)
     )
 
@@ -36,8 +36,8 @@ def growth_of(draft: Draft) -> Size:
     return Size(*(max((new or 0) - (old or 0), 0) for old, new in zip(before, after, strict=True)))
 
 
-def quota_refusal(context: Context, growth: Size) -> Obstacle | None:
-    for quota in context.surroundings.quotas:
+def quota_refusal(quotas: list[Quota], growth: Size) -> Obstacle | None:
+    for quota in quotas:
         for (resource, side), room, needed in zip(FIELDS, quota.room, growth, strict=True):
             # A quota that is overdrawn already would refuse even a replacement of the same size.
             if room is not None and (needed or 0) > room:

@@ -69,6 +69,13 @@ def resize_refusal(pod: Pod, sizes: Sizes, server: Server, limit_range: LimitRan
     return limit_range_refusal(pod, sizes, limit_range)
 
 
+def creation_refusal(pod: Pod, sizes: Sizes, limit_range: LimitRange) -> Obstacle | None:
+    """Why the webhook would not give a new pod these sizes, which makes an eviction pointless."""
+    if pod.pod_level_resources:
+        return Obstacle(Reason.POD_RESIZE_UNSUPPORTED, "pods with pod-level resources are not sized")
+    return invalid_values(sizes) or limit_range_refusal(pod, sizes, limit_range)
+
+
 def limit_range_refusal(pod: Pod, sizes: Sizes, limit_range: LimitRange) -> Obstacle | None:
     checks = [(f"container {name}", size, limit_range.container) for name, size in sizes.items()]
     if any(limit_range.pod):
@@ -96,7 +103,7 @@ def _outside(size: Size, limits: Limits) -> str:
     for resource in RESOURCES if any(limits) else ():
         request, limit = size.request(resource), size.limit(resource) or limits.default.get(resource)
         minimum, maximum = limits.minimum.get(resource), limits.maximum.get(resource)
-        if minimum and (request or limit or 0) < minimum:
+        if minimum and min(request or limit or 0, limit or INT64_MAX) < minimum:
             return f"less {resource} than the minimum {format_amount(resource, minimum)}"
         if maximum and max(request or 0, limit or INT64_MAX) > maximum:
             return f"more {resource} than the maximum {format_amount(resource, maximum)}"

@@ -1,6 +1,7 @@
 """The sizes that a pod should have under a VPA's targets. The planner and the webhook both ask here."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 from math import ceil, floor
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from podfit.api.quantity import INT64_MAX
 from podfit.api.records import last_change_of
 from podfit.api.size import RESOURCES, UNSET, Size, Sizes
 from podfit.api.vpa import ContainerRule, Goal, Targets, Vpa
+from podfit.rules.changes import as_targets
 from podfit.rules.qos import qos_class
 
 _MEBIBYTE = 2**20
@@ -31,6 +33,12 @@ def size_pod(vpa: Vpa, targets: Targets, pod: Pod, limit_range: LimitRange) -> S
     goals = {c.name: targets[c.name] for c in pod.containers if c.role == "app" and c.name in targets}
     sizes = {name: size.overlaid(goals[name].size) if name in goals else size for name, size in pod.sizes.items()}
     return Sizing(sizes, goals)
+
+
+def size_as_proven(vpa: Vpa, proven: Sizes, pod: Pod, limit_range: LimitRange) -> Sizing:
+    """Without per-pod targets, minAllowed or maxAllowed, any of which could be the very change that is held back."""
+    rules = {name: ContainerRule(requests_only=rule.requests_only) for name, rule in vpa.rules.items()}
+    return size_pod(replace(vpa, pod_targets={}, rules=rules), as_targets(proven, vpa), pod, limit_range)
 
 
 def origin_of(pod: Pod) -> Sizes:

@@ -66,7 +66,7 @@ def hold_unsafe_evictions(context: Context, drafts: list[Draft]) -> None:
             draft.settle(Reason.WEBHOOK_UNAVAILABLE, "stages and rollbacks by eviction need podfit's own webhook")
         elif unsized:
             draft.settle(Reason.REPLACEMENT_UNSIZED, f"pod {unsized.pod} came back unsized")
-        elif (wave and draft.pod.uid not in wave.pods) or quota_refusal(context, together):
+        elif (wave and draft.pod.uid not in wave.pods) or quota_refusal(context.surroundings.quotas, together):
             draft.settle(Reason.WAITING_FOR_REPLACEMENT, _WAITING)
         else:
             growth = together

@@ -1,0 +1,107 @@
+"""What a pod is given as it is created: its sizes and its annotations."""
+
+from dataclasses import dataclass, field
+
+from podfit.api import annotations as keys
+from podfit.api.constraints import LimitRange
+from podfit.api.pod import Pod
+from podfit.api.records import LastChange
+from podfit.api.size import Sizes
+from podfit.api.vpa import Mode, Vpa
+from podfit.rules.admission_targets import Choice, choose_targets
+from podfit.rules.admission_tickets import Ticket, Tickets
+from podfit.rules.cluster import ClusterState
+from podfit.rules.eviction import quota_refusal
+from podfit.rules.matching import winning_vpa
+from podfit.rules.options import Options
+from podfit.rules.qos import pod_totals
+from podfit.rules.refusals import Obstacle, creation_refusal, qos_change
+from podfit.rules.situation import limit_range_of
+from podfit.rules.sizing import size_as_proven, size_pod
+from podfit.rules.spd.lookup import spd_name_for
+from podfit.rules.spd.options import SpdOptions
+from podfit.rules.steps import standard_marks
+
+
+@dataclass(slots=True)
+class Admission:
+    sizes: Sizes = field(default_factory=dict)
+    annotations: dict[str, str | None] = field(default_factory=dict)
+    """None removes one."""
+    declined: str = ""
+    """Why a pod that has a target keeps its own sizes."""
+    ticket: Ticket | None = None
+    """To be granted if the pod is really created."""
+    unsure: bool = False
+    """The cache may be about to change this answer."""
+
+
+def admit_pod(
+    pod: Pod, state: ClusterState, options: Options, spd_options: SpdOptions | None, tickets: Tickets, now: float
+) -> Admission:
+    """`spd_options` is None where SPDs are not served."""
+    admission = Admission(unsure=_owner_is_awaited(pod, state))
+    if keys.LAST_CHANGE in pod.annotations:
+        # It came with a template or a copy, and tells of another pod.
+        admission.annotations[keys.LAST_CHANGE] = None
+        pod = pod._replace(annotations={k: v for k, v in pod.annotations.items() if k != keys.LAST_CHANGE})
+    vpa = winning_vpa(pod, state)
+    if vpa and (vpa.standard or _is_enabled(vpa, state)):
+        _size(admission, vpa, pod, choose_targets(vpa, pod, state, options, tickets, now), state, now)
+    if spd_options and (name := spd_name_for(pod, state, spd_options)):
+        admission.annotations[keys.SPD_NAME] = name
+    return admission
+
+
+def _size(admission: Admission, vpa: Vpa, pod: Pod, choice: Choice, state: ClusterState, now: float) -> None:
+    admission.unsure |= choice.unsure
+    if vpa.standard:
+        admission.annotations[keys.OBSERVED_CONTAINERS] = ", ".join(c.name for c in pod.containers if c.role == "app")
+    limit_range = limit_range_of(pod.namespace, state)
+    if choice.targets is None:
+        sizes, goals = size_as_proven(vpa, choice.proven or {}, pod, limit_range)
+    else:
+        sizes, goals = size_pod(vpa, choice.targets, pod, limit_range)
+    if not goals:
+        return
+    own = pod.sizes
+    if sizes != own and (obstacle := _refusal(vpa, pod, sizes, limit_range, state)):
+        admission.declined = f"{vpa.title}: {obstacle.detail}"
+        return
+    admission.sizes, admission.ticket = sizes, choice.ticket
+    if vpa.standard:
+        record = LastChange(at=int(now), to=sizes, origin=own)
+        if (wave := choice.wave) and wave.change:
+            record = record.model_copy(update={"change": wave.change, "former": wave.former, "healthy": wave.healthy})
+        admission.annotations[keys.LAST_CHANGE] = record.encode()
+        if sizes != own:
+            admission.annotations |= standard_marks(vpa, own, sizes)
+
+
+def _refusal(vpa: Vpa, pod: Pod, sizes: Sizes, limit_range: LimitRange, state: ClusterState) -> Obstacle | None:
+    obstacle = (None if vpa.standard else qos_change(pod, sizes)) or creation_refusal(pod, sizes, limit_range)
+    return obstacle or _over_quota(vpa, pod, sizes, state)
+
+
+def _over_quota(vpa: Vpa, pod: Pod, sizes: Sizes, state: ClusterState) -> Obstacle | None:
+    quotas = state.quotas.in_namespace(pod.namespace)
+    obstacle = quota_refusal(quotas, pod_totals(pod, sizes)) if quotas else None
+    if obstacle is None or quota_refusal(quotas, pod_totals(pod, {})):
+        return None
+    # An evicted pod holds its share until it has stopped. Its controller tries again, and then the size fits.
+    return None if any(each.evicted for each in state.pods_under(pod.namespace, vpa.target)) else obstacle
+
+
+def _is_enabled(vpa: Vpa, state: ClusterState) -> bool:
+    """Katalyst sizes new pods only of workloads that ask for it."""
+    workload = state.workload(vpa.namespace, vpa.target)
+    return workload is not None and workload.annotations.get(keys.VPA_ENABLE) == "true"
+
+
+def _owner_is_awaited(pod: Pod, state: ClusterState) -> bool:
+    """A new ReplicaSet or Job can make its first pod before its own watch event arrives."""
+    namespace, chain = pod.namespace, state.chain(pod.namespace, pod.owner)
+    if not chain or not state.workload_kind(chain[-1]) or state.workload(namespace, chain[-1]):
+        return False
+    vpas = (vpa for store in state.vpas.values() for vpa in store.in_namespace(namespace))
+    return any(vpa.mode is not Mode.OFF for vpa in vpas) or bool(state.spds.in_namespace(namespace))

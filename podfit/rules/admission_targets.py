@@ -1,0 +1,61 @@
+"""Which targets a new pod gets: the recommendation, unless that is unproven, rejected or on hold."""
+
+from itertools import islice
+from typing import NamedTuple
+
+from podfit.api.constraints import PAUSE_LEASE
+from podfit.api.pod import Pod
+from podfit.api.records import Rejection, Wave
+from podfit.api.size import Sizes
+from podfit.api.vpa import Mode, Targets, Vpa
+from podfit.rules.admission_tickets import Ticket, Tickets
+from podfit.rules.changes import common_sizes, moved, outline, sizes_of
+from podfit.rules.cluster import ClusterState
+from podfit.rules.controls import read_controls
+from podfit.rules.options import Options
+
+_MOST_SIBLINGS = 64
+
+
+class Choice(NamedTuple):
+    targets: Targets | None = None
+    proven: Sizes | None = None
+    """Sizes to keep to, in place of any targets."""
+    wave: Wave | None = None
+    """The wave whose evicted pod this one replaces."""
+    ticket: Ticket | None = None
+    unsure: bool = False
+    """It may be such a replacement, and the cache has yet to show the eviction."""
+
+
+def choose_targets(vpa: Vpa, pod: Pod, state: ClusterState, options: Options, tickets: Tickets, now: float) -> Choice:
+    controls = read_controls(vpa, options)
+    rejected, rollout, wave = controls.state.rejected, controls.state.rollout, controls.state.wave
+    if rejected and _stands(rejected, vpa, pod, options):
+        return Choice(proven=rejected.former)
+
+    pause = state.leases.get(options.lease_namespace, PAUSE_LEASE)
+    held = bool(controls.problem or controls.paused or (pause and pause.paused))
+    staged = bool(controls.stages) and vpa.mode is not Mode.INITIAL
+    cautious = held or staged or rollout is not None
+    unsure = False
+    # A wave that restores pods has nothing to hand out once its rejection has lapsed.
+    if wave and (wave.change or (cautious and not rejected)):
+        ticket, unsure = tickets.offer(vpa, wave, state, now)
+        if ticket:
+            return Choice(wave.targets if cautious else vpa.targets, wave=wave, ticket=ticket)
+    if rollout:
+        return Choice(proven=rollout.former, unsure=unsure)
+    if cautious and ((siblings := _siblings_sizes(vpa, state)) or held):
+        return Choice(proven=siblings, unsure=unsure)
+    return Choice(vpa.targets, unsure=unsure)
+
+
+def _stands(rejected: Rejection, vpa: Vpa, pod: Pod, options: Options) -> bool:
+    today = outline(vpa, [*rejected.targets, *(each.name for each in pod.containers)])
+    return not moved(sizes_of(rejected.targets), sizes_of(today), options.pod_update_threshold)
+
+
+def _siblings_sizes(vpa: Vpa, state: ClusterState) -> Sizes:
+    running = (pod for pod in state.pods_under(vpa.namespace, vpa.target) if pod.live and pod.phase == "Running")
+    return common_sizes(islice(running, _MOST_SIBLINGS))

@@ -1,0 +1,124 @@
+"""What the standard admission controller refuses in a VPA, with every feature gate on."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import ValidationError
+
+from podfit.api import standard_vpa
+from podfit.api.base import ApiModel, Json, describe_invalid
+from podfit.api.quantity import NANO, Quantity
+from podfit.api.size import RESOURCES
+
+_POLICIES = "spec.resourcePolicy.containerPolicies"
+_UNITS = {"cpu": (NANO // 1000, "millicores"), "memory": (NANO, "bytes")}
+
+
+class _CpuBoost(ApiModel):
+    type: Literal["Factor", "Quantity"]
+    factor: int | None = None
+    quantity: Quantity | None = None
+
+
+class _Boost(ApiModel):
+    cpu: _CpuBoost | None = None
+
+
+class _Unread(ApiModel):
+    """The fields that podfit checks only on behalf of other components."""
+
+    startup_boost: _Boost | None = None
+    oom_bump_up_ratio: Quantity | None = None
+    oom_min_bump_up: Quantity | None = None
+    memory_aggregation_interval_seconds: int | None = None
+    memory_aggregation_interval_count: int | None = None
+
+
+def standard_faults(spec: Json, old_spec: Json) -> Iterator[str]:
+    try:
+        model = standard_vpa.StandardVpaSpec.model_validate(spec)
+    except ValidationError as error:
+        yield f"spec.{describe_invalid(error)}"
+        return
+    if update := model.update_policy:
+        if update.update_mode is None:
+            yield "spec.updatePolicy.updateMode: it is required with an updatePolicy"
+        counts = {"minReplicas": update.min_replicas, "evictAfterOOMSeconds": update.evict_after_oom_seconds}
+        yield from _below_one("spec.updatePolicy", counts)
+    if len(model.recommenders or ()) > 1:
+        yield "spec.recommenders: it may name one at most"
+    yield from _unread_faults("spec", spec)
+    tolerated = {name for _, name in _foreign_resources(old_spec)}
+    for path, name in _foreign_resources(spec):
+        if name not in tolerated:
+            yield f"{path}: {name!r} is neither cpu nor memory"
+    for index, raw in enumerate(_policies(spec)):
+        yield from _policy_faults(f"{_POLICIES}[{index}]", standard_vpa.ContainerPolicy.model_validate(raw))
+        yield from _unread_faults(f"{_POLICIES}[{index}]", raw)
+
+
+def standard_warnings(spec: Json) -> Iterator[str]:
+    """For a spec without faults."""
+    if (spec.get("updatePolicy") or {}).get("updateMode") == "Auto":
+        yield "spec.updatePolicy.updateMode: Auto is deprecated and acts as Recreate; name the mode that you want"
+    for path, name in _foreign_resources(spec):
+        yield f"{path}: {name!r} is ignored, and allowed only because the stored object has it"
+
+
+def _policy_faults(path: str, policy: standard_vpa.ContainerPolicy) -> Iterator[str]:
+    if not policy.container_name:
+        yield f"{path}.containerName: it is required; '*' stands for all containers"
+    if policy.mode == "Off" and policy.controlled_values == "RequestsAndLimits":
+        yield f"{path}.controlledValues: it cannot be RequestsAndLimits while the mode is Off"
+    lowest, highest = policy.min_allowed or {}, policy.max_allowed or {}
+    for name, values in (("minAllowed", lowest), ("maxAllowed", highest)):
+        for resource, value in values.items():
+            yield from _fraction(f"{path}.{name}.{resource}", resource, value)
+    for resource, value in lowest.items():
+        if resource in highest and highest[resource] < value:
+            yield f"{path}.maxAllowed.{resource}: {highest[resource]} is below the minAllowed of {value}"
+
+
+def _unread_faults(path: str, raw: Json) -> Iterator[str]:
+    try:
+        fields = _Unread.model_validate(raw)
+    except ValidationError as error:
+        yield f"{path}.{describe_invalid(error)}"
+        return
+    counts = {
+        "oomBumpUpRatio": fields.oom_bump_up_ratio and fields.oom_bump_up_ratio.millis / 1000,
+        "memoryAggregationIntervalSeconds": fields.memory_aggregation_interval_seconds,
+        "memoryAggregationIntervalCount": fields.memory_aggregation_interval_count,
+    }
+    yield from _below_one(path, counts)
+    if fields.oom_min_bump_up and fields.oom_min_bump_up.nanos < 0:
+        yield f"{path}.oomMinBumpUp: {fields.oom_min_bump_up} is negative"
+    if boost := fields.startup_boost and fields.startup_boost.cpu:
+        path = f"{path}.startupBoost.cpu"
+        if getattr(boost, boost.type.lower()) is None:
+            yield f"{path}.{boost.type.lower()}: it is required with the type {boost.type}"
+        elif boost.type == "Factor":
+            yield from _below_one(path, {"factor": boost.factor})
+        elif boost.quantity:
+            yield from _fraction(f"{path}.quantity", "cpu", boost.quantity)
+
+
+def _below_one(path: str, values: Json) -> Iterator[str]:
+    return (f"{path}.{name}: {value} is below 1" for name, value in values.items() if value is not None and value < 1)
+
+
+def _fraction(path: str, resource: str, value: Quantity) -> Iterator[str]:
+    unit, units = _UNITS.get(resource, (1, ""))
+    if value.nanos % unit:
+        yield f"{path}: {value} is not a whole number of {units}"
+
+
+def _policies(spec: Json) -> list[Json]:
+    return (spec.get("resourcePolicy") or {}).get("containerPolicies") or []
+
+
+def _foreign_resources(spec: Json) -> Iterator[tuple[str, str]]:
+    for index, policy in enumerate(_policies(spec)):
+        for name in policy.get("controlledResources") or ():
+            if name not in RESOURCES:
+                yield f"{_POLICIES}[{index}].controlledResources", name

@@ -1,0 +1,1 @@
+"""The admission webhook. It answers from its cache, and never talks to Temporal."""

@@ -1,0 +1,103 @@
+"""Speaks `admission.k8s.io/v1` over HTTPS. What to answer is up to the handlers."""
+
+import base64
+import logging
+import os
+import ssl
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import NamedTuple
+
+import orjson
+from aiohttp import web
+from opentelemetry import metrics
+
+from podfit.api.base import Json
+from podfit.errors import PodfitError
+
+_log = logging.getLogger(__name__)
+_API_VERSION = "admission.k8s.io/v1"
+_LARGEST_REVIEW = 5 * 2**20
+_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
+
+_meter = metrics.get_meter("podfit")
+_reviews = _meter.create_counter("podfit.webhook.reviews", description="Admission reviews, by resource and outcome")
+_duration = _meter.create_histogram(
+    "podfit.webhook.duration", "s", "Admission reviews, by resource", explicit_bucket_boundaries_advisory=_SECONDS
+)
+
+
+class Answer(NamedTuple):
+    outcome: str = "allowed"
+    """For the metrics."""
+    patch: Sequence[Json] = ()
+    refusal: str = ""
+    warnings: Sequence[str] = ()
+
+
+# Takes the `request` of an AdmissionReview.
+Handler = Callable[[Json], Awaitable[Answer]]
+
+
+@asynccontextmanager
+async def listening(
+    handlers: Mapping[str, Handler], host: str | None, port: int, tls: ssl.SSLContext | None
+) -> AsyncIterator[None]:
+    """Serves each handler at `/<its name>`."""
+    app = web.Application(client_max_size=_LARGEST_REVIEW)
+    app.add_routes(web.post(f"/{name}", partial(_review, name, handler)) for name, handler in handlers.items())
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, ssl_context=tls, backlog=1024).start()
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise PodfitError(f"cannot listen on {host or ''}:{port}: {cause}; set --port or --bind-address") from error
+        yield
+    finally:
+        await runner.cleanup()
+
+
+async def _review(resource: str, handler: Handler, http: web.Request) -> web.Response:
+    began, outcome = time.perf_counter(), "malformed"
+    try:
+        request = await _read(http)
+        try:
+            answer = await handler(request)
+        except Exception:  # No fault of podfit's may keep an object out of the cluster.
+            _log.exception("allowing a %s in %s unchanged, as its review failed", resource, request.get("namespace"))
+            answer = Answer("error")
+        outcome = answer.outcome
+        return web.Response(body=_encode(request["uid"], answer), content_type="application/json")
+    finally:
+        _reviews.add(1, {"resource": resource, "outcome": outcome})
+        _duration.record(time.perf_counter() - began, {"resource": resource})
+
+
+async def _read(http: web.Request) -> Json:
+    if (size := http.content_length or 0) > _LARGEST_REVIEW:
+        raise web.HTTPRequestEntityTooLarge(_LARGEST_REVIEW, size, text="the review is larger than 5 MiB\n")
+    try:
+        review = orjson.loads(await http.read())
+    except orjson.JSONDecodeError as error:
+        raise web.HTTPBadRequest(text=f"the body is not JSON: {error}\n") from error
+    if not isinstance(review, dict) or review.get("apiVersion") != _API_VERSION:
+        raise web.HTTPBadRequest(text=f"the body is not an AdmissionReview with the apiVersion {_API_VERSION}\n")
+    request = review.get("request")
+    if not isinstance(request, dict) or not isinstance(request.get("uid"), str):
+        raise web.HTTPBadRequest(text="the AdmissionReview has no request.uid\n")
+    return request
+
+
+def _encode(uid: str, answer: Answer) -> bytes:
+    response: Json = {"uid": uid, "allowed": not answer.refusal}
+    if answer.patch:
+        response |= {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(answer.patch)).decode()}
+    if answer.refusal:
+        response["status"] = {"code": 422, "reason": "Invalid", "message": answer.refusal}
+    if answer.warnings:
+        response["warnings"] = answer.warnings
+    return orjson.dumps({"apiVersion": _API_VERSION, "kind": "AdmissionReview", "response": response})

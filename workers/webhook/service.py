@@ -1,0 +1,50 @@
+"""Starts the webhook."""
+
+import asyncio
+import gc
+import logging
+import ssl
+
+from podfit.api import kinds
+from podfit.kube.config import in_cluster
+from workers.process import Process
+from workers.runtime import Runtime, served_flavors
+from workers.settings.webhook import WebhookSettings
+from workers.webhook.certificate import Certificate
+from workers.webhook.handlers import Handlers
+from workers.webhook.lease import keep_lease
+from workers.webhook.server import listening
+
+_log = logging.getLogger(__name__)
+_TLS_VERSIONS = {"tls1_2": ssl.TLSVersion.TLSv1_2, "tls1_3": ssl.TLSVersion.TLSv1_3}
+# The API server keeps calling a stopping pod until it has left the Service's endpoints.
+_DRAIN_SECONDS = 5
+
+
+async def serve(process: Process, settings: WebhookSettings) -> None:
+    certificate = Certificate(settings.tls_cert_file, settings.tls_private_key, _TLS_VERSIONS[settings.min_tls_version])
+    runtime = await Runtime.connect(settings, dry_run=settings.dry_run)
+    process.resources.push_async_callback(runtime.kube.close)
+    mirror = runtime.mirror
+    mirror.watch(kinds.POD)
+    for flavor in served_flavors(settings):
+        mirror.watch(flavor.kind, needs=(kinds.LEASE, kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA))
+    if settings.runs("spd"):
+        mirror.watch(kinds.SPD)
+    handlers = Handlers(mirror, settings)
+
+    process.not_ready = lambda: "the caches are filling"
+    process.spawn(mirror.run())
+    process.spawn(certificate.follow_files())
+    await mirror.filled.wait()
+    # What is loaded by now stays, so the collector need not walk it again and again.
+    gc.freeze()
+
+    host = settings.bind_address or (None if in_cluster() else "127.0.0.1")
+    await process.draining.enter_async_context(listening(handlers.by_route(), host, settings.port, certificate.context))
+    if in_cluster():
+        process.draining.push_async_callback(asyncio.sleep, _DRAIN_SECONDS)
+    if settings.runs("standard-vpa") and not settings.dry_run:
+        process.spawn(keep_lease(runtime.kube, mirror, settings.status_lease_update_interval))
+    process.not_ready = lambda: ""
+    _log.info("answering reviews for %s on %s:%d", runtime.kube.server, host or "", settings.port)
