@@ -3,14 +3,14 @@
 from opentelemetry import metrics
 
 _meter = metrics.get_meter("podfit")
-_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 syncs = _meter.create_counter("podfit.syncs", description="Passes of a workflow, by kind")
 step_duration = _meter.create_histogram(
     "podfit.step.duration",
     "s",
     "Activity attempts, by step and outcome",
-    explicit_bucket_boundaries_advisory=_SECONDS,
+    explicit_bucket_boundaries_advisory=SECONDS,
 )
 resizes = _meter.create_counter("podfit.resizes", description="Resizes of pods, by outcome and reason")
 evictions = _meter.create_counter("podfit.evictions", description="Evictions of pods, by outcome and reason")
@@ -19,7 +19,7 @@ event_to_resize = _meter.create_histogram(
     "podfit.event_to_resize",
     "s",
     "From the bridge seeing a change to a pod's resize being accepted",
-    explicit_bucket_boundaries_advisory=_SECONDS,
+    explicit_bucket_boundaries_advisory=SECONDS,
 )
 signals = _meter.create_counter("podfit.signals", description="Signals sent, avoided and failed, by kind")
 watch_restarts = _meter.create_counter("podfit.watch.restarts", description="Watches that broke, by cause")

@@ -5,6 +5,7 @@ import sys
 from datetime import UTC, datetime
 
 import orjson
+from opentelemetry import trace
 from temporalio import activity, workflow
 
 
@@ -14,6 +15,7 @@ def configure_logs(level: str, style: str) -> None:
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)-7s %(message)s", "%X") if as_text else _Json())
     # Libraries stay at warnings even when podfit is verbose: their debug lines can hold credentials.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
     for name in ("podfit", "activities", "workers"):
         logging.getLogger(name).setLevel(level.upper())
     workflow.logger.workflow_info_on_message = False
@@ -35,6 +37,8 @@ class _Json(logging.Formatter):
             workflow_id = activity.info().workflow_id
         if workflow_id:
             line |= {"object": workflow_id.partition("/")[2], "workflow_id": workflow_id}
+        if (span := trace.get_current_span().get_span_context()).is_valid:
+            line |= {"trace_id": trace.format_trace_id(span.trace_id), "span_id": trace.format_span_id(span.span_id)}
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
         return orjson.dumps(line).decode()

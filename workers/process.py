@@ -1,4 +1,4 @@
-"""The life of a long-running process: logs, probes, background tasks, and a graceful stop."""
+"""The life of a long-running process: logs, probes, telemetry, background tasks, and a graceful stop."""
 
 import asyncio
 import logging
@@ -9,17 +9,24 @@ from typing import Any
 
 import uvloop
 from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
 from podfit.errors import PodfitError
 from podfit.kube.config import in_cluster
 from workers.logs import configure_logs
 from workers.settings.serving import ProcessSettings, parse_address
+from workers.telemetry.gauges import Flag
+from workers.telemetry.resource import describe_process
+from workers.telemetry.scrape import metrics_registry
+from workers.telemetry.traces import exporting_traces
 
 _log = logging.getLogger(__name__)
 
 
 class Process:
-    def __init__(self) -> None:
+    def __init__(self, metrics: CollectorRegistry) -> None:
+        self.metrics = metrics
+        """What `/metrics` serves. Its collectors run on the event loop."""
         self.resources = AsyncExitStack()
         """Closed in reverse order on the way out, after the background tasks."""
         self.draining = AsyncExitStack()
@@ -29,6 +36,7 @@ class Process:
         self.stopping = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
         self._failure: BaseException | None = None
+        metrics.register(Flag("podfit_ready", "1 while /readyz passes", lambda: not self.not_ready()))
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """If the task fails the process ends, so none dies unseen."""
@@ -74,8 +82,11 @@ class Process:
             why = "stopping" if self.stopping.is_set() else self.not_ready()
             return web.Response(text=f"{why or 'ok'}\n", status=503 if why else 200)
 
+        async def metrics(_: web.Request) -> web.Response:
+            return web.Response(body=generate_latest(self.metrics), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
         app = web.Application()
-        app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz)])
+        app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
@@ -89,8 +100,10 @@ def run_process(settings: ProcessSettings, start: Callable[[Process], Coroutine[
     """`start` sets the process up and returns; the process then runs until a signal or a failure."""
     configure_logs(settings.log_level, settings.log_format)
     address = settings.http_address or (":9316" if in_cluster() else "127.0.0.1:9316")
+    resource = describe_process()
 
     async def main() -> None:
-        await Process().run(address, start)
+        await Process(metrics_registry(resource)).run(address, start)
 
-    uvloop.run(main())
+    with exporting_traces(resource):
+        uvloop.run(main())

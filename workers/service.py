@@ -5,6 +5,7 @@ import contextlib
 import gc
 import logging
 import os
+import time
 from pathlib import Path
 
 from temporalio.worker import Worker
@@ -15,6 +16,7 @@ from podfit.api.vpa import Flavor
 from podfit.errors import PodfitError
 from podfit.kube.config import in_cluster
 from podfit.kube.errors import KubeError
+from podfit.kube.mirror import Mirror
 from podfit.sandbox import TemporalServer
 from workers import profiles
 from workers.bridge.dispatcher import Dispatcher
@@ -23,11 +25,15 @@ from workers.bridge.vpa_controller import VpaController
 from workers.process import Process
 from workers.runtime import Runtime, cluster_name, served_flavors
 from workers.settings import Settings
+from workers.telemetry.gauges import Flag, PodGauges, WatchGauges
+from workers.telemetry.temporal_sdk import observed_client_options
 from workers.temporal import TemporalLink, connect_config
 from workers.worker import build_worker
 
 _log = logging.getLogger(__name__)
 _DRAIN_SECONDS = 20
+# A restart of the API server is shorter than this many watches, and no reason to be unready.
+_WATCHES_MISSED = 4
 
 
 async def serve(process: Process, settings: Settings, *, bridge: bool, worker: bool) -> None:
@@ -39,8 +45,10 @@ async def serve(process: Process, settings: Settings, *, bridge: bool, worker: b
     dispatcher, pollers = Dispatcher(settings.resync_period), []
     if bridge:
         mirror.watch(kinds.POD)
-        for flavor in flavors:
-            dispatcher.add(VpaController(flavor, mirror, settings.options(), dispatcher))
+        controllers = [VpaController(flavor, mirror, settings.options(), dispatcher) for flavor in flavors]
+        for controller in controllers:
+            dispatcher.add(controller)
+        process.metrics.register(PodGauges([controller.tallies for controller in controllers]))
         pollers = profiles.bridge_profiles(runtime, settings, dispatcher)
         for poller in pollers:
             process.resources.callback(poller.close)
@@ -48,12 +56,15 @@ async def serve(process: Process, settings: Settings, *, bridge: bool, worker: b
     await mirror.refresh_server()
     cluster = await cluster_name(runtime.kube, settings)
     process.not_ready = lambda: "the caches are filling"
+    process.metrics.register(WatchGauges(mirror))
     process.spawn(mirror.run())
     await mirror.filled.wait()
     await _warn_about_crds(runtime, flavors)
 
-    link = TemporalLink(await _temporal_config(process, may_start=bridge and worker))
-    process.not_ready = lambda: link.problem
+    config = await _temporal_config(process, may_start=bridge and worker)
+    link = TemporalLink(config | await observed_client_options(process.resources))
+    process.not_ready = lambda: link.problem or _broken_watches(mirror)
+    process.metrics.register(Flag("podfit_temporal_up", "1 while Temporal answers", lambda: not link.problem))
     client = await link.wait_until_connected()
     process.spawn(link.monitor(client))
     if worker:
@@ -68,6 +79,13 @@ async def serve(process: Process, settings: Settings, *, bridge: bool, worker: b
         "serving %s (Kubernetes %s) as cluster %s, with Temporal at %s",
         *(runtime.kube.server, runtime.state.server.version, cluster, link.address),
     )
+
+
+def _broken_watches(mirror: Mirror) -> str:
+    limit = _WATCHES_MISSED * max(mirror.scope.watch_timeout, 1)
+    silent = (each for each in mirror.informers if not each.healthy and time.time() - each.heard_at > limit)
+    names = ", ".join(sorted(each.source.kind.full_name for each in silent))
+    return names and f"these watches have been broken for over {limit:g} s: {names}"
 
 
 async def _start_worker(process: Process, worker: Worker) -> None:
