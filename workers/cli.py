@@ -1,11 +1,12 @@
 """The `podfit` command."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from podfit.errors import PodfitError
-from workers.commands import crds, serve
+from workers.commands import answers, control, crds, demo, doctor, serve
 from workers.commands.flags import with_go_switches
 from workers.commands.webhook import webhook
 
@@ -18,13 +19,38 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 for command in (
+    demo.demo,
+    crds.crds,
     serve.run,
     serve.worker,
     serve.bridge,
     webhook,
-    crds.crds,
+    answers.status,
+    answers.explain,
+    answers.plan,
+    doctor.doctor,
+    control.sync,
+    control.pause,
+    control.resume,
 ):
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"podfit {version('podfit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

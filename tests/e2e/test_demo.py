@@ -1,0 +1,21 @@
+"""`podfit demo`, as a new user runs it."""
+
+import re
+from pathlib import Path
+
+
+async def test_the_demo_resizes_rolls_out_and_rolls_back_whatever_the_shell_has_set(cli, tmp_path):
+    foreign = {
+        "KUBECONFIG": tmp_path / "missing",
+        "PODFIT_DRY_RUN": "true",
+        "PODFIT_SOAK": "nonsense",
+        "TEMPORAL_NAMESPACE": "production",
+        "TEMPORAL_PROFILE": "production",
+    }
+    done = await cli("demo", "--exit", env=foreign, timeout=280)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("100m/200m -> 250m/500m") == 4
+    for shown in ("node is simulated", "Deployment/web", "stage 1: 1 of 4", "was OOM-killed", "Temporal UI: http://"):
+        assert shown in done.stdout
+    assert not Path(re.search(r"KUBECONFIG=(\S+)", done.stdout)[1]).exists()

@@ -1,0 +1,1 @@
+"""What `status`, `explain` and `plan` find out, and how they print it."""

@@ -1,0 +1,136 @@
+"""One VPA's plan, boiled down to what people ask about."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from podfit.api.pod import Pod
+from podfit.api.size import Sizes
+from podfit.api.vpa import Vpa
+from podfit.rules.cluster import ClusterState
+from podfit.rules.options import Options
+from podfit.rules.plan import Plan, Step, Verdict
+from podfit.rules.planner import plan
+from podfit.rules.reasons import EXEMPT, FAILURES, OBSTACLES, SATISFIED, Reason
+from podfit.rules.recommendation.lookup import recommendation_of
+from podfit.rules.recommendation.plan import targets_write
+from podfit.rules.situation import Subject, gather
+from podfit.rules.sizing import size_pod
+from podfit.rules.translate import translate
+
+NO_PODS = "NoPodsMatched"
+ROLLING_OUT = "RollingOut"
+
+_NOT_COUNTED = frozenset({Reason.NOT_SELECTED, Reason.TERMINATED, Reason.TERMINATING, Reason.OTHER_VPA})
+_ALARMING = OBSTACLES | FAILURES | {Reason.IN_PLACE_RESIZE_UNSUPPORTED, Reason.INFEASIBLE, Reason.ERROR}
+
+
+class Requests(NamedTuple):
+    """Millicores and bytes."""
+
+    cpu: int
+    recommended_cpu: int
+    memory: int
+    recommended_memory: int
+
+
+class PodAnswer(NamedTuple):
+    pod: Pod
+    verdict: Verdict
+    step: Step | None
+    recommended: Sizes
+
+    @property
+    def wanted(self) -> Sizes:
+        return self.verdict.wanted or self.pod.sizes
+
+    @property
+    def requests(self) -> Requests:
+        both = (self.pod.current_sizes.values(), self.recommended.values())
+        return Requests(*(sum(size.request(r) or 0 for size in sizes) for r in ("cpu", "memory") for sizes in both))
+
+
+class Totals(NamedTuple):
+    pods: int
+    on_target: int
+    requests: Requests
+
+    @staticmethod
+    def of(pods: list[PodAnswer]) -> "Totals":
+        sums = map(sum, zip(Requests(0, 0, 0, 0), *(each.requests for each in pods), strict=True))
+        return Totals(len(pods), sum(each.verdict.reason in SATISFIED for each in pods), Requests(*sums))
+
+
+@dataclass(frozen=True)
+class Assessment:
+    subject: Subject
+    plan: Plan
+    pods: list[PodAnswer]
+
+    @property
+    def vpa(self) -> Vpa:
+        return self.subject.vpa
+
+    @property
+    def name(self) -> str:
+        return f"{self.vpa.flavor}/{self.vpa.name}"
+
+    @cached_property
+    def own_pods(self) -> list[PodAnswer]:
+        return [each for each in self.pods if each.verdict.reason not in _NOT_COUNTED]
+
+    @cached_property
+    def state(self) -> tuple[str, str]:
+        """The one word that matters most, and its detail."""
+        plan, match = self.plan, self.subject.match
+        if plan.hold and (plan.tally or plan.hold not in (Reason.OFF, Reason.INITIAL)):
+            return plan.hold, plan.hold_detail
+        if not plan.tally:
+            return NO_PODS, match.problem or f"no pod matches {match.selector}"
+        reason = min(plan.tally, key=lambda each: (_rank(each), -plan.tally[each].pods))
+        if plan.rollout and _rank(reason) > 1:
+            return ROLLING_OUT, plan.rollout
+        return reason, next(each.detail for each in plan.verdicts if each.reason is reason)
+
+
+def assess(vpas: list[Vpa], state: ClusterState, options: Options, now: float) -> list[Assessment]:
+    ordered = sorted(vpas, key=lambda vpa: (vpa.namespace, vpa.name, vpa.flavor))
+    return [_assess(_with_recommendation(vpa, state, now), state, options, now) for vpa in ordered]
+
+
+def grand_totals(assessments: list[Assessment]) -> Totals:
+    """A pod that several VPAs report on counts once, for the one that wins it."""
+    losers_first = sorted(assessments, key=lambda each: each.vpa.precedence, reverse=True)
+    pods = {(each.pod.namespace, each.pod.name): each for one in losers_first for each in one.own_pods}
+    return Totals.of(list(pods.values()))
+
+
+def _assess(vpa: Vpa, state: ClusterState, options: Options, now: float) -> Assessment:
+    subject, pod_set = gather(vpa, state, options, now)
+    decided = plan(subject, pod_set, options, now)
+    pods, steps = {pod.name: pod for pod in pod_set.pods}, {step.pod: step for step in decided.steps}
+    answers = []
+    for verdict in decided.verdicts:
+        pod = pods[verdict.pod]
+        recommended = size_pod(vpa, vpa.targets, pod, subject.surroundings.limit_range).sizes
+        answers.append(PodAnswer(pod, verdict, steps.get(pod.name), recommended))
+    return Assessment(subject, decided, answers)
+
+
+def _with_recommendation(vpa: Vpa, state: ClusterState, now: float) -> Vpa:
+    """With the targets that a worker is about to copy from its recommendation object."""
+    if vpa.standard or not recommendation_of(vpa, state) or not (patch := targets_write(vpa, state, None, now)):
+        return vpa
+    status = vpa.status | patch["status"]
+    fresh = translate(vpa.flavor, {"metadata": {"name": vpa.name}, "spec": vpa.spec, "status": status})
+    return replace(vpa, status=status, targets=fresh.targets, pod_targets=fresh.pod_targets, problem=fresh.problem)
+
+
+def _rank(reason: Reason) -> int:
+    if reason is Reason.ROLLED_BACK:
+        return 0
+    if reason in _ALARMING:
+        return 1
+    if reason in SATISFIED:
+        return 3
+    return 4 if reason in EXEMPT or reason is Reason.TERMINATING else 2

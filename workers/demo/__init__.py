@@ -1,0 +1,1 @@
+"""`podfit demo`: a tour on a sandbox, with a real `podfit run`."""

@@ -1,0 +1,1 @@
+"""The checks of `podfit doctor`, one module for each part of an installation."""

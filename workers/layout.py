@@ -1,0 +1,69 @@
+"""Text for people: fitted to a terminal, and one line for each row when piped."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from podfit.api.size import Size, format_amount
+
+_WIDEST = 120
+_UNLIMITED = 100_000
+
+
+def say(text: str = "", *, indent: int = 0, label: str = "", to_stderr: bool = False) -> None:
+    """A paragraph. Its later lines start below the end of `label`."""
+    stream, first = sys.stderr if to_stderr else sys.stdout, " " * indent + _printable(label)
+    width = min(shutil.get_terminal_size().columns, _WIDEST) if stream.isatty() else _UNLIMITED
+    wrapper = textwrap.TextWrapper(width, first, " " * len(first), break_long_words=False, break_on_hyphens=False)
+    print(wrapper.fill(_printable(text)) or first.rstrip(), file=stream, flush=True)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], *, indent: int = 0) -> None:
+    cells = [[_printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)) for row in cells]
+    room = shutil.get_terminal_size().columns - indent
+    if sys.stdout.isatty() and len(lines[0]) > room:
+        lines = _folded(cells, room)
+    print("\n".join(" " * indent + line.rstrip() for line in lines), flush=True)
+
+
+def change(before: str, after: str) -> str:
+    return before if before == after else f"{before} -> {after}"
+
+
+def size_cells(before: Size, after: Size) -> list[str]:
+    """CPU and memory, each as request/limit."""
+
+    def pair(size: Size, resource: str) -> str:
+        return f"{format_amount(resource, size.request(resource))}/{format_amount(resource, size.limit(resource))}"
+
+    return [change(pair(before, resource), pair(after, resource)) for resource in ("cpu", "memory")]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _folded(cells: list[list[str]], width: int) -> list[str]:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = [Column(title, overflow="fold") for title in cells[0]]
+    grid = Table(*columns, box=None, pad_edge=False, padding=(0, 2, 0, 0))
+    for row in cells[1:]:
+        grid.add_row(*row)
+    console = Console(width=width, color_system=None, markup=False, emoji=False, highlight=False)
+    with console.capture() as captured:
+        console.print(grid)
+    return captured.get().splitlines()
+
+
+def _printable(text: str) -> str:
+    """Messages come from the cluster and from files, and must not steer the terminal."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)

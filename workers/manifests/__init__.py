@@ -1,0 +1,1 @@
+"""Reads manifest files into a cluster state, for `podfit plan -f`."""

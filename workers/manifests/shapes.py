@@ -1,0 +1,189 @@
+"""The fields of built-in kinds that the rules read. In a cluster the API server checks and types them."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from podfit.api.base import ApiModel, Json, ResourceList, TargetRef
+from podfit.api.quantity import Quantity
+from podfit.api.times import parse_time
+
+
+def _time(text: str) -> str:
+    try:
+        parse_time(text)
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a time such as 2025-01-31T09:30:00Z") from None
+    return text
+
+
+def _not_negative(quantity: Quantity) -> Quantity:
+    if quantity.nanos < 0:
+        raise ValueError(f"{quantity} is negative")
+    return quantity
+
+
+_Time = Annotated[str, AfterValidator(_time)]
+_Amounts = dict[str, Annotated[Quantity, AfterValidator(_not_negative)]]
+_Name = Annotated[str, Field(min_length=1)]
+_Count = Annotated[int, Field(ge=0)]
+
+
+class Shape(ApiModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class _Owner(Shape):
+    kind: str
+    name: str
+    api_version: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class _TemplateMetadata(Shape):
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+
+
+class _Metadata(_TemplateMetadata):
+    name: _Name
+    namespace: str = ""
+    uid: str = ""
+    generation: int | None = None
+    creation_timestamp: _Time | None = None
+    owner_references: list[_Owner] = Field(default_factory=list)
+
+
+class AnyObject(Shape):
+    metadata: _Metadata
+
+
+class _Resources(Shape):
+    model_config = ConfigDict(extra="forbid")
+
+    requests: _Amounts = Field(default_factory=dict)
+    limits: _Amounts = Field(default_factory=dict)
+    claims: list[Json] | None = None
+
+
+class _ResizePolicy(Shape):
+    resource_name: str
+    restart_policy: Literal["NotRequired", "RestartContainer"] = "NotRequired"
+
+
+class _Container(Shape):
+    name: _Name
+    image: str = ""
+    resources: _Resources = Field(default_factory=_Resources)
+    resize_policy: list[_ResizePolicy] | None = None
+
+
+class _PodSpec(Shape):
+    containers: list[_Container] = Field(min_length=1)
+    init_containers: list[_Container] = Field(default_factory=list)
+    node_name: str = ""
+    os: dict[str, str] | None = None
+
+
+class _Ending(Shape):
+    started_at: _Time | None = None
+    finished_at: _Time | None = None
+
+
+class _State(Shape):
+    terminated: _Ending | None = None
+
+
+class _ContainerStatus(Shape):
+    name: str
+    restart_count: _Count = 0
+    resources: _Resources | None = None
+    state: _State | None = None
+    last_state: _State | None = None
+
+
+class _Condition(Shape):
+    type: str
+    reason: str = ""
+    message: str = ""
+    observed_generation: int | None = None
+    last_transition_time: _Time | None = None
+
+
+class _PodStatus(Shape):
+    phase: str | None = None
+    start_time: _Time | None = None
+    conditions: list[_Condition] | None = None
+    container_statuses: list[_ContainerStatus] | None = None
+    init_container_statuses: list[_ContainerStatus] | None = None
+
+
+class PodShape(AnyObject):
+    spec: _PodSpec
+    status: _PodStatus | None = None
+
+
+class _Template(Shape):
+    metadata: _TemplateMetadata = Field(default_factory=_TemplateMetadata)
+    spec: _PodSpec
+
+
+class _WorkloadSpec(Shape):
+    replicas: _Count = 1
+    parallelism: _Count = 1
+    template: _Template
+
+
+class _WorkloadStatus(Shape):
+    desired_number_scheduled: _Count | None = None
+    ready_replicas: _Count | None = None
+
+
+class WorkloadShape(AnyObject):
+    spec: _WorkloadSpec
+    status: _WorkloadStatus = Field(default_factory=_WorkloadStatus)
+
+
+class _JobTemplate(Shape):
+    spec: _WorkloadSpec
+
+
+class _CronJobSpec(Shape):
+    job_template: _JobTemplate
+
+
+class CronJobShape(AnyObject):
+    spec: _CronJobSpec
+
+
+class _Limits(Shape):
+    type: str
+    min: ResourceList | None = None
+    max: ResourceList | None = None
+    default: ResourceList | None = None
+    default_request: ResourceList | None = None
+    max_limit_request_ratio: ResourceList | None = None
+
+
+class _Capacity(Shape):
+    limits: list[_Limits] | None = None
+    hard: ResourceList | None = None
+    used: ResourceList | None = None
+    allocatable: ResourceList | None = None
+
+
+class CapacityShape(AnyObject):
+    """A LimitRange, a ResourceQuota or a Node."""
+
+    spec: _Capacity | None = None
+    status: _Capacity | None = None
+
+
+class _HpaSpec(Shape):
+    scale_target_ref: TargetRef
+    metrics: list[dict[str, str | Json]] | None = None
+
+
+class HpaShape(AnyObject):
+    spec: _HpaSpec
