@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
+from math import ceil
 from typing import Any
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -34,17 +35,27 @@ class Quantity:
 
     nanos: int
     text: str = field(compare=False)
+    exact: bool = field(default=True, compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.text
 
     @staticmethod
     def parse(value: object) -> Quantity:
+        """Takes whatever a pod can hold, so that one with an absurd size does not hide its neighbours."""
         if isinstance(value, Quantity):
             return value
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             raise QuantityError(f"{value!r} is not a quantity such as 250m or 128Mi")
         return _parse(str(value).strip())
+
+    @staticmethod
+    def parse_exact(value: object) -> Quantity:
+        """For a size that is asked for."""
+        quantity = Quantity.parse(value)
+        if not quantity.exact:
+            raise QuantityError(f"{quantity.text[:_MAX_LENGTH]!r} is out of range")
+        return quantity
 
     @staticmethod
     def from_millis(millis: int) -> Quantity:
@@ -69,7 +80,7 @@ class Quantity:
     @classmethod
     def __get_pydantic_core_schema__(cls, _: Any, __: GetCoreSchemaHandler) -> core_schema.CoreSchema:
         return core_schema.no_info_plain_validator_function(
-            cls.parse, serialization=core_schema.plain_serializer_function_ser_schema(str)
+            cls.parse_exact, serialization=core_schema.plain_serializer_function_ser_schema(str)
         )
 
     @classmethod
@@ -83,12 +94,14 @@ class Quantity:
 
 @lru_cache(maxsize=8192)
 def _parse(text: str) -> Quantity:
-    match = _PARTS.fullmatch(text) if len(text) <= _MAX_LENGTH else None
+    match = _PARTS.fullmatch(text)
     if not match or not (match[2] or match[3]):
         raise QuantityError(f"{text[:_MAX_LENGTH]!r} is not a quantity such as 250m or 128Mi")
     sign = -1 if match[1] == "-" else 1
     whole, fraction, suffix = match[2].lstrip("0") or "0", match[3] or "", match[4]
     digits = whole + fraction
+    if len(text) > _MAX_LENGTH or (suffix[1:].lstrip("+-").isdigit() and abs(int(suffix[1:])) > _MAX_EXPONENT):
+        return Quantity(sign * _approximate_nanos(f"{whole}.{fraction}", suffix), text, exact=False)
 
     if suffix.endswith("i"):
         magnitude = _scale_up(int(digits) * 1024 ** _BINARY.index(suffix), 9 - len(fraction))
@@ -97,13 +110,19 @@ def _parse(text: str) -> Quantity:
         return Quantity(nanos, text if echoed else _binary_text(nanos))
 
     power = _DECIMAL[suffix] if suffix in _DECIMAL else int(suffix[1:])
-    if abs(power) > _MAX_EXPONENT:
-        raise QuantityError(f"{text!r} is out of range")
     scale = power - len(fraction)
     nanos = sign * _scale_up(int(digits), 9 + scale)
     if len(digits) <= 18 and scale % 3 == 0 and scale >= -9 and whole != "0" and not digits.endswith("000"):
         return Quantity(nanos, text)
     return Quantity(nanos, _decimal_text(nanos, exponent_form=suffix not in _DECIMAL))
+
+
+def _approximate_nanos(number: str, suffix: str) -> int:
+    if suffix.endswith("i"):
+        value = float(number) * 1024 ** _BINARY.index(suffix)
+    else:
+        value = float(number + (f"e{_DECIMAL[suffix]}" if suffix in _DECIMAL else suffix))
+    return max(ceil(min(value, float(f"1e{_MAX_EXPONENT}")) * NANO), 1 if number.strip("0.") else 0)
 
 
 def _scale_up(number: int, power: int) -> int:

@@ -6,14 +6,18 @@ from datetime import UTC, datetime
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _TERM = r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d)"
 
+# The last second of the year 9999. A soak or a stored time may lie beyond it.
+_LAST_TIME = 253402300799
+
 
 def parse_time(text: str | None) -> int:
     """Whole seconds since the epoch; 0 for an unset time."""
-    return int(datetime.fromisoformat(text).timestamp()) if text else 0
+    # Go has a year 0, and Python has none.
+    return int(datetime.fromisoformat(text).timestamp()) if text and not text.startswith("0000-") else 0
 
 
 def format_time(seconds: float) -> str:
-    return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(int(min(max(0, seconds), _LAST_TIME)), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def format_micro_time(seconds: float) -> str:

@@ -18,6 +18,7 @@ from podfit.api.base import Json
 from podfit.api.kinds import Kind
 from podfit.errors import PodfitError
 from podfit.kube.config import load_configuration
+from podfit.kube.decoding import decode
 from podfit.kube.errors import KubeError, NotFound, TransientError, from_status
 from podfit.kube.throttle import Throttle
 
@@ -148,7 +149,7 @@ class KubeClient:
                 rest = b""
                 async for chunk in response.content.iter_any():
                     *lines, rest = (rest + chunk).split(b"\n")
-                    for event in map(orjson.loads, filter(None, lines)):
+                    for event in map(decode, filter(None, lines)):
                         if event["type"] == "ERROR":
                             raise from_status(event["object"].get("code", 500), event["object"])
                         yield event
@@ -203,8 +204,7 @@ def _segment(name: str) -> str:
 async def _decode(response: aiohttp.ClientResponse) -> Json:
     content = await response.read()
     if response.status < 300:
-        body: Json = orjson.loads(content)
-        return body
+        return decode(content)
     raise _failure(response, content)
 
 

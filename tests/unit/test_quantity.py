@@ -45,7 +45,14 @@ def test_quantities_are_written_as_the_api_server_writes_them(given_as, written)
 @pytest.mark.parametrize("text", ["", "m", "1 Gi", "1gi", "1.2.3", "1e999999999", "9" * 100, "nan", None, True, []])
 def test_what_is_no_quantity_is_refused(text):
     with pytest.raises(QuantityError):
-        Quantity.parse(text)
+        Quantity.parse_exact(text)
+
+
+def test_what_only_a_pod_may_hold_keeps_its_order():
+    rising = ["-1e999999999", "0e999", "1e-999999999", "0." + "5" * 100, "8Ei", "9" * 100 + "Ki"]
+    values = [Quantity.parse(text) for text in rising]
+    assert values == sorted(set(values))
+    assert [str(value) for value in values[:2]] == rising[:2]
 
 
 @QUICK
