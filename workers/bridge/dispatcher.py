@@ -35,6 +35,8 @@ class _Entry:
     """Queued, or being signalled."""
     touched_at: float = 0
     """The oldest change not yet assessed, or 0."""
+    swept: bool = False
+    """A sweep came after the last assessment began."""
     rest_until: float = 0
     pacing: Pacing | None = None
     demanded: str = ""
@@ -76,7 +78,9 @@ class Dispatcher:
         """Assess every key of a kind, behind those that have changed."""
         for key in self._controllers[kind].keys():  # noqa: SIM118 (not a dict)
             if namespace in (None, key.namespace):
-                self._wake(key, self._entries.setdefault(key, _Entry()), 0)
+                entry = self._entries.setdefault(key, _Entry())
+                entry.swept = True
+                self._wake(key, entry, 0)
 
     async def run(self, signaller: Signaller) -> None:
         for kind in self._controllers:
@@ -113,7 +117,7 @@ class Dispatcher:
             entry = self._entries[key]
             next_at = await self._visit(key, entry, signaller)
             entry.busy = False
-            if entry.touched_at:
+            if entry.touched_at or entry.swept:
                 next_at = min(next_at or entry.rest_until, entry.rest_until)
             if next_at is None:
                 del self._entries[key]
@@ -124,7 +128,7 @@ class Dispatcher:
     async def _visit(self, key: Key, entry: _Entry, signaller: Signaller) -> float | None:
         """Returns when to come back, or None to forget the key."""
         now = time.time()
-        observed_at, entry.touched_at = entry.touched_at or now, 0
+        observed_at, entry.touched_at, entry.swept = entry.touched_at or now, 0, False
         need, look_again_at, exists = self._assess(key, now, signaller)
         entry.rest_until = now + max((time.time() - now) * _REST_FACTOR, _SHORTEST_REST_SECONDS)
         resync_at = now + self._resync_period * random.uniform(0.75, 1.25)
@@ -159,7 +163,7 @@ class Dispatcher:
         # Noted first, because the pass may have changed its pods before Temporal's answer is read.
         pacing.sent(need, time.time())
         try:
-            if not news and await signaller.is_busy(key):
+            if not news and await signaller.is_busy(key, or_waiting=need.run_retries):
                 return "avoided"
             attributes = {"podfit.object": str(key), "podfit.cause": need.cause}
             with _tracer.start_as_current_span("watch event", start_time=int(observed_at * 1e9), attributes=attributes):
@@ -174,5 +178,8 @@ class Dispatcher:
             )
             entry.pacing = None
             return "failed"
+        except Exception:  # Such as a payload that cannot be encoded. It is tried again at growing intervals.
+            _log.exception("cannot signal %s", key, extra={"workflow_id": key.workflow_id(signaller.cluster)})
+            return "avoided"
         controller.accepted(key, need)
         return "sent"

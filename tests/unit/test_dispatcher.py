@@ -1,0 +1,70 @@
+"""No wake-up is lost, and no key's trouble stops the others."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from activities.key import Key
+from tests.harness import eventually
+from workers.bridge import pacing
+from workers.bridge.controller import Assessment, Need
+from workers.bridge.dispatcher import Dispatcher
+
+
+class Intents(dict):
+    """A controller whose objects, by name, always need their intent carried out."""
+
+    kind = workflow = "kvpa"
+
+    def keys(self):
+        return [Key(self.kind, "default", name) for name in self]
+
+    def assess(self, key, now):
+        return Assessment(Need(cause="", intent=self[key.name]))
+
+    def accepted(self, key, need):
+        pass
+
+
+class SlowTemporal:
+    cluster = "test"
+
+    def __init__(self):
+        self.signalled = []
+        self.answering = asyncio.Event()
+
+    async def signal(self, workflow, key, need, observed_at):
+        self.signalled.append(need.intent)
+        if need.intent == "cannot be encoded":
+            raise ValueError(need.intent)
+        await self.answering.wait()
+
+
+@asynccontextmanager
+async def dispatching(intents):
+    dispatcher, temporal = Dispatcher(resync_period=3600), SlowTemporal()
+    dispatcher.add(intents)
+    running = asyncio.create_task(dispatcher.run(temporal))
+    try:
+        yield dispatcher, temporal
+    finally:
+        running.cancel()
+
+
+async def test_a_sweep_that_comes_while_a_key_is_being_signalled_is_not_lost(monkeypatch):
+    monkeypatch.setattr(pacing, "FIRST_REPEAT_SECONDS", pacing.LONGEST_REPEAT_SECONDS)
+    intents = Intents(web="paused")
+    async with dispatching(intents) as (dispatcher, temporal):
+        await eventually(lambda: temporal.signalled == ["paused"])
+        intents["web"] = "resumed"
+        dispatcher.sweep("kvpa")
+        temporal.answering.set()
+        await eventually(lambda: temporal.signalled == ["paused", "resumed"], 20)
+
+
+async def test_a_signal_that_cannot_be_sent_does_not_end_the_bridge():
+    intents = Intents(odd="cannot be encoded")
+    async with dispatching(intents) as (dispatcher, temporal):
+        await eventually(lambda: temporal.signalled)
+        intents["web"] = "resize"
+        dispatcher.sweep("kvpa")
+        await eventually(lambda: "resize" in temporal.signalled, 20)
