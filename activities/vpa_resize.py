@@ -25,6 +25,7 @@ _PODS_AT_ONCE = 8
 _HEARTBEAT_SECONDS = 2
 # A budget that was counted longer ago than this may no longer hold.
 _DISRUPTION_PLAN_SECONDS = 30
+_TOO_LATE = Failure(Reason.CONFLICT, "its turn came too late, so it is planned again")
 
 
 class VpaResizing:
@@ -36,9 +37,9 @@ class VpaResizing:
 
     @activity.defn
     async def resize_pods(self, batch: Batch) -> BatchResult:
+        run = _Run(batch, PodWriter(self._kube, batch.vpa))
         if not await self._still_holds(batch):
             return BatchResult(outdated=True)
-        run = _Run(batch, PodWriter(self._kube, batch.vpa))
         resizes = [step for step in batch.steps if step.action is not Action.EVICT]
         # Going back is never held up by the rate of going forward.
         allowed = [step for step in resizes if step.reason is not Reason.RESIZE]
@@ -90,24 +91,22 @@ class _Run:
 
     async def admit(self, brake: Brake, steps: list[Step], most: int | None = None) -> list[Step]:
         """The steps that the brake lets through. Unless those are `most`, the rest have failed."""
+        wanted = most or len(steps)
         try:
-            taken = await brake.take(most or len(steps))
-            count, failure = (
-                taken.tokens,
-                Failure(Reason.RATE_LIMITED, "the cluster-wide limit is used up", taken.wait),
-            )
+            count, _, wait = await brake.take(wanted)
+            if count == wanted:
+                return steps[:count]
+            wait = brake.appointment(self._batch.vpa.uid, len(steps) - count, wait)
+            failure = Failure(Reason.RATE_LIMITED, "the cluster-wide limit is used up", wait)
         except KubeError as error:
-            count, failure = (
-                0,
-                Failure(Reason.SERVER_ERROR, f"the cluster-wide limit cannot be counted: {error}"),
-            )
-        for step in steps[count:] if count != most else ():
+            count, failure = 0, Failure(Reason.SERVER_ERROR, f"the cluster-wide limit cannot be counted: {error}")
+        for step in steps[count:]:
             self._finish(step, failure)
         return steps[:count]
 
     async def work_through(self, steps: Iterator[Step]) -> None:
         for step in steps:
-            failure = self._common_failure or await self._writer.carry_out(step)
+            failure = self._common_failure or self._too_late(step) or await self._writer.carry_out(step)
             if failure and failure.affects_all:
                 self._common_failure = failure
             self._finish(step, failure)
@@ -127,6 +126,15 @@ class _Run:
             retry_after=max((failure.retry_after for failure in self.failures.values()), default=0),
         )
 
+    def _too_late(self, step: Step) -> Failure | None:
+        expired = step.disruptive and time.time() > self._batch.planned_at + _DISRUPTION_PLAN_SECONDS
+        return _TOO_LATE if expired or self._is_given_up() else None
+
+    def _is_given_up(self) -> bool:
+        """After a long silence Temporal has let a newer plan go ahead, and says so only after the next heartbeat."""
+        limit = activity.info().heartbeat_timeout
+        return limit is not None and time.monotonic() - self._beat_at > limit.total_seconds()
+
     def _finish(self, step: Step, failure: Failure | None) -> None:
         counter = metrics.evictions if step.action is Action.EVICT else metrics.resizes
         outcome = {"outcome": "failed" if failure else "done", "reason": str((failure or step).reason)}
@@ -137,7 +145,7 @@ class _Run:
             metrics.event_to_resize.record(max(time.time() - self._batch.observed_at, 0))
         self._finished += 1
         # Only when work has advanced, and not for a short batch: Temporal Cloud charges for each.
-        if time.monotonic() - self._beat_at > _HEARTBEAT_SECONDS:
+        if time.monotonic() - self._beat_at > _HEARTBEAT_SECONDS and not self._is_given_up():
             self._beat_at = time.monotonic()
             activity.heartbeat(f"{self._finished} of {len(self._batch.steps)} pods")
 
