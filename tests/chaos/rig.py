@@ -1,0 +1,77 @@
+"""The servers and podfit's processes, which all seeds of a run share."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from podfit.sandbox import Sandbox
+from podfit.sandbox.process import StartError, Workspace, free_port
+from podfit.sandbox.proxy import FaultProxy
+from tests.chaos.history import API_SERVER_FLAGS, PodHistory
+from tests.harness import Histories, Podfit
+from tests.harness.crds import all_crds
+from tests.harness.runner import environment
+from tests.harness.webhook import Webhook
+
+CLUSTER = "chaos"
+_FLAGS = (
+    *("--cluster-name", CLUSTER),
+    *("--linger", "200ms"),
+    *("--watch-timeout", "5s"),
+    *("--eviction-rate-limit", "4"),
+    *("--eviction-rate-burst", "3"),
+)
+_MOST_STARTS = 20
+
+
+class Rig:
+    def __init__(self, sandbox, proxy, workspace, temporal):
+        self.sandbox = sandbox
+        self.proxy = proxy
+        self.temporal = temporal
+        self.history = PodHistory(sandbox.etcd)
+        env = environment(sandbox.env, {"KUBECONFIG": proxy.kubeconfig})
+        self.bridge = Podfit(workspace, ["bridge", *_FLAGS], env)
+        self.workers = [Podfit(workspace, ["worker", *_FLAGS], env) for _ in range(2)]
+        self.processes = {"bridge": self.bridge, "worker 1": self.workers[0], "worker 2": self.workers[1]}
+        self.processes["webhook"] = self._webhook(workspace)
+        self.turns = defaultdict(asyncio.Lock)
+        """By victim: nothing is killed again while it starts."""
+
+    def _webhook(self, workspace):
+        files, self._webhook_port = self.sandbox.credentials, free_port()
+        flags = ["--port", self._webhook_port, "--tls-cert-file", files.cert_file, "--tls-private-key", files.key_file]
+        env = environment({"KUBECONFIG": self.sandbox.kubeconfig_for("podfit")})
+        return Podfit(workspace, ["webhook", *flags], env)
+
+    def webhook_for(self, ns):
+        return Webhook(ns, self.processes["webhook"], self._webhook_port)
+
+    async def revive(self, podfit):
+        """A process that cannot reach the API server as it starts says so and exits, to be started again."""
+        for _ in range(_MOST_STARTS - 1):
+            try:
+                return await podfit.start()
+            except StartError:
+                if podfit.process.returncode < 0:
+                    raise
+        return await podfit.start()
+
+    def log_marks(self):
+        return {name: len(podfit.log) for name, podfit in self.processes.items()}
+
+    def logs_since(self, marks):
+        return {name: podfit.log[marks[name] :] for name, podfit in self.processes.items()}
+
+
+@asynccontextmanager
+async def start_rig():
+    async with AsyncExitStack() as stack:
+        sandbox = Sandbox(crds=all_crds(), audit=True, api_server_flags=API_SERVER_FLAGS)
+        await stack.enter_async_context(sandbox)
+        proxy = await stack.enter_async_context(FaultProxy(sandbox))
+        workspace = stack.enter_context(Workspace())
+        rig = Rig(sandbox, proxy, workspace, await Histories.connect(sandbox.temporal.address))
+        stack.callback(asyncio.create_task(rig.history.follow()).cancel)
+        await asyncio.gather(*(podfit.start() for podfit in rig.processes.values()))
+        yield rig

@@ -1,0 +1,118 @@
+"""Plays one seed on a rig, and judges it."""
+
+import asyncio
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+import orjson
+from temporalio.service import RPCError
+
+from tests.chaos import cast, outcome, safety
+from tests.chaos.faults import inflict
+from tests.chaos.schedule import Schedule, schedule_for
+from tests.chaos.users import Users
+from tests.harness import Namespace, eventually
+
+# An eviction that dies with the API server keeps its place in a PodDisruptionBudget for two minutes.
+_SETTLE_SECONDS = 200
+_LOG_LINES = 60
+
+
+@dataclass
+class Result:
+    schedule: Schedule
+    problems: list[str] = field(default_factory=list)
+    hits: Counter = field(default_factory=Counter)
+    """By fault, the processes, requests or watches that it hit."""
+    resizes: int = 0
+    evictions: int = 0
+    seconds: float = 0
+    settling_seconds: float = 0
+    evidence: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self):
+        faults = " ".join(f"{kind}:{count}" for kind, count in self.hits.items())
+        line = (
+            f"seed {self.schedule.seed}: {'FAILED' if self.problems else 'ok'} in {self.seconds:.0f} s "
+            f"({self.settling_seconds:.0f} s to settle), {self.resizes} resizes, {self.evictions} evictions; {faults}"
+        )
+        if not self.problems:
+            return line
+        sections = {"problems": "\n".join(self.problems), "schedule": self.schedule, **self.evidence}
+        parts = (f"--- {title}\n{text}" for title, text in sections.items())
+        return "\n".join([line, *parts, f"Repeat it with: make chaos ARGS='--seed {self.schedule.seed}'"])
+
+
+async def run_seed(rig, seed):
+    result, began, marks = Result(schedule_for(seed)), time.monotonic(), rig.log_marks()
+    ns = await Namespace.fresh(rig.sandbox)
+    users, webhook = Users(ns), rig.webhook_for(ns)
+    # Restarts take a moment, or no two would ever overlap.
+    ns.inject(apply_delay=0.2)
+    await asyncio.gather(
+        webhook.register(),
+        *(cast.create_role(ns, role) for role in cast.ROLES),
+        *(cast.create_bystander(ns, name) for name in cast.BYSTANDERS),
+    )
+    try:
+        await _storm(rig, ns, users, result)
+        calm_at = time.monotonic()
+        await eventually(lambda: _settled(rig, ns, users), _SETTLE_SECONDS, interval=0.5)
+        result.settling_seconds = time.monotonic() - calm_at
+    except AssertionError as failure:
+        result.problems.append(str(failure))
+    await _judge(rig, ns, users, result)
+
+    logs = rig.logs_since(marks)
+    result.problems += [f"the {name} logged a traceback" for name, log in logs.items() if "Traceback" in log]
+    result.problems += [
+        f"the {name} died" for name, each in rig.processes.items() if each.process.returncode is not None
+    ]
+    if result.problems:
+        result.evidence = {"VPAs": await _describe_vpas(ns)}
+        result.evidence |= {
+            f"log of the {name}": "\n".join(log.splitlines()[-_LOG_LINES:]) for name, log in logs.items()
+        }
+    await webhook.unregister()
+    await ns.clean_up()
+    rig.proxy.clear()
+    rig.proxy.requests.clear()
+    result.seconds = time.monotonic() - began
+    return result
+
+
+async def _storm(rig, ns, users, result):
+    async def strike(fault):
+        await asyncio.sleep(fault.at)
+        hits = await inflict(rig, ns, fault)
+        result.hits[fault.kind] += hits
+
+    await asyncio.gather(users.play(result.schedule.acts), *map(strike, result.schedule.faults))
+
+
+async def _settled(rig, ns, users):
+    await outcome.pods_have_their_targets(ns, users)
+    await outcome.objects_tell_the_truth(ns, users)
+    try:
+        await outcome.workflows_have_ended(rig, ns)
+    except RPCError as error:
+        raise AssertionError(f"Temporal does not answer yet: {error}") from error
+    # A workflow that was late may have undone something on its way out.
+    await outcome.pods_have_their_targets(ns, users)
+    return True
+
+
+async def _judge(rig, ns, users, result):
+    newest = max(int(pod["metadata"]["resourceVersion"]) for pod in await ns.pods())
+    await eventually(lambda: rig.history.revision >= newest)
+    changes = rig.history.by_namespace.pop(ns.name)
+    result.resizes, result.evictions = sum(map(safety.is_resize, changes)), sum(map(safety.is_eviction, changes))
+    result.problems += safety.breaches(changes, ns.writes(), users.targets)
+    result.problems += [f"workflow {each} failed" for each in await outcome.failed_workflows(rig, ns)]
+
+
+async def _describe_vpas(ns):
+    vpas = [await ns.get(role.vpa_kind, role.name) for role in cast.ROLES]
+    parts = ((vpa["metadata"]["name"], vpa["metadata"].get("annotations"), vpa.get("status")) for vpa in vpas)
+    return "\n".join(orjson.dumps(each).decode() for each in parts)

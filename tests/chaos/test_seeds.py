@@ -1,0 +1,23 @@
+"""A few seeds of `make chaos`."""
+
+import pytest
+
+from tests.chaos.rig import start_rig
+from tests.chaos.schedule import FAULTS, schedule_for
+from tests.chaos.seed import run_seed
+
+SEEDS = (1, 2, 3)
+
+
+@pytest.mark.timeout(1200)
+async def test_the_promises_hold_under_every_kind_of_fault():
+    async with start_rig() as rig:
+        results = [await run_seed(rig, seed) for seed in SEEDS]
+    assert not any(result.problems for result in results), "\n".join(map(str, results))
+    assert {kind for result in results for kind in result.hits} == set(FAULTS)
+    assert all(result.resizes and result.evictions for result in results)
+
+
+def test_a_seed_always_has_the_same_schedule():
+    assert schedule_for(7) == schedule_for(7)
+    assert schedule_for(7).faults != schedule_for(10).faults
