@@ -77,13 +77,13 @@ async def set_cluster_paused(kube: KubeClient, namespace: str, paused: bool) -> 
 
 async def signs_of_other_lease_namespaces(kube: KubeClient, namespace: str) -> dict[str, str]:
     """By namespace, what shows that podfit keeps its Leases there. Deployments outrank Leases, which may be old."""
-    if components := await find_components(kube, namespace, kube.default_namespace):
-        signs = {each.lease_namespace: each.title for each in components}
-    else:
+    components = await find_components(kube, namespace, kube.default_namespace)
+    signs = {each.lease_namespace: each.title for each in components}
+    if namespace not in signs:
         queries = ({"fieldSelector": f"metadata.name={name}"} for name in (EVICTION_LEASE, RESIZE_LEASE, WEBHOOK_LEASE))
         listed = await together(try_list(kube, LEASE, "", query) for query in queries)
         ours = (lease["metadata"] for leases in listed for lease in leases or () if _is_ours(lease))
-        signs = {metadata["namespace"]: f"Lease {metadata['name']}" for metadata in ours}
+        signs = {metadata["namespace"]: f"Lease {metadata['name']}" for metadata in ours} | signs
     return {name: sign for name, sign in sorted(signs.items()) if name != namespace}
 
 

@@ -11,6 +11,7 @@ from podfit.api.times import format_micro_time
 from podfit.sandbox.process import LOOPBACK, free_port
 from tests.harness import container, eventually
 from tests.harness.accounts import account_in
+from tests.harness.chart import DEV_SERVER, render
 from tests.harness.crds import all_crds
 
 
@@ -36,7 +37,7 @@ async def test_only_the_worker_is_missing_until_one_runs(ns, doctor, podfit):
     scope = ("--vpa-object-namespace", ns.name)
     found = await doctor(*scope)
     assert found["fail"] == {"workers": f"no worker polls the task queue {ns.name}"}
-    assert found["warn"].keys() == {"webhook"}
+    assert "no webhook is alive" in found["warn"]["webhook"]
     assert "running pods report their resources" in found["ok"]["kubelets"]
 
     await podfit("worker", "--lease-namespace", ns.name)
@@ -64,6 +65,18 @@ async def test_an_installation_is_checked_by_its_own_accounts_and_flags(ns, doct
     assert "pods/eviction" not in found["fail"]["permissions"]
     assert "1 of 1 pods ready" in found["ok"]["deployments"]
     assert "temporal" in found["warn"]
+
+
+@pytest.mark.parametrize("one_namespace", [False, True])
+async def test_the_chart_grants_what_the_doctor_asks_for(ns, doctor, one_namespace):
+    narrow = {"watchNamespace": ns.name, "controllers": ["vpa"], "flags": {"resize-rate-limit": 5}}
+    rendered = await render(DEV_SERVER | {"leaseNamespace": ns.name} | (narrow if one_namespace else {}), ns.name)
+    applied = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "Deployment")
+    await ns.apply(*(each for each in rendered if each["kind"] in applied))
+
+    found = await doctor(env={"TEMPORAL_ADDRESS": None, "PODFIT_CLUSTER_NAME": None})
+    assert found["fail"].get("permissions") is None
+    assert found["ok"]["permissions"].count("service account") == 3
 
 
 async def test_an_old_cluster_with_a_lossy_crd_and_a_dead_webhook(own_sandbox, cli, tmp_path):

@@ -31,7 +31,7 @@ def status(
     everywhere: AllNamespaces = False,
     output: Output = Format.TEXT,
 ) -> None:
-    """List the VPAs: pods on target, requests now and as recommended, and state."""
+    """List the VPAs with their sizes and states."""
     from workers.answers import as_json, as_text
 
     assessments, notes = _assess_live(settings, name, namespace, everywhere)
@@ -56,7 +56,7 @@ def plan(
     everywhere: AllNamespaces = False,
     output: Output = Format.TEXT,
 ) -> None:
-    """Show what would change, in the cluster or, with -f, from files alone. Changes nothing."""
+    """Show what would change, in the cluster or from files."""
     from workers.answers import as_json, as_text
     from workers.answers.files import assess_files
     from workers.answers.names import VpaName
@@ -85,7 +85,7 @@ def explain(
     everywhere: AllNamespaces = False,
     output: Output = Format.TEXT,
 ) -> None:
-    """Say for each pod of a VPA what it has, what it should have, and why."""
+    """Say what each pod of a VPA has and should have, and why."""
     from workers.answers import as_json, as_text
     from workers.answers.background import read_background
     from workers.answers.live import LiveCluster

@@ -13,7 +13,7 @@ from workers.settings import Settings
 
 @with_settings
 def doctor(settings: Settings, output: Output = Format.TEXT) -> None:
-    """Check the cluster, permissions, Temporal, workers and webhook, and say how to fix what is wrong.
+    """Check the installation, and say how to fix what is wrong.
 
     It takes the flags of `podfit run`. Those not given are read from the chart's worker Deployment, if there is one.
     """

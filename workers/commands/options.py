@@ -37,7 +37,7 @@ def _url(text: str) -> None:
 
 _NAME_HELP = "A VPA: NAME, kvpa/NAME or vpa/NAME."
 Name = Annotated[str, typer.Argument(metavar="NAME", help=_NAME_HELP)]
-OptionalName = Annotated[str, typer.Argument(metavar="[NAME]", show_default=False, help=_NAME_HELP)]
+OptionalName = Annotated[str, typer.Argument(metavar="NAME", show_default=False, help=_NAME_HELP)]
 Namespace = Annotated[
     str,
     typer.Option("--namespace", "-n", callback=_namespace, show_default=False, help="By default the context's."),

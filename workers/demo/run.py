@@ -83,6 +83,7 @@ def _show_what_next(sandbox: Sandbox, log: Path, *, stay: bool) -> None:
     if program.name == "podfit" and shutil.which("podfit") != str(program):
         commands.append(f"export PATH={shlex.quote(str(program.parent))}:$PATH")
     patch = json.dumps(target_patch(Size.of({"cpu": "300m"})), separators=(",", ":"))
+    patch = patch.replace("[", "[\n    ")
     commands += [
         "podfit status",
         f"podfit explain {NAME}",

@@ -96,7 +96,8 @@ def _show(before: list[Pod], after: list[Pod]) -> None:
         [pod.name, *size_cells(former[pod.uid], pod.containers[0].current), str(pod.containers[0].restarts)]
         for pod in after
     )
-    table(["POD", "CPU", "MEMORY", "RESTARTS"], rows, indent=3)
+    columns = 4 if any(pod.containers[0].restarts for pod in after) else 3
+    table(["POD", "CPU", "MEMORY", "RESTARTS"][:columns], (row[:columns] for row in rows), indent=3)
 
 
 def _require(holds: bool, otherwise: str) -> None:

@@ -77,6 +77,10 @@ async def check_pause(setup: Setup) -> list[Finding]:
 
 
 async def check_deployments(setup: Setup) -> list[Finding]:
+    if setup.others and not setup.components:
+        other = setup.others[0]
+        message = f"not checked: {other.title} keeps its Leases in {other.lease_namespace}"
+        return [problem(message, "leave out --lease-namespace, or set it to that", fatal=False)]
     findings = []
     for each in setup.components:
         message = f"{each.title} has {each.ready} of {each.wanted} pods ready"

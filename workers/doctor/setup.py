@@ -25,6 +25,8 @@ class Setup:
     settings: Settings
     server: Server
     components: list[Component]
+    others: list[Component]
+    """Those of installations with another --lease-namespace."""
     served: frozenset[Kind]
     """The custom kinds that have their CRD."""
     vpas: list[Vpa]
@@ -33,10 +35,10 @@ class Setup:
     @staticmethod
     async def read(kube: KubeClient, given: Settings) -> "Setup":
         server = await read_server(kube)
-        components = await find_components(kube, given.lease_namespace, kube.default_namespace)
+        components = everyone = await find_components(kube, given.lease_namespace, kube.default_namespace)
         if "lease_namespace" in given.model_fields_set:
             # Several installations may share a cluster, and this flag tells them apart.
-            components = [each for each in components if each.lease_namespace == given.lease_namespace]
+            components = [each for each in everyone if each.lease_namespace == given.lease_namespace]
         installed = next((each.flags for each in components if each.role == "worker"), {})
         settings = with_flags(given, {name: installed[name] for name in installed.keys() - given.model_fields_set})
         custom = (*KATALYST_KINDS, kinds.STANDARD_VPA)
@@ -47,7 +49,8 @@ class Setup:
             for raw in await try_list(kube, flavor.kind, settings.vpa_object_namespace) or ()
             if settings.scope().covers(raw["metadata"]["namespace"])
         ]
-        return Setup(kube, settings, server, components, frozenset(filter(None, found)), vpas)
+        others = [each for each in everyone if each not in components]
+        return Setup(kube, settings, server, components, others, frozenset(filter(None, found)), vpas)
 
 
 def with_flags(settings: Settings, flags: dict[str, str]) -> Settings:

@@ -20,7 +20,8 @@ _TOO_DEEP = f"it is nested more than {MOST_DEPTH} levels deep"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _SPACE = re.compile(r"\s*")
 # Pasted from a web page. YAML would take it for part of a key, and the field would silently be lost.
-_ODD_INDENT = re.compile("^ *[\u00a0\u2000-\u200b\u202f\u3000]", re.MULTILINE)
+_ODD_SPACE = re.compile("^ *(?:- *)?(?:[-\\w./]+: *)?[\u00a0\u2000-\u200b\u202f\u3000]", re.MULTILINE)
+_HINTS = {"\t": "indent with spaces, not tabs", "```": "remove the Markdown fence"}
 
 
 class Unreadable(ValueError):
@@ -122,15 +123,16 @@ class _Collection:
 
 
 def _from_yaml(text: str) -> list[Any]:
-    if odd := _ODD_INDENT.search(text):
+    if odd := _ODD_SPACE.search(text):
         line = text.count("\n", 0, odd.start()) + 1
-        raise Unreadable(f"line {line}: it is indented with U+{ord(odd[0][-1]):04X}; use plain spaces")
+        raise Unreadable(f"line {line}: it has the invisible U+{ord(odd[0][-1]):04X}; use plain spaces")
     try:
         return [document for document in _build(text) if document]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tabs = "; indent with spaces, not tabs" if "\t" in "".join(text.splitlines()[line : line + 1]) else ""
-        raise Unreadable(f"line {line + 1}: it is not valid YAML: {error.problem}{tabs}") from error
+        typed = "".join(text.splitlines()[line : line + 1])
+        hint = next((f"; {hint}" for sign, hint in _HINTS.items() if sign in typed), "")
+        raise Unreadable(f"line {line + 1}: it is not valid YAML: {error.problem}{hint}") from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise Unreadable(f"it is not YAML or JSON text: {str(error).splitlines()[0]}") from error
 
@@ -141,7 +143,7 @@ def _build(text: str) -> list[Any]:
     anchors: dict[str | None, _Value] = {}
     aliased = 0
     for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 0
         if isinstance(event, yaml.ScalarEvent):
             value = anchors[event.anchor] = _Value(None if event.implicit[0] and event.value in _NULLS else event.value)
         elif isinstance(event, yaml.CollectionStartEvent):

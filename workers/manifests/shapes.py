@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, ConfigDict, Field
 
 from podfit.api.base import ApiModel, Json, ResourceList, TargetRef
+from podfit.api.meta import is_object_name
 from podfit.api.quantity import Quantity
 from podfit.api.times import parse_time
 
@@ -17,6 +18,12 @@ def _time(text: str) -> str:
     return text
 
 
+def _name(text: str) -> str:
+    if text and not is_object_name(text):
+        raise ValueError(f"{text[:60]!r} is not a name of lower-case letters, digits, dashes and dots")
+    return text
+
+
 def _not_negative(quantity: Quantity) -> Quantity:
     if quantity.nanos < 0:
         raise ValueError(f"{quantity} is negative")
@@ -25,7 +32,7 @@ def _not_negative(quantity: Quantity) -> Quantity:
 
 _Time = Annotated[str, AfterValidator(_time)]
 _Amounts = dict[str, Annotated[Quantity, AfterValidator(_not_negative)]]
-_Name = Annotated[str, Field(min_length=1)]
+_Name = Annotated[str, Field(min_length=1), AfterValidator(_name)]
 _Count = Annotated[int, Field(ge=0)]
 
 
@@ -48,7 +55,7 @@ class _TemplateMetadata(Shape):
 
 class _Metadata(_TemplateMetadata):
     name: _Name
-    namespace: str = ""
+    namespace: Annotated[str, AfterValidator(_name)] = ""
     uid: str = ""
     generation: int | None = None
     creation_timestamp: _Time | None = None
