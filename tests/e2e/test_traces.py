@@ -1,6 +1,5 @@
 """One trace runs from a watch event to each API call, across processes."""
 
-import asyncio
 import json
 
 import pytest
@@ -40,10 +39,16 @@ async def trace_of_resize(collector, number):
 async def test_each_change_has_one_connected_trace(ns, podfit, temporal, collector):
     await ns.deployment()
     await ns.katalyst_vpa(requests={"cpu": "150m"})
-    _, worker = await asyncio.gather(
-        podfit("bridge", *STAY_OPEN, env=collector.env("grpc", "bridge")),
-        podfit("worker", env=collector.env("http/protobuf", "worker")),
-    )
+    await podfit("bridge", *STAY_OPEN, env=collector.env("grpc", "bridge"))
+
+    def signals():
+        return [span.span_id for span in collector.spans if span.name == "signal"]
+
+    # With no worker yet, two signals wait for one pass.
+    await eventually(signals)
+    await ns.set_target(requests={"cpu": "160m"})
+    await eventually(lambda: len(signals()) > 1)
+    worker = await podfit("worker", env=collector.env("http/protobuf", "worker"))
 
     first = await trace_of_resize(collector, 0)
     assert [(collector.services[span.span_id], span.name) for span in first] == [
@@ -54,6 +59,7 @@ async def test_each_change_has_one_connected_trace(ns, podfit, temporal, collect
         ("worker", "PATCH"),
     ]
     assert attribute(first[0], "podfit.object") == f"kvpa/{ns.name}/web"
+    assert [first[1].span_id, first[2].links[0].span_id] == signals()[:2]
 
     await ns.wait_for_condition("web", APPLIED)
     await ns.set_target(requests={"cpu": "180m"})

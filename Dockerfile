@@ -1,0 +1,15 @@
+FROM python:3.11-slim-bookworm AS build
+WORKDIR /src
+COPY . .
+# pip compiles the bytecode now; on a read-only file system each start would compile it again.
+RUN python -m venv --without-pip /opt/podfit
+RUN python -m pip --python /opt/podfit/bin/python install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.11-slim-bookworm
+COPY --from=build /opt/podfit /opt/podfit
+ENV PATH=/opt/podfit/bin:$PATH
+# Numeric, so that the kubelet can verify runAsNonRoot.
+USER 65532:65532
+EXPOSE 9316
+ENTRYPOINT ["/opt/podfit/bin/podfit"]
+CMD ["--help"]

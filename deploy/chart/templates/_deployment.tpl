@@ -1,0 +1,113 @@
+{{/* One process. Takes `root`, `component`, `secrets` (by directory under /etc/podfit) and `annotations`. */}}
+{{- define "podfit.deployment" -}}
+{{- $values := .root.Values }}
+{{- $own := get $values .component }}
+{{- $who := list .root .component }}
+{{- $webhook := eq .component "webhook" -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "podfit.metadata" $who | nindent 2 }}
+spec:
+  replicas: {{ $own.replicas }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels: {{- include "podfit.selector" $who | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "podfit.labels" $who | nindent 8 }}
+      {{- with merge dict .annotations $values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "podfit.name" $who }}
+      # A worker drains for up to 20 s, and spans are flushed for up to 5 s.
+      terminationGracePeriodSeconds: 35
+      {{- include "podfit.podSettings" .root | nindent 6 }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "podfit.selector" $who | nindent 14 }}
+      containers:
+        - name: {{ .component }}
+          image: "{{ $values.image.repository }}:{{ $values.image.tag | default .root.Chart.AppVersion }}"
+          imagePullPolicy: {{ $values.image.pullPolicy }}
+          args:
+            - {{ .component }}
+            {{- include "podfit.scopeArguments" .root | nindent 12 }}
+            {{- if $webhook }}
+            - --port=8000
+            - --bind-address=0.0.0.0
+            - --tls-cert-file=/etc/podfit/tls/tls.crt
+            - --tls-private-key=/etc/podfit/tls/tls.key
+            {{- else }}
+            {{- range $flag, $value := $values.flags }}
+            - {{ printf "--%s=%s" $flag (include "podfit.flagValue" $value) | quote }}
+            {{- end }}
+            {{- end }}
+          env:
+            - {name: OTEL_SERVICE_NAME, value: podfit-{{ .component }}}
+            {{- if $webhook }}
+            {{- /* As variables, because the webhook would refuse the flags that only the other two have. */}}
+            {{- range $flag, $value := $values.flags }}
+            - name: PODFIT_{{ $flag | replace "-" "_" | upper }}
+              value: {{ include "podfit.flagValue" $value | quote }}
+            {{- end }}
+            {{- else }}
+            {{- include "podfit.temporalVariables" .root | nindent 12 }}
+            {{- end }}
+            {{- with $values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: 9316}
+            {{- if $webhook }}
+            - {name: admission, containerPort: 8000}
+            {{- end }}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources: {{- toYaml $own.resources | nindent 12 }}
+          securityContext: {{- include "podfit.containerSecurity" . | nindent 12 }}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            {{- range $directory, $secret := .secrets }}
+            {{- if $secret }}
+            - {name: {{ $directory }}, mountPath: /etc/podfit/{{ $directory }}, readOnly: true}
+            {{- end }}
+            {{- end }}
+            {{- with $values.volumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - {name: tmp, emptyDir: {sizeLimit: 64Mi}}
+        {{- range $directory, $secret := .secrets }}
+        {{- if $secret }}
+        - {name: {{ $directory }}, secret: {secretName: {{ quote $secret }}}}
+        {{- end }}
+        {{- end }}
+        {{- with $values.volumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "podfit.metadata" $who | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  # An outage of Temporal makes pods unready, and must not block a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "podfit.selector" $who | nindent 6 }}
+{{- end }}

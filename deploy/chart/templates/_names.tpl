@@ -1,0 +1,38 @@
+{{/* Most helpers take (list $ COMPONENT). */}}
+
+{{- define "podfit.name" -}}
+{{- $release := (first .).Release.Name -}}
+{{ ternary $release (printf "%s-podfit" $release) (contains "podfit" $release) | trunc 40 | trimSuffix "-" }}-{{ last . }}
+{{- end }}
+
+{{/* For objects outside the release's namespace, where two releases of one name would meet. */}}
+{{- define "podfit.clusterName" -}}
+{{ include "podfit.name" . }}.{{ (first .).Release.Namespace }}
+{{- end }}
+
+{{- define "podfit.selector" -}}
+app.kubernetes.io/name: podfit
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "podfit.labels" -}}
+{{ include "podfit.selector" . }}
+app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- end }}
+
+{{- define "podfit.metadata" -}}
+name: {{ include "podfit.name" . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels: {{- include "podfit.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "podfit.clusterMetadata" -}}
+name: {{ include "podfit.clusterName" . }}
+labels: {{- include "podfit.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "podfit.components" -}}
+[worker, bridge{{ if .Values.webhook.enabled }}, webhook{{ end }}]
+{{- end }}

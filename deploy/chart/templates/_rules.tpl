@@ -1,0 +1,100 @@
+{{/* The permissions of each process, by where they apply. Each takes (list $ COMPONENT). */}}
+
+{{/* Takes (list $ VERBS). */}}
+{{- define "podfit.workloadRules" -}}
+- apiGroups: [apps]
+  resources: [deployments, replicasets, statefulsets, daemonsets]
+  verbs: {{ last . }}
+- {apiGroups: [batch], resources: [jobs, cronjobs], verbs: {{ last . }}}
+- {apiGroups: [""], resources: [replicationcontrollers], verbs: {{ last . }}}
+{{- range $resource := (first .).Values.dynamicResources }}
+{{- $parts := splitn "." 3 $resource }}
+- {apiGroups: [{{ $parts._2 }}], resources: [{{ $parts._0 }}], verbs: {{ last $ }}}
+{{- end }}
+{{- end }}
+
+{{- define "podfit.rules.objects" -}}
+{{- $controllers := (first .).Values.controllers }}
+{{- $katalyst := has "vpa" $controllers }}
+{{- $standard := has "standard-vpa" $controllers }}
+{{- $spd := has "spd" $controllers }}
+{{- $read := "[get, list, watch]" -}}
+{{ include "podfit.workloadRules" (list (first .) $read) }}
+- {apiGroups: [""], resources: [pods], verbs: {{ $read }}}
+{{- if or $katalyst $standard }}
+- {apiGroups: [""], resources: [limitranges], verbs: [list, watch]}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+{{- end }}
+{{- if $katalyst }}
+- apiGroups: [autoscaling.katalyst.kubewharf.io]
+  resources: [katalystverticalpodautoscalers, verticalpodautoscalerrecommendations]
+  verbs: {{ $read }}
+{{- end }}
+{{- if or $katalyst $spd }}
+- {apiGroups: [workload.katalyst.kubewharf.io], resources: [serviceprofiledescriptors], verbs: {{ $read }}}
+{{- end }}
+{{- if $standard }}
+- {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: {{ $read }}}
+- {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
+- {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
+{{- end }}
+
+{{- if eq (last .) "worker" }}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- if or $katalyst $standard }}
+- {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
+{{- end }}
+{{- if $katalyst }}
+{{ include "podfit.workloadRules" (list (first .) "[patch]") }}
+- apiGroups: [autoscaling.katalyst.kubewharf.io]
+  resources:
+    - katalystverticalpodautoscalers
+    - katalystverticalpodautoscalers/status
+    - verticalpodautoscalerrecommendations
+    - verticalpodautoscalerrecommendations/status
+  verbs: [patch]
+- {apiGroups: [autoscaling.katalyst.kubewharf.io], resources: [verticalpodautoscalerrecommendations], verbs: [create]}
+{{- end }}
+{{- if $spd }}
+- {apiGroups: [workload.katalyst.kubewharf.io], resources: [serviceprofiledescriptors], verbs: [create, patch, delete]}
+- {apiGroups: [workload.katalyst.kubewharf.io], resources: [serviceprofiledescriptors/status], verbs: [patch]}
+{{- end }}
+{{- if $standard }}
+- {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [patch]}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "podfit.rules.cluster" -}}
+{{- $controllers := (first .).Values.controllers }}
+{{- if has "standard-vpa" $controllers }}
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+{{- end }}
+{{- if ne (last .) "webhook" }}
+# Its UID names the cluster.
+- {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+# To warn of a version that drops targets.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [katalystverticalpodautoscalers.autoscaling.katalyst.kubewharf.io]
+  verbs: [get]
+{{- if has "spd" $controllers }}
+- {apiGroups: [config.katalyst.kubewharf.io], resources: [customnodeconfigs], verbs: [get, list, watch]}
+{{- if eq (last .) "worker" }}
+- {apiGroups: [config.katalyst.kubewharf.io], resources: [customnodeconfigs/status], verbs: [patch]}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The processes create their Leases, so an upgrade cannot reset one. RBAC cannot limit `create` by name. */}}
+{{- define "podfit.rules.leases" -}}
+{{- $own := dict "worker" "[podfit-evictions, podfit-resizes]" "webhook" "[vpa-admission-controller]" -}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
+{{- with get $own (last .) }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: {{ . }}, verbs: [patch]}
+{{- end }}
+{{- end }}

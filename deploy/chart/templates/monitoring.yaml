@@ -1,0 +1,20 @@
+{{- $metadata := include "podfit.metadata" (list . "monitoring") | fromYaml }}
+{{- $metadata = merge $metadata (dict "labels" .Values.monitoring.labels) }}
+{{- if .Values.monitoring.podMonitor }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata: {{- toYaml $metadata | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{- omit (include "podfit.selector" (list . "any") | fromYaml) "app.kubernetes.io/component" | toYaml | nindent 6 }}
+  podMetricsEndpoints:
+    - port: http
+{{- end }}
+{{- if .Values.monitoring.prometheusRule }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata: {{- toYaml $metadata | nindent 2 }}
+spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- end }}

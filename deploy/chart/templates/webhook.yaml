@@ -1,0 +1,89 @@
+{{- /* One file, because a generated certificate must be the same in the Secret and in the registrations. */}}
+{{- if .Values.webhook.enabled }}
+{{- $who := list . "webhook" }}
+{{- $name := include "podfit.name" $who }}
+{{- $certificate := .Values.webhook.certificate }}
+{{- $secretName := printf "%s-tls" $name }}
+{{- $caBundle := "" }}
+
+{{- if eq $certificate.source "secret" }}
+{{- $secretName = required "set webhook.certificate.secretName" $certificate.secretName }}
+{{- $caBundle = required "set webhook.certificate.caBundle" $certificate.caBundle | b64enc }}
+{{- else if eq $certificate.source "helm" }}
+{{- /* Not cert-manager's Secret, so that neither takes over the other's after a change of source. */}}
+{{- $secretName = $name }}
+{{- $data := (lookup "v1" "Secret" .Release.Namespace $secretName).data }}
+{{- if not $data }}
+{{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
+{{- $authority := genCA "podfit webhook authority" 3650 }}
+{{- $issued := genSignedCert $name nil (list $host) 3650 $authority }}
+{{- $data = dict "ca.crt" (b64enc $authority.Cert) "tls.crt" (b64enc $issued.Cert) "tls.key" (b64enc $issued.Key) }}
+{{- end }}
+{{- $caBundle = get $data "ca.crt" }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {{- include "podfit.metadata" $who | nindent 2 }}
+type: kubernetes.io/tls
+data: {{- toYaml $data | nindent 2 }}
+{{- end }}
+---
+{{- $annotations := dict "checksum/authority" (sha256sum $caBundle) }}
+{{ include "podfit.deployment" (dict "root" . "component" "webhook" "secrets" (dict "tls" $secretName) "annotations" $annotations) }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "podfit.metadata" $who | nindent 2 }}
+spec:
+  selector: {{- include "podfit.selector" $who | nindent 4 }}
+  ports:
+    - {name: admission, port: 443, targetPort: admission}
+
+{{- $writes := list "CREATE" "UPDATE" }}
+{{- $pods := dict "apiGroups" (list "") "resources" (list "pods") "operations" (list "CREATE") }}
+{{- $katalyst := dict "apiGroups" (list "autoscaling.katalyst.kubewharf.io") "resources" (list "katalystverticalpodautoscalers") "operations" $writes }}
+{{- $standard := dict "apiGroups" (list "autoscaling.k8s.io") "resources" (list "verticalpodautoscalers") "operations" $writes }}
+{{- $mutating := dict "pod" (list (set $pods "apiVersions" (list "v1"))) }}
+{{- $validated := list }}
+{{- if has "vpa" .Values.controllers }}
+{{- $validated = append $validated (set $katalyst "apiVersions" (list "v1alpha1")) }}
+{{- end }}
+{{- if has "standard-vpa" .Values.controllers }}
+{{- $validated = append $validated (set $standard "apiVersions" (list "v1")) }}
+{{- $_ := set $mutating "vpa-defaults" (list $standard) }}
+{{- end }}
+{{- range $kind, $routes := dict "Mutating" $mutating "Validating" (dict "vpa" $validated) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: {{ $kind }}WebhookConfiguration
+metadata:
+  {{- include "podfit.clusterMetadata" $who | nindent 2 }}
+  {{- if eq $certificate.source "cert-manager" }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/{{ $name }}
+  {{- end }}
+webhooks:
+  {{- range $route, $rules := $routes }}
+  - name: {{ $route }}.podfit.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
+    rules: {{- toYaml $rules | nindent 6 }}
+    clientConfig:
+      service: {name: {{ $name }}, namespace: {{ quote $.Release.Namespace }}, path: /{{ $route }}}
+      {{- with $caBundle }}
+      caBundle: {{ . }}
+      {{- end }}
+    namespaceSelector:
+      matchExpressions:
+        # podfit's own pods must never wait for podfit.
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: {{ prepend $.Values.ignoredNamespaces $.Release.Namespace | uniq | toJson }}
+        {{- with $.Values.watchNamespace }}
+        - {key: kubernetes.io/metadata.name, operator: In, values: [{{ quote . }}]}
+        {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,99 @@
+image:
+  # Build the Dockerfile, and push the image where your nodes can pull it.
+  repository: podfit
+  # By default the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Set either `address` or `devServer.enabled`.
+temporal:
+  # HOST:PORT of your own Temporal or of Temporal Cloud.
+  address: ""
+  namespace: default
+  # The Secret that holds an API key. A key turns TLS on.
+  apiKey:
+    secretName: ""
+    key: api-key
+  tls:
+    # Any other setting here turns it on too.
+    enabled: false
+    serverName: ""
+    # A Secret with ca.crt, to trust in place of the system's authorities.
+    caSecretName: ""
+    # A Secret with tls.crt and tls.key, for mTLS.
+    clientSecretName: ""
+  # For a first try: one Temporal development server on a volume, with no authentication.
+  devServer:
+    enabled: false
+    image: temporalio/temporal:1.7.0
+    storage: 2Gi
+    storageClassName: ""
+    resources:
+      requests: {cpu: 250m, memory: 256Mi}
+      limits: {memory: 1Gi}
+
+# These settings shape the permissions and the webhook's selectors as well as the flags.
+controllers: [vpa, spd, standard-vpa]
+# Serve only this namespace, with permissions in no other. By default, all.
+watchNamespace: ""
+ignoredNamespaces: []
+leaseNamespace: kube-system
+# Workload kinds beside the built-in ones, such as rollouts.v1alpha1.argoproj.io.
+dynamicResources: []
+
+# Any other flag of `podfit run`, without its dashes, such as {dry-run: true, stages: "1,25%,100%"}.
+# All three processes get them, so they plan alike.
+flags: {}
+
+# For all three processes, such as OTEL_EXPORTER_OTLP_ENDPOINT, or a token from a Secret.
+env: []
+volumes: []
+volumeMounts: []
+
+# An admission policy that lets the worker's `patch` on pods and workloads change only annotations.
+confineWorker: true
+
+podSecurityContext:
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+
+worker:
+  replicas: 2
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+bridge:
+  # A second one is harmless, and doubles the signals.
+  replicas: 1
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+webhook:
+  # Without it new pods start at their template's size, and no pod is evicted.
+  enabled: true
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  timeoutSeconds: 5
+  certificate:
+    # helm: made at the first install, and kept over upgrades.
+    # cert-manager: issued and renewed by cert-manager, from an authority of the release's own.
+    # secret: your own, in `secretName`, verified by the PEM text in `caBundle`.
+    source: helm
+    secretName: ""
+    caBundle: ""
+
+# Objects for the Prometheus Operator.
+monitoring:
+  podMonitor: false
+  prometheusRule: false
+  labels: {}

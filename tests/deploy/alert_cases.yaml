@@ -1,0 +1,60 @@
+# For `promtool test rules`. Each case lists every alert that fires.
+rule_files: [../../deploy/chart/files/alerts.yaml]
+tests:
+  - name: a healthy installation that is busy
+    interval: 1m
+    input_series:
+      - {series: podfit_vpa_pods_omitted, values: 0+0x90}
+      - {series: temporal_worker_task_slots_available, values: 12+0x90}
+      - {series: podfit_temporal_up, values: 1+0x85 0 0 0 0 0}
+      - {series: 'podfit_watch_healthy{resource="pods"}', values: 1+0x90}
+      - {series: 'podfit_vpa_pods{reason="OnTarget"}', values: 3+0x90}
+      - {series: 'podfit_resizes_total{reason="Conflict"}', values: 0+5x90}
+      - {series: 'podfit_step_duration_seconds_count{step="list_pods",outcome="ok"}', values: 0+10x90}
+      - {series: 'podfit_step_duration_seconds_count{step="list_pods",outcome="transient"}', values: 0+1x90}
+      - {series: 'podfit_event_to_resize_seconds_bucket{le="1"}', values: 0+10x90}
+      - {series: 'podfit_event_to_resize_seconds_bucket{le="+Inf"}', values: 0+10x90}
+    promql_expr_test:
+      - &firing
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 90m
+        exp_samples: []
+
+  - name: an outage of Temporal is one alert
+    interval: 1m
+    input_series:
+      - {series: podfit_vpa_pods_omitted, values: 0+0x90}
+      - {series: temporal_worker_task_slots_available, values: 12+0x90}
+      - {series: 'podfit_temporal_up{instance="a"}', values: 0+0x90}
+      - {series: 'podfit_ready{instance="a"}', values: 0+0x90}
+    promql_expr_test:
+      - <<: *firing
+        exp_samples:
+          - {labels: '{alertname="PodfitTemporalUnreachable"}', value: 1}
+
+  - name: every other fault
+    interval: 1m
+    input_series:
+      - {series: podfit_ready, values: 0+0x90}
+      - {series: 'podfit_watch_healthy{resource="pods"}', values: 0+0x90}
+      - {series: 'podfit_vpa_pods{reason="InvalidTarget"}', values: 3+0x90}
+      - {series: 'podfit_vpa_pods{reason="RolledBack"}', values: 3+0x90}
+      - {series: 'podfit_resizes_total{reason="Forbidden"}', values: 0+1x90}
+      - {series: 'podfit_step_duration_seconds_count{step="list_pods",outcome="error"}', values: 0+1x90}
+      - {series: 'podfit_event_to_resize_seconds_bucket{le="60"}', values: 0+0x90}
+      - {series: 'podfit_event_to_resize_seconds_bucket{le="300"}', values: 0+10x90}
+      - {series: 'podfit_event_to_resize_seconds_bucket{le="+Inf"}', values: 0+10x90}
+      - {series: 'temporal_workflow_task_execution_failed_total{workflow_type="SyncVpa"}', values: 0+1x90}
+    promql_expr_test:
+      - <<: *firing
+        exp_samples:
+          - {labels: '{alertname="PodfitBridgeAbsent"}', value: 1}
+          - {labels: '{alertname="PodfitWorkersAbsent"}', value: 1}
+          - {labels: '{alertname="PodfitNotReady"}', value: 1}
+          - {labels: '{alertname="PodfitWatchBroken"}', value: 1}
+          - {labels: '{alertname="PodfitStepsFailing"}', value: 1}
+          - {labels: '{alertname="PodfitResizesRefused"}', value: 1}
+          - {labels: '{alertname="PodfitResizesSlow"}', value: 1}
+          - {labels: '{alertname="PodfitWorkflowTasksFailing"}', value: 1}
+          - {labels: '{alertname="PodfitPodsStuck"}', value: 1}
+          - {labels: '{alertname="PodfitRolledBack"}', value: 1}

@@ -1,0 +1,47 @@
+"""The alert rules. `tests/e2e/test_metrics.py` checks that the metrics they name are served."""
+
+import json
+import shutil
+from pathlib import Path
+
+import aiohttp
+import pytest
+import yaml
+
+from podfit.sandbox import programs
+from podfit.sandbox.process import LOOPBACK, Workspace, free_port
+from tests.harness.chart import CHART, ROOT, run_program
+
+ALERTS = CHART / "files/alerts.yaml"
+NAMES = [rule["alert"] for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]]
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool on PATH; conda-forge's Prometheus has none")
+async def test_promtool_accepts_them_and_each_fires_on_its_fault():
+    promtool, cases = Path(shutil.which("promtool")), Path(__file__).with_name("alert_cases.yaml")
+    assert f"{len(NAMES)} rules found" in await run_program(promtool, "check", "rules", "--lint-fatal", ALERTS)
+    assert "SUCCESS" in await run_program(promtool, "test", "rules", cases)
+
+
+async def test_prometheus_loads_them_and_each_is_documented():
+    address, loaded = f"{LOOPBACK}:{free_port()}", []
+
+    async def has_loaded():
+        try:
+            async with aiohttp.request("GET", f"http://{address}/api/v1/rules", raise_for_status=True) as response:
+                groups = (await response.json())["data"]["groups"]
+        except aiohttp.ClientError:
+            return False
+        loaded.extend(rule["name"] for group in groups for rule in group["rules"])
+        return bool(loaded)
+
+    with Workspace() as workspace:
+        config = workspace.directory / "prometheus.json"
+        config.write_text(json.dumps({"rule_files": [str(ALERTS)]}))
+        flags = (f"--config.file={config}", f"--storage.tsdb.path={workspace.directory}/data")
+        command = [await programs.find("prometheus"), *flags, f"--web.listen-address={address}"]
+        await workspace.spawn("prometheus", command).wait_until(has_loaded)
+
+    assert loaded == NAMES
+    page = (ROOT / "docs/observability.md").read_text()
+    assert [name for name in NAMES if f"`{name}`" not in page] == []

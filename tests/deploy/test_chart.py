@@ -1,0 +1,122 @@
+"""What the chart renders from its values."""
+
+import base64
+import os
+import tomllib
+
+import pytest
+import yaml
+from temporalio.client import Client
+
+from podfit.sandbox import programs
+from podfit.sandbox.process import LOOPBACK, Workspace, free_port
+from tests.harness.chart import CHART, DEV_SERVER, ROOT, helm, one, pod_of, render
+from workers.settings.webhook import WebhookSettings
+
+
+async def test_it_lints_and_has_the_package_s_version():
+    assert "0 chart(s) failed" in await helm("lint", "--strict", CHART, values=DEV_SERVER)
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({}, "set temporal.address"),
+        ({"temporal": {"address": "temporal:7233", "devServer": {"enabled": True}}}, "takes no temporal.address"),
+        (DEV_SERVER | {"worker": {"replica": 3}}, "replica"),
+        (DEV_SERVER | {"dynamicResources": ["rollouts"]}, "dynamicResources"),
+        (DEV_SERVER | {"flags": {"lease-namespace": "other"}}, "set the value leaseNamespace"),
+        (DEV_SERVER | {"webhook": {"certificate": {"source": "secret"}}}, "set webhook.certificate.secretName"),
+    ],
+)
+async def test_bad_values_are_refused(values, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        await render(values)
+
+
+async def test_the_webhook_plans_with_the_flags_of_the_others(monkeypatch):
+    flags = {"min-replicas": 1000000, "stages": ["1", "50%"], "dry-run": True, "linger": "1s"}
+    rendered = await render(DEV_SERVER | {"flags": flags})
+    worker, bridge, webhook = (pod_of(one(rendered, "Deployment", each)) for each in ("worker", "bridge", "webhook"))
+    assert not any(pod["enableServiceLinks"] for pod in (worker, bridge, webhook))
+    arguments = worker["containers"][0]["args"][1:]
+    assert arguments == bridge["containers"][0]["args"][1:]
+    assert {"--min-replicas=1000000", "--stages=1,50%", "--dry-run=true"} <= set(arguments)
+
+    for variable in webhook["containers"][0]["env"]:
+        monkeypatch.setenv(variable["name"], variable["value"])
+    settings = WebhookSettings()
+    assert (settings.min_replicas, settings.stages, settings.dry_run) == (1000000, "1,50%", True)
+
+
+async def test_cert_manager_issues_for_the_service_into_the_mounted_secret():
+    rendered = await render(DEV_SERVER | {"webhook": {"certificate": {"source": "cert-manager"}}}, "home")
+    certificate, authority = (one(rendered, "Certificate", each) for each in ("webhook", "authority"))
+    issuer = one(rendered, "Issuer", "webhook")
+    assert certificate["spec"]["dnsNames"] == [f"{one(rendered, 'Service', 'webhook')['metadata']['name']}.home.svc"]
+    assert certificate["spec"]["issuerRef"]["name"] == issuer["metadata"]["name"]
+    assert issuer["spec"]["ca"]["secretName"] == authority["spec"]["secretName"]
+    assert mounted_secrets(rendered) == [certificate["spec"]["secretName"]]
+    for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+        registration = one(rendered, kind)
+        injected_from = registration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"]
+        assert injected_from == f"home/{certificate['metadata']['name']}"
+        assert not any("caBundle" in hook["clientConfig"] for hook in registration["webhooks"])
+
+
+async def test_your_own_certificate_is_mounted_and_trusted():
+    certificate = {"source": "secret", "secretName": "mine", "caBundle": "PEM"}
+    rendered = await render(DEV_SERVER | {"webhook": {"certificate": certificate}})
+    (hook,) = one(rendered, "ValidatingWebhookConfiguration")["webhooks"]
+    assert (mounted_secrets(rendered), base64.b64decode(hook["clientConfig"]["caBundle"])) == (["mine"], b"PEM")
+
+
+async def test_monitoring_selects_the_processes_and_the_webhook_can_be_left_out():
+    monitoring = {"podMonitor": True, "prometheusRule": True, "labels": {"release": "prometheus"}}
+    rendered = await render(DEV_SERVER | {"monitoring": monitoring, "webhook": {"enabled": False}})
+    assert "webhook" not in str([each["metadata"] for each in rendered])
+    rule = one(rendered, "PrometheusRule")
+    assert rule["spec"] == yaml.safe_load((CHART / "files/alerts.yaml").read_text())
+    assert rule["metadata"]["labels"]["release"] == "prometheus"
+    assert selects(one(rendered, "PodMonitor")["spec"]["selector"], one(rendered, "Deployment", "worker"))
+
+
+async def test_the_development_server_starts_and_admits_only_the_worker_and_the_bridge():
+    rendered = await render({"temporal": {"namespace": "sizing", "devServer": {"enabled": True}}})
+    server, policy = one(rendered, "StatefulSet"), one(rendered, "NetworkPolicy")["spec"]
+    assert selects(policy["podSelector"], server)
+    (ingress,) = policy["ingress"]
+    deployments = (each for each in rendered if each["kind"] == "Deployment")
+    admitted = [
+        d["metadata"]["name"] for d in deployments if any(selects(p["podSelector"], d) for p in ingress["from"])
+    ]
+    assert sorted(admitted) == ["podfit-bridge", "podfit-worker"]
+
+    port = free_port()
+
+    async def serves_the_namespace():
+        try:
+            await (await Client.connect(f"{LOOPBACK}:{port}", namespace="sizing")).count_workflows()
+        except Exception:
+            return False
+        return True
+
+    with Workspace() as workspace:
+        here = str(workspace.directory)
+        arguments = [each.replace("/var/lib/temporal", here) for each in pod_of(server)["containers"][0]["args"]]
+        on_loopback = (f"--ip={LOOPBACK}", f"--port={port}", f"--ui-port={free_port()}")
+        command = [await programs.find("temporal"), *arguments, *on_loopback]
+        process = workspace.spawn("temporal", command, {"HOME": here, "PATH": os.defpath})
+        await process.wait_until(serves_the_namespace)
+        assert (workspace.directory / "temporal.db").exists()
+
+
+def mounted_secrets(rendered):
+    volumes = pod_of(one(rendered, "Deployment", "webhook"))["volumes"]
+    return [volume["secret"]["secretName"] for volume in volumes if "secret" in volume]
+
+
+def selects(selector, workload):
+    return selector["matchLabels"].items() <= workload["spec"]["template"]["metadata"]["labels"].items()

@@ -1,0 +1,76 @@
+"""`helm install`, `upgrade` and `uninstall` on the real API server."""
+
+import asyncio
+from itertools import product
+
+import pytest
+
+from podfit.api import annotations as keys
+from podfit.api.constraints import EVICTION_LEASE, PAUSE_LEASE
+from podfit.api.kinds import LEASE
+from tests.harness import eventually
+from tests.harness.chart import CHART, DEV_SERVER, RESTRICTED, SECRET, helm, may
+from tests.harness.webhook import MUTATING
+
+ROLLOUTS = "rollouts.argoproj.io"
+LEASES = LEASE.full_name
+EVERYONE = ("worker", "bridge", "webhook")
+
+
+@pytest.fixture
+async def release(sandbox, new_namespace, ns):
+    """Serves only `ns`, which stays empty, so the API server never calls the webhook's Service."""
+    home = await new_namespace(labels=RESTRICTED)
+    scope = {"watchNamespace": ns.name, "leaseNamespace": home.name}
+    values = DEV_SERVER | scope | {"dynamicResources": ["rollouts.v1alpha1.argoproj.io"]}
+
+    async def install(**changes):
+        command = ("upgrade", "--install", "podfit", CHART, "--namespace", home.name)
+        await helm(*command, values=values | changes, env=sandbox.env)
+
+    await install()
+    yield home, install
+    await helm("uninstall", "podfit", "--namespace", home.name, env=sandbox.env)
+
+
+async def test_a_release_grants_little_and_an_upgrade_keeps_its_certificate_and_leases(release, ns):
+    home, install = release
+
+    async def every_pod_is_admitted():
+        components = {pod["metadata"]["labels"]["app.kubernetes.io/component"] for pod in await home.pods()}
+        assert components == {*EVERYONE, "temporal"}
+
+    async def granted(cases):
+        answers = await asyncio.gather(*(may(home, *case[:3], namespace=case[3], name=case[4]) for case in cases))
+        return [case for case, allowed in zip(cases, answers, strict=True) if allowed]
+
+    await eventually(every_pod_is_admitted)
+    here = ([ns.name], [""])
+    needed = [
+        *product(EVERYONE, ["list", "watch"], [ROLLOUTS], *here),
+        *product(EVERYONE, ["get"], ["widgets.example.com/scale"], *here),
+        ("worker", "patch", ROLLOUTS, ns.name, ""),
+        ("worker", "patch", LEASES, home.name, EVICTION_LEASE),
+    ]
+    assert await granted(needed) == needed
+    changes = ["create", "update", "patch", "delete"]
+    workloads = ["pods", "pods/resize", "pods/eviction", "deployments.apps", ROLLOUTS]
+    barred = [
+        *product(EVERYONE, ["get", "list", "watch"], ["secrets"], [ns.name, home.name], [""]),
+        *product(EVERYONE, ["create", "delete", "deletecollection"], ["pods"], *here),
+        *product(EVERYONE, ["list", "patch"], ["pods"], ["default"], [""]),
+        *product(EVERYONE, ["patch"], [LEASES], [home.name], [PAUSE_LEASE, "kube-scheduler"]),
+        *product(["bridge", "webhook"], changes, workloads, *here),
+    ]
+    assert await granted(barred) == []
+
+    spent = {keys.BUCKET_FULL_AT: "1"}
+    await home.create(LEASE, {"metadata": {"name": EVICTION_LEASE, "annotations": spent}})
+    certificate = (await home.get(SECRET, "podfit-webhook"))["data"]
+    await install(controllers=["vpa"])
+
+    assert (await home.get(SECRET, "podfit-webhook"))["data"] == certificate
+    (hook,) = (await home.kube.get(MUTATING, "", f"podfit-webhook.{home.name}"))["webhooks"]
+    assert hook["clientConfig"]["caBundle"] == certificate["ca.crt"]
+    assert (await home.get(LEASE, EVICTION_LEASE))["metadata"]["annotations"] == spent
+    assert not await may(home, "worker", "create", "pods/eviction", namespace=ns.name)

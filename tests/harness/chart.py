@@ -1,0 +1,93 @@
+"""Runs helm on the chart, and a rendered container as a process on loopback."""
+
+import asyncio
+import base64
+import json
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from podfit.api.kinds import Kind
+from podfit.sandbox import programs
+from tests.harness.runner import Podfit, environment
+
+ROOT = Path(__file__).parents[2]
+CHART = ROOT / "deploy/chart"
+SECRET = Kind("", "v1", "secrets", "Secret")
+RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
+DEV_SERVER = {"temporal": {"devServer": {"enabled": True}}}
+
+
+async def run_program(program, *args, stdin="", env=None, cwd=ROOT):
+    """Standard output. A failure raises AssertionError with what the program said."""
+    command = [program if isinstance(program, Path) else await programs.find(program), *args]
+    options = {"input": stdin, "env": environment(env), "cwd": cwd, "capture_output": True, "text": True}
+    done = await asyncio.to_thread(subprocess.run, command, timeout=280, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+async def helm(*args, values=None, env=None):
+    return await run_program("helm", *args, *(["--values=-"] if values else []), stdin=json.dumps(values), env=env)
+
+
+async def render(values, namespace="podfit"):
+    text = await helm("template", "podfit", CHART, "--namespace", namespace, values=values)
+    return [each for each in yaml.safe_load_all(text) if each]
+
+
+def one(objects, kind, component=None):
+    (found,) = (
+        each
+        for each in objects
+        if each["kind"] == kind and component in (None, each["metadata"]["labels"]["app.kubernetes.io/component"])
+    )
+    return found
+
+
+def pod_of(workload):
+    return workload["spec"]["template"]["spec"]
+
+
+def secret(name, files):
+    data = {key: base64.b64encode(content).decode() for key, content in files.items()}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": data}
+
+
+async def start_container(workspace, ns, deployment, *overrides):
+    """With the pod's own service account, arguments, variables and Secrets. Does not wait until it is ready."""
+    pod, root = pod_of(deployment), workspace.directory / deployment["metadata"]["name"]
+    (container,) = pod["containers"]
+
+    async def content(name):
+        return {key: base64.b64decode(value) for key, value in (await ns.get(SECRET, name))["data"].items()}
+
+    secrets = {volume["name"]: volume["secret"]["secretName"] for volume in pod["volumes"] if "secret" in volume}
+    for mount in (mount for mount in container["volumeMounts"] if mount["name"] in secrets):
+        directory = Path(f"{root}{mount['mountPath']}")
+        directory.mkdir(parents=True)
+        for key, data in (await content(secrets[mount["name"]])).items():
+            (directory / key).write_bytes(data)
+
+    def rooted(text):
+        return text.replace("/etc/podfit/", f"{root}/etc/podfit/")
+
+    env = {"KUBECONFIG": await ns.sandbox.service_account_kubeconfig(ns.name, pod["serviceAccountName"])}
+    for variable in container["env"]:
+        source = variable.get("valueFrom", {}).get("secretKeyRef")
+        value = (await content(source["name"]))[source["key"]].decode() if source else variable["value"]
+        env[variable["name"]] = rooted(value)
+    # Of two flags with one name the later wins, and `Podfit` adds its own --http-address last.
+    return await Podfit(workspace, [*map(rooted, container["args"]), *overrides], environment(env)).start(wait=False)
+
+
+async def may(ns, component, verb, resource, *, namespace="", name=""):
+    """Asks about `pods/resize` or `deployments.apps` for a service account of the release `podfit` in `ns`."""
+    full_name, _, subresource = resource.partition("/")
+    plural, _, group = full_name.partition(".")
+    attributes = {"group": group, "resource": plural, "subresource": subresource, "namespace": namespace, "name": name}
+    user = f"system:serviceaccount:{ns.name}:podfit-{component}"
+    body = {"spec": {"user": user, "resourceAttributes": attributes | {"verb": verb}}}
+    review = await ns.kube.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", body=body)
+    return review["status"]["allowed"]
