@@ -3,8 +3,7 @@
 from datetime import timedelta
 
 from temporalio.client import Client
-from temporalio.worker import Worker
-from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from activities.interceptor import StepInterceptor
 from activities.vpa_read import VpaReading
@@ -20,11 +19,9 @@ from workflows.vpa import VpaWorkflow
 
 WORKFLOWS = [VpaWorkflow, *profiles.WORKFLOWS]
 
-# The modules hold no state, and importing them again for each run would cost more than the run.
-# Calls that are not deterministic are still caught by the replay tests.
-WORKFLOW_RUNNER = SandboxedWorkflowRunner(
-    restrictions=SandboxRestrictions.default.with_passthrough_modules("podfit", "activities", "workflows.sync")
-)
+# The SDK's sandbox would import the workflows again for each run, at about the cost of a whole pass.
+# The replay tests run them in it instead, which catches the same mistakes before a release.
+WORKFLOW_RUNNER = UnsandboxedWorkflowRunner()
 
 
 def build_worker(client: Client, cluster: str, runtime: Runtime, settings: Settings) -> Worker:
@@ -53,8 +50,12 @@ def build_worker(client: Client, cluster: str, runtime: Runtime, settings: Setti
         ],
         interceptors=[StepInterceptor(cluster)],
         workflow_runner=WORKFLOW_RUNNER,
+        # One Python process does one thing at a time. With the SDK's 100 slots a burst makes every task
+        # slow enough to time out and be done again; what waits in Temporal's queue costs nothing.
+        max_concurrent_workflow_tasks=12,
+        max_concurrent_activities=12,
         # How long a run waits for a worker that has died before another takes it.
-        sticky_queue_schedule_to_start_timeout=timedelta(seconds=5),
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=10),
         max_heartbeat_throttle_interval=timedelta(seconds=4),
         graceful_shutdown_timeout=timedelta(seconds=15),
     )

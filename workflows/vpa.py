@@ -192,7 +192,9 @@ def _next(report: Report, results: list[BatchResult], summary: str) -> Outcome:
     if _WORTH_RETRYING & report.failures.keys():
         at_least = max(result.retry_after for result in results)
         # Waiting for a turn while others are served is not failing.
-        return Wait(summary, max(at_least, 0.25)) if report.done else Retry(summary, at_least)
+        if report.done or report.failures.keys() == {Reason.RATE_LIMITED}:
+            return Wait(summary, min(max(at_least, 0.25), _LONGEST_WAIT_SECONDS))
+        return Retry(summary, min(at_least, _LONGEST_WAIT_SECONDS))
     if plan.stay_open and not report.failure:
         seconds = plan.look_again_at - workflow.time() if plan.look_again_at else _LONGEST_WAIT_SECONDS
         return Wait(summary, min(max(seconds, 0.1), _LONGEST_WAIT_SECONDS))

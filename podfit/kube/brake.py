@@ -22,6 +22,7 @@ class Brake:
         self._name = name
         self._rate = rate
         self._turn = asyncio.Lock()
+        self._appointments: dict[str, float] = {}
 
     async def take(self, wanted: int) -> Taken:
         """Tokens are stored as spent before they are used. Raises if the count cannot be read or stored."""
@@ -34,6 +35,19 @@ class Brake:
                 except Conflict:
                     await asyncio.sleep(random.uniform(0, 0.01 * 2**attempt))
             return await self._take(wanted)
+
+    def appointment(self, caller: str, wanted: int, next_token_in: float) -> float:
+        """In how many seconds a caller that got too few tokens should come back.
+
+        It reserves nothing. It only keeps hundreds of VPAs from all trying for each token.
+        """
+        now = time.monotonic()
+        self._appointments = {name: at for name, at in self._appointments.items() if at > now}
+        if caller not in self._appointments:
+            interval = 1 / self._rate.per_second
+            last = max(self._appointments.values(), default=now + next_token_in - interval)
+            self._appointments[caller] = last + min(wanted, self._rate.burst) * interval
+        return self._appointments[caller] - now
 
     async def _take(self, wanted: int) -> Taken:
         lease = await self._kube.find(LEASE, self._namespace, self._name)

@@ -52,12 +52,14 @@ def belongs_to(pod: Pod, workload: Workload, selector: str, state: ClusterState)
     """Labels alone decide only for a pod with no controller."""
     if pod.namespace != workload.namespace or not selects(selector, pod.labels):
         return False
-    return pod.owner is None or any(map(workload.ref.fits, state.chain(pod.namespace, pod.owner)))
+    if pod.owner is None:
+        return bool(selector)
+    return any(map(workload.ref.fits, state.chain(pod.namespace, pod.owner)))
 
 
 def cached_pods(workload: Workload, selector: str, state: ClusterState) -> list[Pod]:
     namespace = workload.namespace
-    pods = (*state.pods_under(namespace, workload.ref), *state.pods_without_controller(namespace))
+    pods = (*state.pods_under(namespace, workload.ref), *(state.pods_without_controller(namespace) if selector else ()))
     return [pod for pod in pods if selects(selector, pod.labels)]
 
 

@@ -21,6 +21,8 @@ class Need:
     """The UIDs of the pods to change, to tell progress from being blocked."""
     can_wait: bool = False
     """Worth holding for a moment, in case more follows or it passes by itself."""
+    run_retries: bool = False
+    """A run that stays open is on its own retry timer, and needs no reminder."""
     payload: dict[str, Any] | None = None
 
 

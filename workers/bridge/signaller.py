@@ -30,7 +30,7 @@ class Signaller:
             rpc_timeout=_TIMEOUT,
         )
 
-    async def is_busy(self, key: Key) -> bool:
+    async def is_busy(self, key: Key, *, or_waiting: bool) -> bool:
         """Whether a pass is queued or running. Asking adds no event and costs no action."""
         try:
             run = await self._client.get_workflow_handle(key.workflow_id(self.cluster)).describe(rpc_timeout=_TIMEOUT)
@@ -40,5 +40,5 @@ class Signaller:
             raise
         described = run.raw_description
         return run.close_time is None and bool(
-            described.pending_activities or described.HasField("pending_workflow_task")
+            or_waiting or described.pending_activities or described.HasField("pending_workflow_task")
         )

@@ -84,7 +84,14 @@ class VpaController:
             return None
         uids = frozenset(step.uid for step in decided.steps)
         cause = subject.match.problem or decided.describe()
-        return Need(cause=cause, intent=vpa.intent(), work=frozenset(work), pods=uids, can_wait=not urgent)
+        return Need(
+            cause=cause,
+            intent=vpa.intent(),
+            work=frozenset(work),
+            pods=uids,
+            can_wait=not urgent,
+            run_retries=bool(uids) and not decided.stay_open,
+        )
 
     def _on_change(self, change: Change) -> None:
         kind, namespace, _, old, new = change
