@@ -31,12 +31,13 @@ async def wait_for_event(ns, reason):
     return await eventually(published)
 
 
-async def wait_until_idle(temporal, ns):
+async def wait_until_idle(temporal, ns, open_runs=0):
     """No run is open, and the count of events has stopped moving. Returns that count."""
     counts = []
 
     async def idle():
-        counts.append(None if await temporal.open_runs(ns.name) else await temporal.event_count(ns.name))
+        busy = len(await temporal.open_runs(ns.name)) > open_runs
+        counts.append(None if busy else await temporal.event_count(ns.name))
         assert len(counts) > 3 and len(set(counts[-4:])) == 1 and counts[-1] is not None
         return counts
 
