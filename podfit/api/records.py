@@ -5,7 +5,7 @@ Times are seconds since the epoch.
 """
 
 from functools import lru_cache
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
@@ -14,6 +14,10 @@ from podfit.api.base import ApiModel
 from podfit.api.pod import Pod
 from podfit.api.size import Sizes
 from podfit.api.vpa import Targets
+
+# Anyone who can edit the object can edit these.
+Whole = Annotated[int, Field(ge=0, lt=2**36)]
+Moment = Annotated[float, Field(ge=0, lt=2**36, allow_inf_nan=False)]
 
 
 class Record(ApiModel):
@@ -32,14 +36,14 @@ class Setback(ApiModel):
     detail: str = ""
     sizes: Sizes
     """What was asked for."""
-    at: int
-    count: int = 1
+    at: Whole
+    count: Whole = 1
 
 
 class LastChange(Record):
     """On a pod: the last change that podfit made, and how the pod was doing just before."""
 
-    at: int = 0
+    at: Whole = 0
     change: str = ""
     """The rollout or memory cut that this pod is watched for, if any."""
     former: Sizes = Field(default_factory=dict)
@@ -49,11 +53,11 @@ class LastChange(Record):
     """The first size seen, whose ratio of limit to request a standard VPA keeps."""
     restarts: dict[str, int] = Field(default_factory=dict)
     """The restart counts to expect once the change is applied."""
-    oom: int = 0
+    oom: Whole = 0
     """The latest OOM kill before the change."""
     healthy: bool = True
     setback: Setback | None = None
-    withdrawals: int = 0
+    withdrawals: Whole = 0
     """How many resizes in a row were withdrawn before this one."""
 
 
@@ -63,9 +67,9 @@ class Rollout(ApiModel):
     """The candidate, held still while the recommender nudges its target."""
     former: Sizes
     """The last proven size."""
-    stage: int = 0
-    soak_from: float | None = None
-    superseded: int = 0
+    stage: Whole = 0
+    soak_from: Moment | None = None
+    superseded: Whole = 0
     growth_only: bool = False
     """Started outside the window, so it carries only the growth in the target."""
 
@@ -74,20 +78,20 @@ class Rejection(ApiModel):
     change: str
     targets: Targets
     former: Sizes
-    at: int
+    at: Whole
     cause: str
 
 
 class Wave(ApiModel):
     """Evictions whose replacements have yet to be seen."""
 
-    at: int
+    at: Whole
     pods: list[str]
     """The UIDs of the pods to evict."""
     targets: Targets
     change: str = ""
     former: Sizes = Field(default_factory=dict)
-    newest: int
+    newest: Whole
     known: list[str] = Field(default_factory=list)
     """UID prefixes of the pods created in the second `newest`. Any pod after those is a newcomer."""
     healthy: bool = True
@@ -96,7 +100,7 @@ class Wave(ApiModel):
 
 class Unsized(ApiModel):
     pod: str
-    created: int
+    created: Whole
     targets: Targets
 
 
@@ -109,7 +113,7 @@ class VpaState(Record):
     unsized: Unsized | None = None
     reported: list[str] = Field(default_factory=list)
     """The standing notices that have had their event."""
-    forced_at: int = 0
+    forced_at: Whole = 0
     """Setbacks up to this time are forgiven."""
 
     def forced(self, now: float) -> "VpaState":

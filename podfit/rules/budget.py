@@ -8,6 +8,7 @@ from math import floor
 
 from podfit.api.vpa import Mode
 from podfit.rules.draft import Context, Draft
+from podfit.rules.eviction import min_replicas
 from podfit.rules.reasons import Reason
 
 _AWAITING_RESTART = (Reason.IN_PROGRESS, Reason.REQUESTED)
@@ -27,6 +28,10 @@ def apply_budget(context: Context, everyone: list[Draft], in_order: list[Draft])
     candidates = [draft for draft in in_order if draft.disruptive]
     groups = _count(context, everyone) if candidates else {}
     for draft in candidates:
+        minimum, live = min_replicas(context), context.live_pods[str(draft.pod.owner)]
+        if draft.due and live < minimum:
+            draft.settle(Reason.DISRUPTION_BUDGET, f"{live} pods are left for now, and minReplicas is {minimum}")
+            continue
         if draft.pod.phase == "Pending" and (context.vpa.mode is Mode.RECREATE or not context.vpa.standard):
             continue
         group = groups[str(draft.pod.owner)]
@@ -55,6 +60,9 @@ def _count(context: Context, drafts: list[Draft]) -> dict[str, _Group]:
         group.present += present
         group.serving += serving
         group.healthy += healthy
+    for group in groups.values():
+        # The size comes from a watch, which may not have shown a scale-up yet.
+        group.size = group.size and max(group.size, group.present)
     return groups
 
 

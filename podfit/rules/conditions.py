@@ -8,7 +8,9 @@ from podfit.api.times import format_time
 
 def merge_conditions(stored: list[Json] | None, wanted: Iterable[Condition], now: float) -> list[Json] | None:
     """The new list, or None if it says nothing new. Conditions of other types keep their place."""
-    by_type = {each.get("type"): each for each in stored or ()}
+    # A file, or a CRD that validates nothing, can hold anything here.
+    entries = stored if isinstance(stored, list) else ()
+    by_type = {str(each.get("type")): each for each in entries if isinstance(each, dict)}
     changed = False
     for condition in wanted:
         old, new = by_type.get(condition.type, {}), condition.to_json()

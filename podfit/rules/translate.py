@@ -31,6 +31,8 @@ _KEPT_ANNOTATIONS = (
     keys.RETENTION_POLICY,
     keys.RECOMMENDATION_NAME,
 )
+# The CRD keeps unknown fields of any depth, but a Temporal payload could not carry them.
+_DEEPEST = 64
 _KATALYST_RECREATE = (
     "spec.updatePolicy.podUpdatingStrategy: Recreate is not supported, because a Katalyst VPA never evicts; "
     "use Inplace, or a standard VerticalPodAutoscaler (autoscaling.k8s.io/v1)"
@@ -58,7 +60,12 @@ def translate(flavor: Flavor, raw: Json) -> Vpa:
         if flavor is Flavor.STANDARD:
             return _standard(vpa, standard_vpa.StandardVpa.model_validate(raw))
         owners = metadata.get("ownerReferences") or []
-        vpa = replace(vpa, owner_references=owners, spec=raw.get("spec") or {}, status=raw.get("status") or {})
+        spec, status = (raw[name] if isinstance(raw.get(name), dict) else {} for name in ("spec", "status"))
+        if _too_deep([spec, status]):
+            conditions = status.get("conditions")
+            vpa = replace(vpa, status={} if _too_deep(conditions) else {"conditions": conditions})
+            raise _Unusable(f"spec or status: a field is nested more than {_DEEPEST} levels deep")
+        vpa = replace(vpa, owner_references=owners, spec=spec, status=status)
         return _katalyst(vpa, katalyst_vpa.KatalystVpa.model_validate(raw))
     except ValidationError as error:
         return replace(vpa, problem=describe_invalid(error))
@@ -66,8 +73,13 @@ def translate(flavor: Flavor, raw: Json) -> Vpa:
         return replace(vpa, problem=str(error))
 
 
-def _target(flavor: Flavor, spec: Json) -> Ref:
-    target = spec.get("targetRef")
+def _too_deep(value: object, room: int = _DEEPEST) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(not room or _too_deep(each, room - 1) for each in inner if not isinstance(each, str))
+
+
+def _target(flavor: Flavor, spec: object) -> Ref:
+    target = spec.get("targetRef") if isinstance(spec, dict) else None
     fields = target if isinstance(target, dict) else {}
     ref = Ref(*(str(fields.get(name) or "") for name in ("apiVersion", "kind", "name")))
     # The standard updater ignores the group of a built-in kind, so objects with a wrong one are in use.

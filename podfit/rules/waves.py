@@ -3,6 +3,7 @@
 A webhook's Lease shows that it runs, not that the API server calls it.
 """
 
+from podfit.api import annotations as keys
 from podfit.api.pod import Pod
 from podfit.api.records import Unsized, Wave
 from podfit.api.size import Size
@@ -10,15 +11,17 @@ from podfit.api.vpa import Targets
 from podfit.rules.changes import as_targets, moved, sizes_of
 from podfit.rules.draft import Context, Draft
 from podfit.rules.eviction import growth_of, quota_refusal
+from podfit.rules.health import is_healthy
 from podfit.rules.plan import Action, Notice
 from podfit.rules.reasons import Reason
+from podfit.rules.sizing import size_as_proven
 from podfit.rules.worth import out_of_range, requests_of
 
 _MOST_PODS = 32
 _MOST_KNOWN = 64
 _PREFIX = 8
 # A Job, or a workload that was scaled down, sends no replacement.
-_GIVE_UP_SECONDS = 600
+GIVE_UP_SECONDS = 600
 _WAITING = "the last evictions' replacements have to come back sized first"
 
 
@@ -37,10 +40,14 @@ def review_wave(context: Context) -> int:
     pods = [pod for pod in context.pod_set.pods if pod.live]
     gone = len(set(wave.pods) - {pod.uid for pod in pods})
     newcomers = [pod for pod in pods if is_newcomer(pod, wave)]
-    if len(newcomers) < gone and context.now < wave.at + _GIVE_UP_SECONDS:
-        context.look_again(wave.at + _GIVE_UP_SECONDS)
+    if len(newcomers) < gone and context.now < wave.at + GIVE_UP_SECONDS:
+        context.look_again(wave.at + GIVE_UP_SECONDS)
         return gone - len(newcomers)
     unsized = [pod for pod in newcomers if not _is_sized(context, pod, wave.targets)]
+    today = sizes_of(context.outline(wave.targets))
+    if moved(sizes_of(wave.targets), today, context.options.pod_update_threshold) and not context.state.rejected:
+        # The webhook may have given a target that lay between the two. If it saw the pod, the next wave will tell.
+        unsized = [pod for pod in unsized if keys.OBSERVED_CONTAINERS not in pod.annotations]
     if unsized and len(newcomers) - len(unsized) < gone:
         last = max(unsized, key=lambda pod: (pod.created, pod.name))
         context.remember(unsized=Unsized(pod=last.name, created=last.created, targets=context.outline()))
@@ -93,10 +100,11 @@ def open_wave(context: Context, drafts: list[Draft]) -> None:
         former=(state.rollout.former if state.rollout else watched.pod.current_sizes) if watched else {},
         newest=newest,
         known=sorted(pod.uid[:_PREFIX] for pod in pods if pod.created == newest)[:_MOST_KNOWN],
+        healthy=not watched or any(is_healthy(each.pod, each.record, context.now) for each in victims),
     )
     stored = context.controls.state.wave
     # A wave that is held up is tried again and again; that need not cost a write each time.
-    fresh = stored and context.now < stored.at + _GIVE_UP_SECONDS / 2
+    fresh = stored and context.now < stored.at + GIVE_UP_SECONDS / 2
     same = stored and fresh and stored == wave.model_copy(update={"at": stored.at})
     context.remember(wave=stored if same else wave)
 
@@ -114,9 +122,11 @@ def _lift_hold(context: Context) -> None:
 
 
 def _is_sized(context: Context, pod: Pod, expected: Targets) -> bool:
-    """The recommendation may have moved between the eviction and the admission."""
-    for targets in (expected, context.vpa.targets):
-        sizes, goals = context.size(pod, targets)
+    """The recommendation may have moved between the eviction and the admission, or have been rejected."""
+    sizings = [context.size(pod, targets) for targets in (expected, context.vpa.targets)]
+    if rejected := context.state.rejected:
+        sizings.append(size_as_proven(context.vpa, rejected.former, pod, context.surroundings.limit_range))
+    for sizes, goals in sizings:
         requests = list(requests_of(pod, goals))
         tolerance = 0 if out_of_range(requests) else context.options.pod_update_threshold
         wanted = [(each.now or 0, sizes[each.container.name].request(each.resource) or 0) for each in requests]
