@@ -1,0 +1,49 @@
+"""`python -m benchmarks [NAME...] [--runs N] [--peer COMMAND]...` prints a Markdown table."""
+
+import argparse
+import os
+import platform
+import sys
+from functools import partial
+
+import uvloop
+
+from benchmarks.bridge_memory import memory
+from benchmarks.idle import idle
+from benchmarks.large_workload import large, limits
+from benchmarks.many_vpas import actions, latency, many
+from benchmarks.peers import peers
+from benchmarks.report import HEADER
+from benchmarks.webhook import webhook
+
+BENCHMARKS = {each.__name__: each for each in (large, many, latency, webhook, actions, limits, idle, memory)}
+
+
+async def main() -> int:
+    parser = argparse.ArgumentParser(prog="benchmarks", description="Run one at a time, on a quiet machine.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(BENCHMARKS)}; by default all")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument(
+        "--peer",
+        action="append",
+        default=[],
+        metavar="COMMAND",
+        help="another updater to compare with; it gets KUBECONFIG, and {kubeconfig} stands for that path",
+    )
+    options = parser.parse_args()
+    if unknown := set(options.names) - BENCHMARKS.keys():
+        parser.error(f"no benchmark is named {', '.join(unknown)}")
+    chosen = [BENCHMARKS[name] for name in options.names or (() if options.peer else BENCHMARKS)]
+    if options.peer:
+        chosen.append(partial(peers, options.peer))
+
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n\n{HEADER}", flush=True)
+    missed = 0
+    for benchmark in chosen:
+        async for row in benchmark(options.runs):
+            print(row, flush=True)
+            missed += not row.met
+    return min(missed, 1)
+
+
+sys.exit(uvloop.run(main()))

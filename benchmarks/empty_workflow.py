@@ -1,0 +1,36 @@
+"""The baseline for Temporal: a workflow of one empty activity. Run as a module, this is its worker."""
+
+import os
+from datetime import timedelta
+
+from temporalio import activity, workflow
+
+TASK_QUEUE = "empty"
+
+
+@activity.defn
+async def nothing() -> None:
+    pass
+
+
+@workflow.defn
+class Empty:
+    @workflow.run
+    async def run(self) -> None:
+        await workflow.execute_activity(nothing, start_to_close_timeout=timedelta(minutes=1))
+
+
+if __name__ == "__main__":
+    import uvloop
+    from temporalio.client import Client
+    from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+    async def main() -> None:
+        client = await Client.connect(os.environ["TEMPORAL_ADDRESS"])
+        # As quick as the SDK goes, so that the comparison does not flatter podfit.
+        runner = UnsandboxedWorkflowRunner()
+        await Worker(
+            client, task_queue=TASK_QUEUE, workflows=[Empty], activities=[nothing], workflow_runner=runner
+        ).run()
+
+    uvloop.run(main())

@@ -1,0 +1,101 @@
+"""Many small VPAs, where Temporal is what costs: throughput, latency and Temporal Cloud actions."""
+
+import secrets
+import sys
+import time
+from collections.abc import AsyncIterator
+from functools import partial
+from statistics import median
+
+from benchmarks.empty_workflow import TASK_QUEUE
+from benchmarks.report import Row, p99, ratio_row
+from benchmarks.rig import Rig, each, fresh_rig
+from podfit.sandbox.process import Process
+from tests.harness.actions import cloud_actions
+from tests.harness.runner import environment
+
+VPAS = 500
+SAMPLES = 100
+NAMES = [f"w{index}" for index in range(VPAS)]
+
+
+async def many(runs: int) -> AsyncIterator[Row]:
+    async with fresh_rig() as rig:
+        await _fleet(rig, NAMES)
+        ours, baseline = [], []
+        for run in range(runs):
+            await rig.settle()
+            await rig.sandbox.node.pause()
+            began = time.perf_counter()
+            await each(NAMES, lambda _: _empty_workflow(rig), VPAS)
+            baseline.append(time.perf_counter() - began)
+            cpu = f"{101 + run}m"
+            change = partial(each, NAMES, partial(rig.set_cpu, cpu=cpu))
+            ours.append(await rig.time_until_patched(change, cpu, 3 * VPAS))
+        yield ratio_row("500 VPAs of 3 pods, all changed at once", ours, baseline, 3)
+
+
+async def latency(runs: int) -> AsyncIterator[Row]:
+    """Each sample is another VPA, so each has to start a workflow."""
+    names = NAMES[:SAMPLES]
+    async with fresh_rig() as rig:
+        await _fleet(rig, names)
+        ours: list[list[float]] = []
+        baseline: list[list[float]] = []
+        for run in range(runs):
+            await rig.settle()
+            await rig.sandbox.node.pause()
+            baseline.append([await _empty_workflow(rig) for _ in names])
+            cpu = f"{101 + run}m"
+            ours.append([await _first_patch(rig, name, cpu) for name in names])
+        work = "One VPA of 3 pods: new target until the first patch"
+        yield ratio_row(f"{work}, median", list(map(median, ours)), list(map(median, baseline)), 3)
+        yield ratio_row(f"{work}, p99", list(map(p99, ours)), list(map(p99, baseline)), None)
+
+
+async def actions(runs: int) -> AsyncIterator[Row]:
+    async with fresh_rig(audit=True) as rig:
+        await rig.deployments(["katalyst", "standard"], 10)
+        await rig.ns.katalyst_vpa("katalyst")
+        await rig.ns.standard_vpa("standard", mode="InPlace")
+        await rig.podfit("run")
+        for kind, name, change in (("kvpa", "katalyst", rig.set_cpu), ("vpa", "standard", rig.recommend_cpu)):
+            counts = []
+            for run in range(runs):
+                await rig.settle()
+                before, mark = len(await rig.temporal.runs(f"bench/{kind}/bench/{name}")), rig.sandbox.audit.mark()
+                await rig.time_until_patched(partial(change, name, f"{150 + run}m"), f"{150 + run}m", 10, f"app={name}")
+                await rig.settle()
+                histories = (await rig.temporal.histories(f"bench/{kind}/bench/{name}"))[before:]
+                writes = [len(rig.ns.writes(since=mark, resource="pods", subresource=s)) for s in ("resize", "")]
+                counts.append((sum(map(cloud_actions, histories)), *writes))
+            charged, resizes, annotations = map(max, zip(*counts, strict=True))
+            yield Row(
+                f"One change to a 10-pod {name.capitalize()} VPA (the most of any run)",
+                f"{resizes} resizes, {annotations} annotation patches, {charged} actions",
+                target="10, at most 10, at most 12",
+                met=resizes == 10 and annotations <= 10 and charged <= 12,
+            )
+
+
+async def _fleet(rig: Rig, names: list[str]) -> Process:
+    await rig.deployments(names, 3)
+    await each(names, rig.ns.katalyst_vpa)
+    await rig.podfit("bridge")
+    await rig.podfit("worker")
+    command = [sys.executable, "-m", "benchmarks.empty_workflow"]
+    worker = rig.workspace.spawn("empty", command, environment(rig.sandbox.env))
+    await _empty_workflow(rig)
+    return worker
+
+
+async def _empty_workflow(rig: Rig) -> float:
+    began = time.perf_counter()
+    await rig.temporal.client.execute_workflow("Empty", id=f"empty/{secrets.token_hex(8)}", task_queue=TASK_QUEUE)
+    return time.perf_counter() - began
+
+
+async def _first_patch(rig: Rig, name: str, cpu: str) -> float:
+    elapsed = await rig.time_until_patched(partial(rig.set_cpu, name, cpu), cpu, 1, f"app={name}")
+    await rig.ns.wait_for_condition(name, "RecommendationApplied", "False")
+    return elapsed
