@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 
 from podfit.api import annotations as keys
-from podfit.api.constraints import LimitRange
 from podfit.api.pod import Pod
 from podfit.api.records import LastChange
 from podfit.api.size import Sizes
-from podfit.api.vpa import Mode, Vpa
+from podfit.api.vpa import Goal, Mode, Vpa
 from podfit.rules.admission_targets import Choice, choose_targets
 from podfit.rules.admission_tickets import Ticket, Tickets
 from podfit.rules.cluster import ClusterState
@@ -15,7 +14,7 @@ from podfit.rules.eviction import quota_refusal
 from podfit.rules.matching import winning_vpa
 from podfit.rules.options import Options
 from podfit.rules.qos import pod_totals
-from podfit.rules.refusals import Obstacle, creation_refusal, qos_change
+from podfit.rules.refusals import creation_refusal, qos_change
 from podfit.rules.situation import limit_range_of
 from podfit.rules.sizing import size_as_proven, size_pod
 from podfit.rules.spd.lookup import spd_name_for
@@ -48,7 +47,7 @@ def admit_pod(
     vpa = winning_vpa(pod, state)
     if vpa and (vpa.standard or _is_enabled(vpa, state)):
         _size(admission, vpa, pod, choose_targets(vpa, pod, state, options, tickets, now), state, now)
-    if spd_options and (name := spd_name_for(pod, state, spd_options)):
+    if spd_options and len(state.spds) and (name := spd_name_for(pod, state, spd_options)):
         admission.annotations[keys.SPD_NAME] = name
     return admission
 
@@ -61,35 +60,34 @@ def _size(admission: Admission, vpa: Vpa, pod: Pod, choice: Choice, state: Clust
     if choice.targets is None:
         sizes, goals = size_as_proven(vpa, choice.proven or {}, pod, limit_range)
     else:
-        sizes, goals = size_pod(vpa, choice.targets, pod, limit_range)
+        # Bounds do not matter to a new pod, and capping them would take most of the time.
+        targets = {name: Goal(goal.size) for name, goal in choice.targets.items()}
+        sizes, goals = size_pod(vpa, targets, pod, limit_range)
     if not goals:
         return
-    own = pod.sizes
-    if sizes != own and (obstacle := _refusal(vpa, pod, sizes, limit_range, state)):
+    own, quotas = pod.sizes, state.quotas.in_namespace(pod.namespace)
+    obstacle = (None if vpa.standard else qos_change(pod, sizes)) or creation_refusal(pod, sizes, limit_range)
+    over_quota = quota_refusal(quotas, pod_totals(pod, sizes)) if quotas else None
+    # An evicted pod holds its share of a quota until it has stopped. Its controller tries again, and the size fits.
+    if over_quota and not choice.wave and not quota_refusal(quotas, pod_totals(pod, {})):
+        obstacle = obstacle or over_quota
+    if obstacle and sizes != own:
         admission.declined = f"{vpa.title}: {obstacle.detail}"
         return
-    admission.sizes, admission.ticket = sizes, choice.ticket
+    admission.sizes, admission.ticket = sizes, None if over_quota else choice.ticket
     if vpa.standard:
-        record = LastChange(at=int(now), to=sizes, origin=own)
-        if (wave := choice.wave) and wave.change:
-            record = record.model_copy(update={"change": wave.change, "former": wave.former, "healthy": wave.healthy})
-        admission.annotations[keys.LAST_CHANGE] = record.encode()
+        admission.annotations[keys.LAST_CHANGE] = _record(own, sizes, choice, now).encode()
         if sizes != own:
             admission.annotations |= standard_marks(vpa, own, sizes)
 
 
-def _refusal(vpa: Vpa, pod: Pod, sizes: Sizes, limit_range: LimitRange, state: ClusterState) -> Obstacle | None:
-    obstacle = (None if vpa.standard else qos_change(pod, sizes)) or creation_refusal(pod, sizes, limit_range)
-    return obstacle or _over_quota(vpa, pod, sizes, state)
-
-
-def _over_quota(vpa: Vpa, pod: Pod, sizes: Sizes, state: ClusterState) -> Obstacle | None:
-    quotas = state.quotas.in_namespace(pod.namespace)
-    obstacle = quota_refusal(quotas, pod_totals(pod, sizes)) if quotas else None
-    if obstacle is None or quota_refusal(quotas, pod_totals(pod, {})):
-        return None
-    # An evicted pod holds its share until it has stopped. Its controller tries again, and then the size fits.
-    return None if any(each.evicted for each in state.pods_under(pod.namespace, vpa.target)) else obstacle
+def _record(own: Sizes, sizes: Sizes, choice: Choice, now: float) -> LastChange:
+    wave = choice.wave
+    if wave and wave.change and choice.ticket:
+        return LastChange(
+            at=int(now), to=sizes, origin=own, change=wave.change, former=wave.former, healthy=wave.healthy
+        )
+    return LastChange(at=int(now), to=sizes, origin=own)
 
 
 def _is_enabled(vpa: Vpa, state: ClusterState) -> bool:

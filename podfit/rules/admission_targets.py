@@ -13,6 +13,7 @@ from podfit.rules.changes import common_sizes, moved, outline, sizes_of
 from podfit.rules.cluster import ClusterState
 from podfit.rules.controls import read_controls
 from podfit.rules.options import Options
+from podfit.rules.waves import GIVE_UP_SECONDS
 
 _MOST_SIBLINGS = 64
 
@@ -22,8 +23,9 @@ class Choice(NamedTuple):
     proven: Sizes | None = None
     """Sizes to keep to, in place of any targets."""
     wave: Wave | None = None
-    """The wave whose evicted pod this one replaces."""
+    """The evictions under way, if any."""
     ticket: Ticket | None = None
+    """Set if the pod counts as the replacement for one of them."""
     unsure: bool = False
     """It may be such a replacement, and the cache has yet to show the eviction."""
 
@@ -31,24 +33,26 @@ class Choice(NamedTuple):
 def choose_targets(vpa: Vpa, pod: Pod, state: ClusterState, options: Options, tickets: Tickets, now: float) -> Choice:
     controls = read_controls(vpa, options)
     rejected, rollout, wave = controls.state.rejected, controls.state.rollout, controls.state.wave
+    # The planner leaves its state as it is while a VPA is held, so some of it may be long over.
+    rollout = None if vpa.mode is Mode.INITIAL else rollout
+    wave = wave if wave and now < wave.at + GIVE_UP_SECONDS else None
     if rejected and _stands(rejected, vpa, pod, options):
-        return Choice(proven=rejected.former)
+        return Choice(proven=rejected.former, wave=wave)
 
     pause = state.leases.get(options.lease_namespace, PAUSE_LEASE)
     held = bool(controls.problem or controls.paused or (pause and pause.paused))
     staged = bool(controls.stages) and vpa.mode is not Mode.INITIAL
     cautious = held or staged or rollout is not None
     unsure = False
-    # A wave that restores pods has nothing to hand out once its rejection has lapsed.
-    if wave and (wave.change or (cautious and not rejected)):
+    if wave and (wave.change or cautious):
         ticket, unsure = tickets.offer(vpa, wave, state, now)
         if ticket:
             return Choice(wave.targets if cautious else vpa.targets, wave=wave, ticket=ticket)
     if rollout:
-        return Choice(proven=rollout.former, unsure=unsure)
+        return Choice(proven=rollout.former, wave=wave, unsure=unsure)
     if cautious and ((siblings := _siblings_sizes(vpa, state)) or held):
-        return Choice(proven=siblings, unsure=unsure)
-    return Choice(vpa.targets, unsure=unsure)
+        return Choice(proven=siblings, wave=wave, unsure=unsure)
+    return Choice(vpa.targets, wave=wave, unsure=unsure)
 
 
 def _stands(rejected: Rejection, vpa: Vpa, pod: Pod, options: Options) -> bool:

@@ -20,11 +20,12 @@ def eviction_obstacle(context: Context, draft: Draft, *, restoring: bool) -> Obs
     )
 
 
+def min_replicas(context: Context) -> int:
+    return (context.vpa.min_replicas or context.options.min_replicas) if context.vpa.standard else 0
+
+
 def too_few_replicas(context: Context, pod: Pod) -> Obstacle | None:
-    if not context.vpa.standard:
-        return None
-    minimum = context.vpa.min_replicas or context.options.min_replicas
-    live = context.live_pods[str(pod.owner)]
+    minimum, live = min_replicas(context), context.live_pods[str(pod.owner)]
     # Pods on their way back are the budget's concern.
     if max(live, context.pod_set.replicas.get(str(pod.owner), 0)) >= minimum:
         return None

@@ -92,6 +92,9 @@ def _harmful_cut(context: Context, pod: Pod, record: LastChange) -> str:
 
 def _way_back(context: Context, draft: Draft, rejected: Rejection) -> Sizes | None:
     pod, record = draft.pod, draft.record
+    if record and record.origin and not record.former and record.at <= rejected.at:
+        # The webhook sized it while the cut was being made, though it replaced no evicted pod.
+        record = record.model_copy(update={"change": "admitted", "former": rejected.former})
     if record is None or not record.change:
         return None
     # A recommender that nudges its target spreads one cut over several changes.

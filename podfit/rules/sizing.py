@@ -61,6 +61,8 @@ def _standard(vpa: Vpa, targets: Targets, pod: Pod, limit_range: LimitRange) -> 
         for part in range(3):
             wanted = {each.name: targets[each.name][:3][part].request(resource) for each in containers}
             values = {name: value for name, value in wanted.items() if value is not None}
+            if not values:
+                continue
             values = _fit_pod_limits(values, pod, resource, ratios, limit_range.pod, vpa.rule_for)
             for each in (each for each in containers if each.name in values):
                 rule = vpa.rule_for(each.name)
@@ -74,7 +76,8 @@ def _standard(vpa: Vpa, targets: Targets, pod: Pod, limit_range: LimitRange) -> 
                 # Any request would exceed an explicit limit of zero.
                 capped[each.name][0] = capped[each.name][0].with_resource(resource, None, None)
                 continue
-            if (ratio := ratios[each.name]) and not vpa.rule_for(each.name).requests_only:
+            # Scaled to a request of zero, the limit would be lost for good.
+            if request and (ratio := ratios[each.name]) and not vpa.rule_for(each.name).requests_only:
                 limit = min(floor(request * ratio), INT64_MAX)
             sizes[each.name] = sizes[each.name].with_resource(resource, request, limit)
     goals = {name: _ordered(*parts) for name, parts in capped.items() if parts[0] != UNSET}

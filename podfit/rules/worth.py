@@ -1,5 +1,6 @@
 """Whether a standard VPA's recommendation is worth changing a running pod for."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from podfit.api.records import last_change_of
 from podfit.api.size import RESOURCES, format_amount
 from podfit.api.vpa import Goal, Targets, Vpa
 from podfit.rules.options import Options
+
+_NAMES = re.compile(r"([a-z0-9-]+(, [a-z0-9-]+)*)?")
 
 
 class Worth(NamedTuple):
@@ -27,15 +30,21 @@ class Request(NamedTuple):
 
 
 def requests_of(pod: Pod, goals: Targets) -> Iterator[Request]:
-    """A container that was injected after the webhook ran would come back unsized, so it does not count."""
-    listed = pod.annotations.get(keys.OBSERVED_CONTAINERS)
-    observed = None if listed is None else listed.split(", ")
     for container in pod.resizable:
         goal = goals.get(container.name)
-        if goal and (observed is None or container.name in observed or container.role == "sidecar"):
+        if goal and not _was_injected(container, pod):
             for resource in RESOURCES:
                 if (target := goal.size.request(resource)) is not None:
                     yield Request(container, resource, container.current.request(resource), target, goal)
+
+
+def _was_injected(container: Container, pod: Pod) -> bool:
+    """A container that was added after the webhook ran would come back unsized, so it does not count."""
+    if container.role == "sidecar":
+        record = last_change_of(pod)
+        return bool(record and record.origin and container.name not in record.origin)
+    listed = pod.annotations.get(keys.OBSERVED_CONTAINERS)
+    return listed is not None and bool(_NAMES.fullmatch(listed)) and container.name not in listed.split(", ")
 
 
 def out_of_range(requests: list[Request]) -> str:

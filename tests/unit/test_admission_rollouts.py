@@ -1,0 +1,130 @@
+"""What new pods get while a target is unproven, rejected or on hold."""
+
+import pytest
+
+from podfit.api import annotations as keys
+from podfit.api import kinds
+from podfit.api.constraints import PAUSE_LEASE
+from tests.harness.objects import recommendation
+from tests.unit.standard_cases import SIZED, TEMPLATE, World, record_of, resources_of
+
+STAGED = {keys.STAGES: "1,100%"}
+CUT = {"cpu": "100m", "memory": "32Mi"}
+SHRUNK = {"requests": CUT, "limits": {"cpu": "200m", "memory": "64Mi"}}
+
+
+def canary_evicted(target=SIZED["requests"], **options):
+    world = World(3).vpa(target=target, annotations=dict(STAGED), **options)
+    assert len(world.sync().steps) == 1
+    return world
+
+
+def test_only_the_replacement_gets_the_candidate():
+    world = canary_evicted()
+    world.recommend(recommendation({"cpu": "151m", "memory": "96Mi"}))
+    first, second = world.admit(), world.admit()
+    assert (resources_of(first), resources_of(second)) == (SIZED, TEMPLATE)
+    assert record_of(first).keys() >= {"change", "former"} and "change" not in record_of(second)
+
+
+def test_a_ticket_counts_once_whether_it_is_granted_or_cached_or_both():
+    world = World(4).vpa(annotations={keys.STAGES: "2,100%"})
+    world.sync()
+    world.run(world.admit())
+    world.run(second := world.admit())
+    world.wait(60)
+    assert (resources_of(second), resources_of(world.admit())) == (SIZED, TEMPLATE)
+
+
+def test_a_ticket_opens_again_if_its_pod_never_appears():
+    world = canary_evicted()
+    world.admit()
+    world.wait(11)
+    assert resources_of(world.admit()) == SIZED
+
+
+def test_a_pod_that_a_quota_will_refuse_does_not_use_up_the_ticket():
+    world = canary_evicted()
+    world.quota({"cpu": "360m"}, {"cpu": "300m"})
+    world.admit()
+    world.quota({"cpu": "360m"}, {"cpu": "200m"})
+    assert resources_of(world.admit()) == SIZED
+
+
+def test_the_answer_is_unsure_while_a_pod_of_the_wave_looks_alive():
+    world = World(3).vpa(annotations=dict(STAGED))
+    world.annotate_vpa({keys.STATE: world.plan().state})
+    assert world.admission().unsure and resources_of(world.admit()) == TEMPLATE
+    world.sync()
+    assert not world.admission().unsure and resources_of(world.admit()) == SIZED
+
+
+@pytest.mark.parametrize(
+    ("mode", "annotations", "with_siblings", "alone"),
+    [
+        ("InPlace", STAGED, "120m", "150m"),
+        ("Initial", STAGED, "150m", "150m"),
+        ("Recreate", {keys.PAUSED: "true"}, "120m", "100m"),
+        ("Recreate", {keys.STAGES: "half"}, "120m", "100m"),
+        ("Recreate", {keys.STATE: "{"}, "120m", "100m"),
+    ],
+)
+def test_with_no_rollout_a_careful_vpa_gives_what_the_siblings_have(mode, annotations, with_siblings, alone):
+    world = World(0).vpa(mode, annotations=annotations)
+    assert resources_of(world.admit())["requests"]["cpu"] == alone
+    for request in ("110m", "120m", "120m"):
+        world.run(world.new_pod(requests={"cpu": request}))
+    assert resources_of(world.admit())["requests"]["cpu"] == with_siblings
+
+
+def test_a_pause_of_everything_still_lets_an_evicted_pod_come_back_sized():
+    world = World(3).vpa()
+    world.sync()
+    world.put(
+        kinds.LEASE, {"metadata": {"name": PAUSE_LEASE, "annotations": {keys.PAUSED: "true"}}}, namespace="kube-system"
+    )
+    assert [resources_of(world.admit()) for _ in range(2)] == [SIZED, TEMPLATE]
+
+
+def test_a_rollout_left_behind_does_not_bind_a_vpa_that_is_now_initial():
+    world = canary_evicted()
+    world.raw_vpa["spec"]["updatePolicy"]["updateMode"] = "Initial"
+    world.annotate_vpa({})
+    assert [resources_of(world.admit()) for _ in range(2)] == [SIZED, SIZED]
+
+
+def test_a_rejected_target_is_given_to_nobody_until_it_moves():
+    world = canary_evicted(CUT, container_policies=[{"containerName": "*", "maxAllowed": {"memory": "32Mi"}}])
+    world.run(world.admit())
+    world.wait(5)
+    world.oom_kill("web-3")
+    assert [(step.pod, step.reason) for step in world.sync().steps] == [("web-3", "Restore")]
+    assert resources_of(world.run(world.admit())) == TEMPLATE, "though maxAllowed is lower"
+    assert (world.sync().notices, world.plan().steps) == ([], [])
+
+    world.annotate_vpa({keys.STAGES: "none"})
+    assert resources_of(world.recommend(recommendation(CUT | {"memory": "33Mi"})).admit()) == TEMPLATE
+    assert resources_of(world.recommend(recommendation({"cpu": "1"})).admit())["requests"]["cpu"] == "1"
+
+
+def test_a_replacement_that_is_admitted_after_a_rejection_is_not_taken_for_unsized():
+    world = World(4).vpa(target=CUT)
+    world.sync()
+    assert resources_of(world.run(world.admit())) == SHRUNK
+    world.wait(1)
+    world.oom_kill("web-4")
+    world.sync()
+    world.run(world.admit())
+    decided = world.sync()
+    assert (decided.notices, [step.pod for step in decided.steps]) == ([], ["web-4"])
+
+
+@pytest.mark.parametrize(("was_ready", "rolled_back"), [(True, True), (False, False)])
+def test_a_failing_canary_counts_only_if_the_pod_before_it_was_well(was_ready, rolled_back):
+    world = World(3).vpa(annotations=dict(STAGED))
+    for name in world.pods:
+        world.edit(name, conditions=[{"type": "Ready", "status": str(was_ready)}])
+    world.sync()
+    world.run(world.admit(), ready=False)
+    world.wait(180)
+    assert ("RolledBack" in [notice.reason for notice in world.plan().notices]) == rolled_back
