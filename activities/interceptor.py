@@ -1,5 +1,6 @@
 """What every activity gets: the cluster check, API errors in Temporal's terms, and a duration metric."""
 
+import asyncio
 import time
 from datetime import timedelta
 from typing import Any
@@ -46,6 +47,12 @@ class _Inbound(ActivityInboundInterceptor):
             failure = _as_failure(error)
             outcome = (failure.type or outcome).lower()
             raise failure from None
+        except asyncio.CancelledError:
+            why = activity.cancellation_details()
+            if why and (why.timed_out or why.not_found):
+                # Routine in an outage, and the SDK would log it with a traceback.
+                raise _as_failure(TransientError("Temporal has given up on this attempt")) from None
+            raise
         finally:
             metrics.step_duration.record(time.monotonic() - began, {"step": info.activity_type, "outcome": outcome})
         return result
