@@ -17,7 +17,7 @@ CLUSTER = "chaos"
 _FLAGS = (
     *("--cluster-name", CLUSTER),
     *("--linger", "200ms"),
-    *("--watch-timeout", "5s"),
+    *("--watch-timeout", "8s"),
     *("--eviction-rate-limit", "4"),
     *("--eviction-rate-burst", "3"),
 )

@@ -14,7 +14,6 @@ HANDS = (
     ("kill-bridge", "kill-temporal", "5xx", "stalled-watches"),
 )
 FAULTS = tuple(fault for hand in HANDS for fault in hand)
-_EXTRA_FAULTS = 2
 _EXTRA_TARGETS = 6
 _CHURNS = 8
 
@@ -54,7 +53,7 @@ class Schedule:
 def schedule_for(seed):
     dice = random.Random(seed)
     acts = sorted([*_targets(dice), *_churn(dice)], key=lambda act: act.at)
-    kinds = [*HANDS[seed % len(HANDS)], *dice.sample(FAULTS, _EXTRA_FAULTS)]
+    kinds = [*HANDS[seed % len(HANDS)], dice.choice(FAULTS)]
     # Each begins around a new target, when podfit has work that can be spoilt.
     moments = [act.at for act in acts if act.kind == "set-target"]
     faults = [

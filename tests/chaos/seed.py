@@ -16,7 +16,7 @@ from tests.harness import Namespace, eventually
 
 # An eviction that dies with the API server keeps its place in a PodDisruptionBudget for two minutes.
 _SETTLE_SECONDS = 200
-_LOG_LINES = 60
+_LOG_LINES = 30
 
 
 @dataclass
@@ -71,12 +71,10 @@ async def run_seed(rig, seed):
     ]
     if result.problems:
         result.evidence = {"VPAs": await _describe_vpas(ns)}
-        result.evidence |= {
-            f"log of the {name}": "\n".join(log.splitlines()[-_LOG_LINES:]) for name, log in logs.items()
-        }
+        result.evidence |= {f"log of the {name}": _excerpt(log) for name, log in logs.items()}
+    rig.proxy.clear()
     await webhook.unregister()
     await ns.clean_up()
-    rig.proxy.clear()
     rig.proxy.requests.clear()
     result.seconds = time.monotonic() - began
     return result
@@ -85,8 +83,7 @@ async def run_seed(rig, seed):
 async def _storm(rig, ns, users, result):
     async def strike(fault):
         await asyncio.sleep(fault.at)
-        hits = await inflict(rig, ns, fault)
-        result.hits[fault.kind] += hits
+        await inflict(rig, ns, fault, result.hits)
 
     await asyncio.gather(users.play(result.schedule.acts), *map(strike, result.schedule.faults))
 
@@ -116,3 +113,9 @@ async def _describe_vpas(ns):
     vpas = [await ns.get(role.vpa_kind, role.name) for role in cast.ROLES]
     parts = ((vpa["metadata"]["name"], vpa["metadata"].get("annotations"), vpa.get("status")) for vpa in vpas)
     return "\n".join(orjson.dumps(each).decode() for each in parts)
+
+
+def _excerpt(log):
+    """Its end, and any traceback before that."""
+    lines = log.splitlines()
+    return "\n".join([line for line in lines[:-_LOG_LINES] if "Traceback" in line] + lines[-_LOG_LINES:])
