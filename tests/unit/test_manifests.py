@@ -99,6 +99,8 @@ REFUSED = {
     "apiVersion: podfit reads autoscaling.katalyst.kubewharf.io/v1alpha1": edited("v1alpha1", "v1alpha2"),
     "'apiVersion' appears twice in one object; is a `---`": edited("---\n", ""),
     "indent with spaces, not tabs": edited("  replicas", "\treplicas"),
+    "kind: it is spelt Deployment": edited("\nkind: Deployment", "\nkind: deployment"),
+    "kind: 'Deployment.' is not a kind": edited("\nkind: Deployment", "\nkind: Deployment."),
     "remove the Markdown fence": f"```yaml\n{EXAMPLE}```",
     "metadata.name: 'Web' is not a name": edited("name: web\n  annotations", "name: Web\n  annotations"),
     "line 16: it has the invisible U+202F": edited("replicas: 4", "replicas:\u202f4"),

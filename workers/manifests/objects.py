@@ -1,5 +1,6 @@
 """Finds the Kubernetes objects in files, and checks the fields that the rules read."""
 
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -107,4 +108,6 @@ def _objects(document: Any, place: str, implied: Json) -> Iterator[Json]:
     for name in ("kind", "apiVersion"):
         if not body.get(name) or not isinstance(body[name], str):
             raise Unreadable(f"{place} is not a Kubernetes object: it has no {name}")
+    if not re.fullmatch("[A-Za-z][-A-Za-z0-9]*", body["kind"]):
+        raise Unreadable(f"{place}: kind: {body['kind'][:60]!r} is not a kind such as Deployment")
     yield body

@@ -67,7 +67,9 @@ class FileCluster:
         recognised, ignored = [], set()
         for manifest in manifests:
             kind = _KINDS.get((manifest.group, manifest.kind))
-            namesake = next((each for each in _SHAPES if each.name == manifest.kind), None)
+            namesake = next((each for each in _SHAPES if each.name.lower() == manifest.kind.lower()), None)
+            if namesake and namesake.name != manifest.kind and namesake.group == manifest.group:
+                raise PodfitError(f"{manifest.place}: kind: it is spelt {namesake.name}")
             misplaced = namesake and not kind and (namesake in _MODELS or "." not in manifest.group)
             if namesake and (misplaced or (kind == kinds.KATALYST_VPA and _version(manifest) != kind.version)):
                 raise PodfitError(f"{manifest.place}: apiVersion: podfit reads {namesake.api_version}")
