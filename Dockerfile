@@ -4,6 +4,8 @@ COPY . .
 # pip compiles the bytecode now; on a read-only file system each start would compile it again.
 RUN python -m venv --without-pip /opt/podfit
 RUN python -m pip --python /opt/podfit/bin/python install --no-cache-dir --constraint constraints.txt .
+# It is the largest dependency, and only fetches the servers for `podfit demo` and a local Temporal.
+RUN python -m pip --python /opt/podfit/bin/python uninstall --yes py-rattler
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/podfit /opt/podfit
