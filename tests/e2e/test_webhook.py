@@ -24,11 +24,9 @@ from podfit.api.quantity import Quantity
 from podfit.api.times import parse_time
 from podfit.kube.errors import Forbidden, Refused
 from tests.harness import consistently, container, eventually, objects, size
-from tests.harness.webhook import try_pod
+from tests.harness.standard import SIZED, TARGET, TEMPLATE
+from tests.harness.webhook import pod_of, try_pod
 
-TARGET = {"cpu": "150m", "memory": "96Mi"}
-SIZED = {"requests": TARGET, "limits": {"cpu": "300m", "memory": "192Mi"}}
-TEMPLATE = {"requests": objects.DEFAULT_REQUESTS, "limits": objects.DEFAULT_LIMITS}
 ENABLED = {keys.VPA_ENABLE: "true"}
 
 
@@ -37,11 +35,6 @@ async def recommended(ns, name, target=TARGET, *, mode="Initial", **workload):
     await ns.deployment(name, replicas=0, wait=False, **workload)
     await ns.standard_vpa(name, mode=mode)
     await ns.recommend(name, target)
-
-
-def pod_of(replica_set):
-    template, owner = replica_set["spec"]["template"], replica_set | {"apiVersion": "apps/v1", "kind": "ReplicaSet"}
-    return objects.pod("next", labels=template["metadata"]["labels"], owner=owner) | {"spec": template["spec"]}
 
 
 async def first_pod(ns, name):

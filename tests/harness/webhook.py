@@ -25,6 +25,11 @@ def updater_flags(ns):
     return (*QUICK, "--lease-namespace", ns.name, "--eviction-rate-limit", "0")
 
 
+def pod_of(replica_set):
+    template, owner = replica_set["spec"]["template"], replica_set | {"apiVersion": "apps/v1", "kind": "ReplicaSet"}
+    return objects.pod("next", labels=template["metadata"]["labels"], owner=owner) | {"spec": template["spec"]}
+
+
 async def try_pod(ns, body):
     """The pod as the API server would store it."""
     return await ns.kube.request("POST", POD.path(ns.name), query={"dryRun": "All"}, body=body)
@@ -69,7 +74,7 @@ class Webhook:
         return {
             "name": f"{route}.podfit.dev",
             "admissionReviewVersions": ["v1"],
-            "sideEffects": "None" if route != "pod" else "NoneOnDryRun",
+            "sideEffects": "None",
             "failurePolicy": "Ignore",
             "clientConfig": {"url": self._url(route), "caBundle": authority},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self._ns.name}},
