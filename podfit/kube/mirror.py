@@ -122,20 +122,6 @@ class Mirror:
             result = rule()
         return result
 
-    async def load(self) -> None:
-        """One list of each kind and no watch, for a command."""
-        await self.refresh_server()
-
-        async def load_feed(feed: _Feed) -> None:
-            if not feed.started:
-                feed.started = True
-                if informer := await self._informer(feed):
-                    needed = (load_feed(self._feed(kind.api_version, kind.plural)) for kind in feed.needs)
-                    await asyncio.gather(_fill(informer), *needed)
-                    feed.informer = informer
-
-        await asyncio.gather(*map(load_feed, self._wanted))
-
     async def run(self) -> None:
         """Until the first fill a refusal is fatal, because only the operator can mend it."""
         await self.refresh_server()

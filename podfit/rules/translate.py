@@ -52,7 +52,7 @@ def translate(flavor: Flavor, raw: Json) -> Vpa:
         uid=metadata.get("uid", ""),
         version=metadata.get("resourceVersion", ""),
         created=parse_time(metadata.get("creationTimestamp")),
-        target=_target(flavor, raw.get("spec") or {}),
+        target=_target(flavor, _section(raw, "spec")),
         annotations=shared_map(metadata.get("annotations"), _KEPT_ANNOTATIONS),
         deleting=bool(metadata.get("deletionTimestamp")),
     )
@@ -60,7 +60,7 @@ def translate(flavor: Flavor, raw: Json) -> Vpa:
         if flavor is Flavor.STANDARD:
             return _standard(vpa, standard_vpa.StandardVpa.model_validate(raw))
         owners = metadata.get("ownerReferences") or []
-        spec, status = (raw[name] if isinstance(raw.get(name), dict) else {} for name in ("spec", "status"))
+        spec, status = _section(raw, "spec"), _section(raw, "status")
         if _too_deep([spec, status]):
             conditions = status.get("conditions")
             vpa = replace(vpa, status={} if _too_deep(conditions) else {"conditions": conditions})
@@ -73,13 +73,18 @@ def translate(flavor: Flavor, raw: Json) -> Vpa:
         return replace(vpa, problem=str(error))
 
 
+def _section(raw: Json, name: str) -> Json:
+    section = raw.get(name)
+    return section if isinstance(section, dict) else {}
+
+
 def _too_deep(value: object, room: int = _DEEPEST) -> bool:
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return any(not room or _too_deep(each, room - 1) for each in inner if not isinstance(each, str))
 
 
-def _target(flavor: Flavor, spec: object) -> Ref:
-    target = spec.get("targetRef") if isinstance(spec, dict) else None
+def _target(flavor: Flavor, spec: Json) -> Ref:
+    target = spec.get("targetRef")
     fields = target if isinstance(target, dict) else {}
     ref = Ref(*(str(fields.get(name) or "") for name in ("apiVersion", "kind", "name")))
     # The standard updater ignores the group of a built-in kind, so objects with a wrong one are in use.

@@ -22,7 +22,6 @@ PACKAGES = {
     "kube-controller-manager": "kubernetes-server",
     "kubectl": "kubernetes-client",
     "prometheus": "prometheus",
-    "promtool": "prometheus",
     "temporal": "temporalio-cli",
 }
 

@@ -24,9 +24,11 @@ def downloads(tmp_path, monkeypatch):
 
 
 async def test_concurrent_callers_share_one_download(downloads, tmp_path):
-    paths = await asyncio.gather(*(programs.find(name) for name in ("prometheus", "promtool", "promtool")))
-    assert downloads == ["prometheus"]
-    assert {path.parent for path in paths} == {tmp_path / "cache/podfit/programs/prometheus/bin"}
+    paths = await asyncio.gather(
+        *(programs.find(name) for name in ("kube-apiserver", "kube-controller-manager", "kube-apiserver"))
+    )
+    assert downloads == ["kubernetes-server 1.34.*"]
+    assert {path.parent for path in paths} == {tmp_path / "cache/podfit/programs/kubernetes-server-1.34/bin"}
 
 
 async def test_a_server_on_path_is_used_only_at_the_version_asked_for(downloads, tmp_path):

@@ -10,6 +10,7 @@ from podfit.kube.config import in_cluster
 from workers.process import Process
 from workers.runtime import Runtime, served_flavors
 from workers.settings.webhook import WebhookSettings
+from workers.telemetry.gauges import WatchGauges
 from workers.webhook.certificate import Certificate
 from workers.webhook.handlers import Handlers
 from workers.webhook.lease import keep_lease
@@ -34,6 +35,7 @@ async def serve(process: Process, settings: WebhookSettings) -> None:
     handlers = Handlers(mirror, settings)
 
     process.not_ready = lambda: "the caches are filling"
+    process.metrics.register(WatchGauges(mirror))
     process.spawn(mirror.run())
     process.spawn(certificate.follow_files())
     await mirror.filled.wait()

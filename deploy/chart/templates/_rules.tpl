@@ -22,7 +22,7 @@
 {{ include "podfit.workloadRules" (list (first .) $read) }}
 - {apiGroups: [""], resources: [pods], verbs: {{ $read }}}
 {{- if or $katalyst $standard }}
-- {apiGroups: [""], resources: [limitranges], verbs: [list, watch]}
+- {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
 {{- end }}
 {{- if $katalyst }}
@@ -35,7 +35,6 @@
 {{- end }}
 {{- if $standard }}
 - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: {{ $read }}}
-- {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
 - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
 {{- end }}
 
