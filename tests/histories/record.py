@@ -1,0 +1,83 @@
+"""`python -m tests.histories.record DIRECTORY` runs every workflow on the sandbox, and saves what it stored."""
+
+import asyncio
+import json
+import re
+import sys
+from pathlib import Path
+
+from podfit.api import annotations as keys
+from podfit.api.kinds import CNC, KATALYST_VPA, POD, RECOMMENDATION, STANDARD_VPA
+from podfit.sandbox import Sandbox
+from podfit.sandbox.process import Workspace
+from podfit.sandbox.proxy import FaultProxy
+from tests.harness import Histories, Namespace, eventually, name_of
+from tests.harness.crds import all_crds
+from tests.harness.runner import PodfitFactory
+from tests.harness.syncs import APPLIED, QUICK, state_of, wait_for_event, wait_until_idle
+
+FLAGS = (*QUICK, "--use-admission-controller-status=false", "--min-replicas", "1")
+
+
+async def play(ns, podfit, proxy):
+    await ns.deployment("large", replicas=260)
+    await ns.deployment("profiled", annotations={keys.SPD_ENABLE: "true"})
+    for name in ("rollback", "soaking", "evicted", "retried"):
+        await ns.deployment(name, replicas=2)
+    await ns.kube.create(CNC, "", {"metadata": {"name": (await ns.pods("profiled"))[0]["spec"]["nodeName"]}})
+
+    staged = {keys.STAGES: "1", keys.SOAK: "1h"}
+    await ns.katalyst_vpa("large", requests={"cpu": "150m"})
+    await ns.katalyst_vpa("rollback", annotations=staged, limits={"memory": "80Mi"})
+    await ns.katalyst_vpa("soaking", annotations=staged, requests={"cpu": "150m"})
+    await ns.katalyst_vpa("retried", requests={"cpu": "150m"})
+    await ns.standard_vpa("evicted", mode="Recreate")
+    await ns.recommend("evicted", {"cpu": "150m"})
+    vpa = await ns.katalyst_vpa("profiled")
+    owner = {key: vpa[key] for key in ("apiVersion", "kind")} | {"name": "profiled", "uid": vpa["metadata"]["uid"]}
+    advice = {"containerRecommendations": [{"containerName": "app", "requests": {"resources": {"cpu": "150m"}}}]}
+    await ns.create(RECOMMENDATION, {"metadata": {"name": "profiled", "ownerReferences": [owner]}, "spec": advice})
+    proxy.fail(503, path="/retried-.*/resize$", times=3)
+    await podfit("run", *FLAGS, kubeconfig=proxy.kubeconfig)
+
+    async def is_soaking(name):
+        return (await state_of(ns, name))["rollout"]["soakFrom"]
+
+    for name in ("rollback", "soaking"):
+        await eventually(lambda name=name: is_soaking(name))
+    for pod in await ns.pods("rollback"):
+        await ns.sandbox.node.oom_kill(ns.name, name_of(pod))
+    for reason in ("RolledBack", "ReplacementUnsized"):
+        await wait_for_event(ns, reason)
+    for name in ("large", "profiled", "retried"):
+        await ns.wait_for_condition(name, APPLIED)
+
+
+async def stored_annotations(ns):
+    found = {keys.STATE: set(), keys.LAST_CHANGE: set()}
+    for kind in (KATALYST_VPA, STANDARD_VPA, POD):
+        for each in await ns.list(kind):
+            for key in found.keys() & each["metadata"].get("annotations", {}).keys():
+                found[key].add(each["metadata"]["annotations"][key])
+    return {key: sorted(values) for key, values in found.items()}
+
+
+async def record(directory):
+    directory.mkdir(parents=True)
+    async with Sandbox(crds=all_crds()) as sandbox, FaultProxy(sandbox) as proxy:
+        with Workspace() as workspace:
+            ns, temporal = await Namespace.fresh(sandbox, "shop"), await Histories.connect(sandbox.temporal.address)
+            await play(ns, PodfitFactory(workspace, ns), proxy)
+            # The soaking run stays open, as runs do during an upgrade.
+            await wait_until_idle(temporal, ns, open_runs=1)
+            (directory / "annotations.json").write_text(json.dumps(await stored_annotations(ns), indent=1) + "\n")
+            for workflow_id in {run.id for run in await temporal.runs_under(ns.name)}:
+                longest = max(await temporal.histories(workflow_id), key=lambda history: len(history.events))
+                # Workers are known by their process and host.
+                text = re.sub(r'"[0-9]+@[^"]+"', '"worker"', json.dumps(longest.to_json_dict(), separators=(",", ":")))
+                name = "-".join(part for part in workflow_id.split("/") if part != ns.name)
+                (directory / f"{name}.history.json").write_text(text + "\n")
+
+
+if __name__ == "__main__":
+    asyncio.run(record(Path(sys.argv[1])))
