@@ -196,7 +196,7 @@ def _span(method: str, path: str) -> Iterator[trace.Span]:
 
 def _segment(name: str) -> str:
     """Names come from users' objects, and must not reach another path."""
-    if name in ("", ".", ".."):
+    if name in ("", ".", "..") or "/" in name or "%" in name:
         raise NotFound(f"{name!r} is not an object name", code=404)
     return quote(name, safe="")
 
