@@ -12,7 +12,7 @@ from tests.chaos import cast, outcome, safety
 from tests.chaos.faults import inflict
 from tests.chaos.schedule import Schedule, schedule_for
 from tests.chaos.users import Users
-from tests.harness import Namespace, eventually
+from tests.harness import Namespace, eventually, name_of, size
 
 # An eviction that dies with the API server keeps its place in a PodDisruptionBudget for two minutes.
 _SETTLE_SECONDS = 200
@@ -62,7 +62,7 @@ async def run_seed(rig, seed):
         result.settling_seconds = time.monotonic() - calm_at
     except AssertionError as failure:
         result.problems.append(str(failure))
-    await _judge(rig, ns, users, result)
+    changes = await _judge(rig, ns, users, result)
 
     logs = rig.logs_since(marks)
     result.problems += [f"the {name} logged a traceback" for name, log in logs.items() if "Traceback" in log]
@@ -70,7 +70,7 @@ async def run_seed(rig, seed):
         f"the {name} died" for name, each in rig.processes.items() if each.process.returncode is not None
     ]
     if result.problems:
-        result.evidence = {"VPAs": await _describe_vpas(ns)}
+        result.evidence = {"VPAs": await _describe_vpas(ns), "pods": "\n".join(_story(changes, users))}
         result.evidence |= {f"log of the {name}": _excerpt(log) for name, log in logs.items()}
     rig.proxy.clear()
     await webhook.unregister()
@@ -107,6 +107,19 @@ async def _judge(rig, ns, users, result):
     result.resizes, result.evictions = sum(map(safety.is_resize, changes)), sum(map(safety.is_eviction, changes))
     result.problems += safety.breaches(changes, ns.writes(), users.targets)
     result.problems += [f"workflow {each} failed" for each in await outcome.failed_workflows(rig, ns)]
+    return changes
+
+
+def _story(changes, users):
+    """Targets, new pods, resizes and evictions, by revision."""
+    story = [(at, f"target of {name}: {each}") for name, targets in users.targets.items() for at, each in targets if at]
+    for change in changes:
+        if verb := "evicted" if safety.is_eviction(change) else "resized" if safety.is_resize(change) else "":
+            story.append((change.revision, f"{verb} {name_of(change.new)}: {size(change.new)['requests']}"))
+        elif not change.old:
+            notes = sorted(change.new["metadata"].get("annotations", ()))
+            story.append((change.revision, f"created {name_of(change.new)}: {size(change.new)['requests']} {notes}"))
+    return (f"{revision:6} {text}" for revision, text in sorted(story))
 
 
 async def _describe_vpas(ns):
