@@ -78,17 +78,19 @@ class Informer:
         """Returns only when the kind is no longer served."""
         failures = 0
         while True:
-            began = time.monotonic()
+            began, resumes = time.monotonic(), bool(self._version)
             try:
-                if not self._version:
+                if not resumes:
                     await self.fill()
                 await self._watch()
                 failures = 0
             except NotServed:
                 return
             except KubeError as error:
-                failures = 1 if self.healthy else failures + 1
+                was_healthy = self.healthy
                 self._note(error)
+                # A server that says to list again is back, so the pauses of its outage are over.
+                failures = 1 if resumes and (was_healthy or not self._version) else failures + 1
             # Also after a clean end, in case the server ends each watch at once.
             pause = min(0.1 * 2 ** min(failures, 8), _LONGEST_PAUSE) * random.uniform(0.5, 1)
             await asyncio.sleep(max(pause - (time.monotonic() - began), 0))
