@@ -102,6 +102,8 @@ class Unsized(ApiModel):
     pod: str
     created: Whole
     targets: Targets
+    retry_at: Whole = 0
+    """When one more wave may go, if any."""
 
 
 class VpaState(Record):

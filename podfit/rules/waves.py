@@ -50,7 +50,11 @@ def review_wave(context: Context) -> int:
         unsized = [pod for pod in unsized if keys.OBSERVED_CONTAINERS not in pod.annotations]
     if unsized and len(newcomers) - len(unsized) < gone:
         last = max(unsized, key=lambda pod: (pod.created, pod.name))
-        context.remember(unsized=Unsized(pod=last.name, created=last.created, targets=context.outline()))
+        # A webhook that saw the pods may only have lagged. If it still does by then, its Lease has run out.
+        lagged = not context.state.unsized and all(keys.OBSERVED_CONTAINERS in pod.annotations for pod in unsized)
+        retry_at = int(context.now + context.options.admission_controller_status_lease_timeout) if lagged else 0
+        hold = Unsized(pod=last.name, created=last.created, targets=context.outline(), retry_at=retry_at)
+        context.remember(unsized=hold)
     context.remember(wave=None)
     return 0
 
@@ -58,7 +62,11 @@ def review_wave(context: Context) -> int:
 def hold_unsafe_evictions(context: Context, drafts: list[Draft]) -> None:
     """Nothing is evicted unless its replacement can be expected to come back right."""
     webhook, unsized, wave = context.surroundings.webhook, context.state.unsized, context.state.wave
-    if unsized:
+    if unsized and 0 < unsized.retry_at <= context.now:
+        unsized = None
+    elif unsized and unsized.retry_at:
+        context.look_again(unsized.retry_at)
+    elif unsized:
         message = (
             f"pod {unsized.pod} replaced an evicted pod but was not sized, so evictions have stopped; "
             "check the webhook with `podfit doctor`, then run `podfit sync --force`"
@@ -71,6 +79,8 @@ def hold_unsafe_evictions(context: Context, drafts: list[Draft]) -> None:
             draft.settle(Reason.WEBHOOK_UNAVAILABLE, "no webhook has renewed its Lease, so a new pod would be unsized")
         elif webhook != "podfit" and (context.controls.stages or draft.reason is Reason.RESTORE):
             draft.settle(Reason.WEBHOOK_UNAVAILABLE, "stages and rollbacks by eviction need podfit's own webhook")
+        elif unsized and unsized.retry_at:
+            draft.settle(Reason.WAITING_FOR_REPLACEMENT, f"the webhook gave pod {unsized.pod} another size; it may lag")
         elif unsized:
             draft.settle(Reason.REPLACEMENT_UNSIZED, f"pod {unsized.pod} came back unsized")
         elif (wave and draft.pod.uid not in wave.pods) or quota_refusal(context.surroundings.quotas, together):

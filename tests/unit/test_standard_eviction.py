@@ -133,6 +133,28 @@ def test_an_unsized_replacement_stops_evictions_until_a_later_pod_is_sized():
     assert world.plan().steps
 
 
+@pytest.mark.parametrize("recovers", [True, False])
+def test_a_webhook_that_gave_an_older_size_gets_one_more_wave(recovers):
+    def missized():
+        pod = world.new_pod()
+        pod["metadata"].setdefault("annotations", {})["vpaObservedContainers"] = "app"
+        return pod
+
+    world = World(3).vpa()
+    world.sync()
+    world.run(missized())
+    decided = world.sync()
+    assert (decided.steps, decided.notices) == ([], [])
+    assert decided.look_again_at is not None
+    world.wait(60)
+    assert len(world.sync().steps) == 1
+    world.run(world.admit() if recovers else missized())
+    decided = world.sync()
+    assert [notice.reason for notice in decided.notices] == ([] if recovers else ["ReplacementUnsized"])
+    world.wait(60)
+    assert bool(decided.steps or world.plan().steps) == recovers
+
+
 @settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(replicas=st.integers(2, 7), staged=st.booleans(), moves=st.lists(st.sampled_from("scr"), max_size=25))
 def test_in_any_order_of_events_the_budget_holds_and_each_pod_is_evicted_once(replicas, staged, moves):
