@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
 import orjson
 
-from benchmarks.realistic_pod import realistic_pod, running_status
+from benchmarks.pod_copier import PodCopier
+from benchmarks.realistic_pod import pod_name, workload_name
 from benchmarks.report import Row, ratio_row
 from benchmarks.rig import PATIENCE, Rig, cpu_seconds, each, fresh_rig, resident_kib
 from podfit.api.kinds import POD, REPLICA_SET
@@ -29,10 +31,11 @@ class Sample(NamedTuple):
 async def memory(runs: int) -> AsyncIterator[Row]:
     samples: list[list[Sample]] = []
     async with fresh_rig(controller_manager=False, node=False) as rig:
+        copier = await PodCopier.prepare(rig)
         for before, pods in zip((0, *SIZES), SIZES, strict=False):
-            await each(range(before // REPLICAS, pods // REPLICAS), lambda index: _workload(rig, f"w{index}"), 16)
+            await each(range(before // REPLICAS, pods // REPLICAS), partial(_workload, rig, copier), 8)
             samples.append([await _measure(rig) for _ in range(runs)])
-        stored = len(orjson.dumps(await rig.ns.get(POD, "w0-0"))) / 1024
+        stored = len(orjson.dumps(await rig.ns.get(POD, pod_name(workload_name(0), 0)))) / 1024
     start_up = [[sample.start_up for sample in size] for size in samples]
     per_event = [[sample.cpu_per_event for sample in size] for size in samples]
     resident = [median(sample.resident_kib for sample in size) for size in samples]
@@ -48,13 +51,12 @@ async def memory(runs: int) -> AsyncIterator[Row]:
     yield ratio_row("Its CPU time for one pod event, likewise", per_event[1], per_event[0], None)
 
 
-async def _workload(rig: Rig, name: str) -> None:
+async def _workload(rig: Rig, copier: PodCopier, number: int) -> None:
+    name = workload_name(number)
     owner = await rig.ns.create(REPLICA_SET, objects.workload(REPLICA_SET, name, replicas=REPLICAS))
     await rig.ns.standard_vpa(name, owner, mode="InPlace")
     await rig.recommend_cpu(name, "100m")
-    for index in range(REPLICAS):
-        pod = await rig.ns.create(POD, realistic_pod(owner, index))
-        await rig.ns.patch(POD, pod, {"status": running_status(pod)}, "status")
+    await copier.copy_for(owner, REPLICAS)
 
 
 async def _measure(rig: Rig) -> Sample:
@@ -66,7 +68,7 @@ async def _measure(rig: Rig) -> Sample:
     async def change_readiness(index: int) -> None:
         """A change that the rules can see, so that the pod's VPA is planned again."""
         ready = {"type": "Ready", "status": "True", "lastTransitionTime": format_time(time.time() - index)}
-        pod = f"w{index % (SIZES[0] // REPLICAS)}-{index // (SIZES[0] // REPLICAS)}"
+        pod = pod_name(workload_name(index % (SIZES[0] // REPLICAS)), index // (SIZES[0] // REPLICAS))
         await rig.ns.patch(POD, pod, {"status": {"conditions": [ready]}}, "status")
 
     await each(range(EVENTS), change_readiness, 2)

@@ -8,9 +8,17 @@ from podfit.api.times import format_time
 from tests.harness import container, objects
 
 
+def workload_name(number: int) -> str:
+    return f"shop{number:05}"
+
+
+def pod_name(workload: str, index: int) -> str:
+    return f"{workload}-{index:03}"
+
+
 def realistic_pod(owner: Json, index: int) -> Json:
     app = owner["metadata"]["name"]
-    name = f"{app}-{index}"
+    name = pod_name(app, index)
     probe = {"httpGet": {"path": "/healthz", "port": 8080}, "periodSeconds": 10}
     env = [{"name": f"SETTING_{number}", "value": secrets.token_hex(16)} for number in range(14)]
     common = {"readinessProbe": probe, "volumeMounts": [{"name": "config", "mountPath": "/etc/config"}]}
@@ -21,7 +29,7 @@ def realistic_pod(owner: Json, index: int) -> Json:
         labels={"app": app, "app.kubernetes.io/part-of": "shop", "version": "v1.2.3", "instance": name},
         annotations={"checksum/config": secrets.token_hex(32), "network-status": secrets.token_hex(300)},
         containers=[container(env=env, args=["--serve", "--port=8080"], **common), container("proxy", **common)],
-        pod_spec={"nodeName": f"node-{secrets.randbelow(500)}", "volumes": [{"name": "config", "emptyDir": {}}]},
+        pod_spec={"nodeName": "node-000", "volumes": [{"name": "config", "emptyDir": {}}]},
     )
     return pod
 
