@@ -81,11 +81,7 @@ def summarize_quota(raw: Json) -> Quota:
 
     def room(resource: str, side: str) -> int | None:
         names = [f"{side}.{resource}", resource] if side == "requests" else [f"{side}.{resource}"]
-        left = [
-            (amount(resource, hard[n]) or 0) - (amount(resource, used.get(n)) or 0)
-            for n in names
-            if n in hard
-        ]
+        left = [(amount(resource, hard[n]) or 0) - (amount(resource, used.get(n)) or 0) for n in names if n in hard]
         return min(left, default=None)
 
     return Quota(raw["metadata"]["name"], Size(*(room(*each) for each in FIELDS)))
@@ -99,9 +95,7 @@ def summarize_node(raw: Json) -> Size:
 def summarize_hpa(raw: Json) -> Hpa:
     spec = raw["spec"]
     target = spec["scaleTargetRef"]
-    sources = [
-        each.get("resource") or each.get("containerResource") or {} for each in spec.get("metrics") or ()
-    ]
+    sources = [each.get("resource") or each.get("containerResource") or {} for each in spec.get("metrics") or ()]
     resources = {each["name"] for each in sources if each.get("target", {}).get("type") == "Utilization"}
     ref = Ref(target.get("apiVersion", ""), target["kind"], target["name"])
     return Hpa(raw["metadata"]["name"], ref, tuple(sorted(resources)))
@@ -118,13 +112,9 @@ def summarize_lease(raw: Json) -> Lease:
 def _limits(item: Json) -> Limits:
     def amounts(name: str) -> Amounts:
         values = item.get(name) or {}
-        return {
-            resource: amount(resource, values[resource]) or 0 for resource in RESOURCES if resource in values
-        }
+        return {resource: amount(resource, values[resource]) or 0 for resource in RESOURCES if resource in values}
 
-    ratios = {
-        name: Quantity.parse(value).millis for name, value in (item.get("maxLimitRequestRatio") or {}).items()
-    }
+    ratios = {name: Quantity.parse(value).millis for name, value in (item.get("maxLimitRequestRatio") or {}).items()}
     return Limits(amounts("min"), amounts("max"), amounts("default"), ratios)
 
 

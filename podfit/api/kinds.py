@@ -56,14 +56,10 @@ BUILT_IN_WORKLOADS = (
 )
 
 _AUTOSCALING = "autoscaling.katalyst.kubewharf.io"
-KATALYST_VPA = Kind(
-    _AUTOSCALING, "v1alpha1", "katalystverticalpodautoscalers", "KatalystVerticalPodAutoscaler"
-)
+KATALYST_VPA = Kind(_AUTOSCALING, "v1alpha1", "katalystverticalpodautoscalers", "KatalystVerticalPodAutoscaler")
 RECOMMENDATION = Kind(
     _AUTOSCALING, "v1alpha1", "verticalpodautoscalerrecommendations", "VerticalPodAutoscalerRecommendation"
 )
-SPD = Kind(
-    "workload.katalyst.kubewharf.io", "v1alpha1", "serviceprofiledescriptors", "ServiceProfileDescriptor"
-)
+SPD = Kind("workload.katalyst.kubewharf.io", "v1alpha1", "serviceprofiledescriptors", "ServiceProfileDescriptor")
 CNC = Kind("config.katalyst.kubewharf.io", "v1alpha1", "customnodeconfigs", "CustomNodeConfig", False)
 STANDARD_VPA = Kind("autoscaling.k8s.io", "v1", "verticalpodautoscalers", "VerticalPodAutoscaler")

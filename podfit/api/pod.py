@@ -128,9 +128,7 @@ def summarize_pod(raw: Json) -> Pod:
     statuses = {each.get("name"): each for each in app_statuses + (status.get("initContainerStatuses") or [])}
     containers = [_container(each, "app", statuses) for each in spec.get("containers") or ()]
     for each in spec.get("initContainers") or ():
-        containers.append(
-            _container(each, "sidecar" if each.get("restartPolicy") == "Always" else "init", statuses)
-        )
+        containers.append(_container(each, "sidecar" if each.get("restartPolicy") == "Always" else "init", statuses))
 
     conditions = {each["type"]: each for each in status.get("conditions") or ()}
     ready = conditions.get("Ready", {})
@@ -182,9 +180,7 @@ def _container(spec: Json, role: str, statuses: dict[str, Json]) -> Container:
         actual=None if actual is None else Size.of(actual.get("requests"), actual.get("limits")),
         role=role,
         running="running" in state,
-        restarts_for=tuple(
-            each["resourceName"] for each in policies if each["restartPolicy"] == "RestartContainer"
-        ),
+        restarts_for=tuple(each["resourceName"] for each in policies if each["restartPolicy"] == "RestartContainer"),
         restarts=status.get("restartCount", 0),
         ended_at=ended_at,
         oom_killed=ended.get("reason") == "OOMKilled",

@@ -33,9 +33,7 @@ class Size(NamedTuple):
         return self.cpu_limit if resource == "cpu" else self.memory_limit
 
     def with_resource(self, resource: str, request: int | None, limit: int | None) -> Size:
-        return (
-            Size(request, limit, *self[2:]) if resource == "cpu" else Size(self[0], self[1], request, limit)
-        )
+        return Size(request, limit, *self[2:]) if resource == "cpu" else Size(self[0], self[1], request, limit)
 
     def overlaid(self, other: Size) -> Size:
         return Size(*(mine if theirs is None else theirs for mine, theirs in zip(self, other, strict=True)))

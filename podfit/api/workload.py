@@ -68,13 +68,9 @@ def summarize_workload(kind: Kind, raw: Json) -> Workload:
         owner=controller_of(metadata),
         labels=shared_map(metadata.get("labels")),
         annotations=_short(annotations),
-        template_annotations=_short(_field(spec, "template", "metadata", "annotations"))
-        if has_template
-        else None,
+        template_annotations=_short(_field(spec, "template", "metadata", "annotations")) if has_template else None,
         selector=selector,
-        katalyst_selector=selector
-        if override is None
-        else _selector(f"annotation {keys.SELECTOR}", override),
+        katalyst_selector=selector if override is None else _selector(f"annotation {keys.SELECTOR}", override),
         replicas=_replicas(kind, raw),
         runs_standard_updater=kind == DEPLOYMENT and _runs_standard_updater(raw),
         deleting=bool(metadata.get("deletionTimestamp")),

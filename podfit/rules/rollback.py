@@ -8,8 +8,9 @@ from podfit.rules.changes import cuts_memory, memory_direction, moved, sizes_of
 from podfit.rules.draft import Context, Draft
 from podfit.rules.health import harm_to, is_changed, killed_by_cut, oom_cause
 from podfit.rules.plan import Notice
-from podfit.rules.pod_decision import evict, follow, nearest_accepted, progress_of, resize
+from podfit.rules.pod_decision import evict, follow, progress_of, resize
 from podfit.rules.reasons import Reason
+from podfit.rules.withdrawal import nearest_accepted
 
 
 def reject_if_harmful(context: Context, drafts: list[Draft]) -> None:

@@ -59,8 +59,6 @@ class Etcd(Server):
 
     async def _call(self, method: str, body: Json) -> Json:
         url, timeout = f"{self.url}/v3/{method}", aiohttp.ClientTimeout(total=10)
-        async with aiohttp.request(
-            "POST", url, json=body, timeout=timeout, raise_for_status=True
-        ) as response:
+        async with aiohttp.request("POST", url, json=body, timeout=timeout, raise_for_status=True) as response:
             reply: Json = await response.json()
             return reply

@@ -126,9 +126,7 @@ class Workspace:
             process_group=0,
         )
 
-    def spawn(
-        self, name: str, command: Sequence[str | Path], env: Mapping[str, str] | None = None
-    ) -> Process:
+    def spawn(self, name: str, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Process:
         log_file = self.directory / f"{name}-{len(self._children)}.log"
         with log_file.open("wb") as log:
             try:

@@ -54,9 +54,7 @@ class FaultProxy:
         self.cut_watches()
         await self._cleanup.aclose()
 
-    def fail(
-        self, code: int, *, message: str = "", retry_after: int | None = None, **match: Unpack[Match]
-    ) -> Rule:
+    def fail(self, code: int, *, message: str = "", retry_after: int | None = None, **match: Unpack[Match]) -> Rule:
         """Answers with a Kubernetes Status instead of forwarding."""
         return self._add(Rule(Failure(code, message, retry_after), **match))
 
@@ -120,15 +118,11 @@ class FaultProxy:
                     self._stalled.add(request)
         return await self._forward(incoming, request, lose_reply=False)
 
-    async def _forward(
-        self, incoming: web.BaseRequest, request: Request, *, lose_reply: bool
-    ) -> web.StreamResponse:
+    async def _forward(self, incoming: web.BaseRequest, request: Request, *, lose_reply: bool) -> web.StreamResponse:
         url = URL(self._sandbox.api_server.url + incoming.raw_path, encoded=True)
         headers = {name: incoming.headers[name] for name in _REQUEST_HEADERS if name in incoming.headers}
         try:
-            async with self._upstream.request(
-                request.method, url, headers=headers, data=request.body
-            ) as reply:
+            async with self._upstream.request(request.method, url, headers=headers, data=request.body) as reply:
                 request.code = reply.status
                 headers = {name: reply.headers[name] for name in _RESPONSE_HEADERS if name in reply.headers}
                 if lose_reply:

@@ -131,6 +131,5 @@ def _denial(request: Request) -> str:
         verb = "watch" if request.is_watch else "list"
     subject = f'{plural} "{name}"' if name else plural
     return (
-        f'{subject} is forbidden: User "podfit" cannot {verb} resource "{plural}{subresource}"'
-        f' in API group "{group}"'
+        f'{subject} is forbidden: User "podfit" cannot {verb} resource "{plural}{subresource}" in API group "{group}"'
     )

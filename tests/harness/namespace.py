@@ -110,9 +110,7 @@ class Namespace:
     async def katalyst_vpa(self, name="web", target=None, *, requests=None, limits=None, **options):
         """Takes the options of `objects.katalyst_vpa`. `requests` and `limits` set a first target."""
         created = await self.create(KATALYST_VPA, objects.katalyst_vpa(name, target, **options))
-        return (
-            await self.set_target(name, requests=requests, limits=limits) if requests or limits else created
-        )
+        return await self.set_target(name, requests=requests, limits=limits) if requests or limits else created
 
     async def set_target(self, vpa="web", *, requests=None, limits=None, container="app", pod=None):
         """Sets one container's target, for one pod or for all, and keeps the other targets."""
@@ -177,9 +175,7 @@ class Namespace:
         status = (await self.get(kind, name)).get("status", {})
         return {condition["type"]: condition for condition in status.get("conditions") or ()}
 
-    async def wait_for_condition(
-        self, name, type, status="True", *, reason=None, kind=KATALYST_VPA, timeout=60
-    ):
+    async def wait_for_condition(self, name, type, status="True", *, reason=None, kind=KATALYST_VPA, timeout=60):
         async def reached():
             condition = (await self.conditions(name, kind))[type]
             assert condition["status"] == status and reason in (None, condition.get("reason")), condition
@@ -207,6 +203,4 @@ class Namespace:
 
 
 def _replace(entries, key, new):
-    return sorted(
-        [*(entry for entry in entries if entry[key] != new[key]), new], key=lambda entry: entry[key]
-    )
+    return sorted([*(entry for entry in entries if entry[key] != new[key]), new], key=lambda entry: entry[key])

@@ -97,9 +97,7 @@ class PodfitFactory:
         self.cluster_name = ns.name
         self.started = []
 
-    async def __call__(
-        self, command="run", *flags, env=None, kubeconfig=None, ns=None, scoped=True, wait=True
-    ):
+    async def __call__(self, command="run", *flags, env=None, kubeconfig=None, ns=None, scoped=True, wait=True):
         """`ns` picks another namespace and its sandbox. With `scoped=False` all namespaces are served."""
         ns = ns or self._ns
         defaults = {"--cluster-name": self.cluster_name}
@@ -108,8 +106,6 @@ class PodfitFactory:
         given = {str(flag).partition("=")[0] for flag in flags}
         added = [word for flag, value in defaults.items() if flag not in given for word in (flag, value)]
         identity = {"KUBECONFIG": kubeconfig or ns.sandbox.kubeconfig_for("podfit")}
-        podfit = Podfit(
-            self._workspace, [command, *flags, *added], environment(ns.sandbox.env, identity, env)
-        )
+        podfit = Podfit(self._workspace, [command, *flags, *added], environment(ns.sandbox.env, identity, env))
         self.started.append(podfit)
         return await podfit.start(wait=wait)

@@ -67,9 +67,7 @@ async def test_an_upgrade_under_running_pods_brings_resizing(own_sandbox):
 
 
 async def test_a_small_node_on_a_bare_server_through_a_restart_and_a_compaction(own_sandbox):
-    sandbox = await own_sandbox(
-        "1.33", crds=[], controller_manager=False, temporal=False, capacity={"cpu": "1"}
-    )
+    sandbox = await own_sandbox("1.33", crds=[], controller_manager=False, temporal=False, capacity={"cpu": "1"})
     ns = await Namespace.fresh(sandbox)
     _, vpa = await ns.apply(standard_vpa_crd(), objects.standard_vpa(spec={"unheardOf": 1}))
     assert (await ns.get(STANDARD_VPA, vpa))["spec"]["unheardOf"] == 1

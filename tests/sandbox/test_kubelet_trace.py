@@ -65,9 +65,7 @@ def as_recorded(pod):
     recorded = {
         "phase": status["phase"],
         "observedGeneration": status.get("observedGeneration"),
-        "conditions": [
-            without_times(c) for c in status.get("conditions", ()) if c["type"] in RECORDED_CONDITIONS
-        ],
+        "conditions": [without_times(c) for c in status.get("conditions", ()) if c["type"] in RECORDED_CONDITIONS],
         "container": {k: without_times(v) for k, v in container.items() if k in RECORDED_FIELDS and v != {}},
     }
     return {"generation": pod["metadata"]["generation"], "spec": size(pod), "status": recorded}

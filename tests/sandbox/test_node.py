@@ -18,9 +18,7 @@ async def pod_where(ns, check, name="solo"):
 
 async def settled(ns, name="solo"):
     """The pod, once the node has seen its present generation and done all that it will."""
-    await pod_where(
-        ns, lambda pod: pod["status"]["observedGeneration"] == pod["metadata"]["generation"], name
-    )
+    await pod_where(ns, lambda pod: pod["status"]["observedGeneration"] == pod["metadata"]["generation"], name)
     await ns.sandbox.node.idle()
     return await ns.get(POD, name)
 
@@ -37,9 +35,7 @@ async def test_workloads_run_and_deleted_pods_are_replaced(ns):
     await ns.workload(DAEMON_SET, "agent")
     former = await ns.get(POD, "db-0")
     await ns.delete(POD, "db-0")
-    await pod_where(
-        ns, lambda pod: is_ready(pod) and pod["metadata"]["uid"] != former["metadata"]["uid"], "db-0"
-    )
+    await pod_where(ns, lambda pod: is_ready(pod) and pod["metadata"]["uid"] != former["metadata"]["uid"], "db-0")
     assert len(await ns.pods()) == 4
 
 

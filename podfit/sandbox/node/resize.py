@@ -46,9 +46,7 @@ def actuate(draft: StatusDraft, allocation: Allocation, faults: Faults, now: flo
         containers[name].setdefault("resources", resources)
         if requests := resources.get("requests"):
             containers[name]["allocatedResources"] = requests
-    changing = {
-        name: new for name, new in allocation.resources.items() if containers[name]["resources"] != new
-    }
+    changing = {name: new for name, new in allocation.resources.items() if containers[name]["resources"] != new}
 
     if changing and not announced:
         draft.drop_condition(RESIZE_IN_PROGRESS)

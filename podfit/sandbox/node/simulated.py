@@ -122,9 +122,7 @@ class SimulatedNode:
         names = [pod] if pod else [p["metadata"]["name"] for p in await self._kube.list_all(POD, namespace)]
         for name in names:
             try:
-                await self._kube.patch(
-                    POD, namespace, name, {"status": {"message": str(time.time())}}, "status"
-                )
+                await self._kube.patch(POD, namespace, name, {"status": {"message": str(time.time())}}, "status")
             except NotFound:
                 if pod:
                     raise
@@ -204,6 +202,4 @@ class SimulatedNode:
     async def _write_status(self, pod: Json, status: Json) -> None:
         metadata = pod["metadata"]
         body = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": status}
-        self._cache.refresh(
-            await self._kube.patch(POD, metadata["namespace"], metadata["name"], body, "status")
-        )
+        self._cache.refresh(await self._kube.patch(POD, metadata["namespace"], metadata["name"], body, "status"))
