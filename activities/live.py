@@ -6,7 +6,7 @@ from podfit.api.base import Json
 from podfit.api.kinds import POD, Kind
 from podfit.api.meta import is_object_name
 from podfit.api.pod import Pod
-from podfit.kube.client import MERGE, KubeClient
+from podfit.kube.client import FROM_CACHE, MERGE, KubeClient
 from podfit.kube.errors import Refused
 from podfit.kube.mirror import Mirror
 from podfit.rules.cluster import ClusterState
@@ -26,12 +26,13 @@ class LiveView:
             self.state.store(kind).add(raw)
         return raw
 
-    async def read_pods(self, namespace: str, *, labels: str = "", fields: str = "") -> list[Pod]:
+    async def read_pods(self, namespace: str, *, labels: str = "", fields: str = "", few: bool) -> list[Pod]:
+        """If a list of a `few` lags, the bridge sees that the work is undone."""
         scope = self._mirror.scope
         query = {"labelSelector": ",".join(filter(None, (labels, scope.label_selector))), "fieldSelector": fields}
         return [
             self.state.pods.add(raw)
-            async for page in self._kube.pages(POD, namespace, query)
+            async for page in self._kube.pages(POD, namespace, {**query, **FROM_CACHE} if few else query)
             for raw in page.get("items") or ()
             if scope.covers(raw["metadata"]["namespace"])
         ]

@@ -27,7 +27,7 @@ class NodeCacheSteps:
         if not await view.read(CNC, "", key.name):
             return "The CustomNodeConfig is gone"
         # A node can have a hundred SPDs, so they come from the watches. The bridge sees it if one lagged.
-        for pod in await view.read_pods(scope.namespace, fields=f"spec.nodeName={key.name}"):
+        for pod in await view.read_pods(scope.namespace, fields=f"spec.nodeName={key.name}", few=True):
             view.borrow(SPD, pod.namespace, pod.annotations.get(keys.SPD_NAME, ""))
         entries = plan_node_cache(key.name, view.state, self._options, scope.covers)
         if entries is None:

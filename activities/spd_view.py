@@ -12,7 +12,7 @@ from podfit.api import annotations as keys
 from podfit.api.kinds import SPD
 from podfit.api.meta import Ref
 from podfit.api.pod import Pod
-from podfit.kube.client import KubeClient
+from podfit.kube.client import FEW_PODS, KubeClient
 from podfit.kube.mirror import Mirror
 from podfit.rules.spd.lookup import spds_targeting
 from podfit.rules.spd.options import SpdOptions
@@ -43,13 +43,13 @@ async def read_profile(kube: KubeClient, mirror: Mirror, key: Key) -> LiveView:
 async def read_its_pods(view: LiveView, key: Key, options: SpdOptions) -> None:
     namespace, spd = key.namespace, view.state.spds.get(key.namespace, key.name)
     if spd and has_lost_its_workload(spd, view.state, options):
-        selectors = {""}  # Nothing but their annotation tells which pods were its.
+        selectors = {"": False}  # Nothing but their annotation tells which pods were its.
     else:
-        usable = (each.katalyst_selector for each in workloads_for(namespace, key.name, view.state))
-        selectors = {selector.text for selector in usable if not selector.problem}
+        usable = (each for each in workloads_for(namespace, key.name, view.state) if not each.katalyst_selector.problem)
+        selectors = {each.katalyst_selector.text: each.replicas in range(FEW_PODS + 1) for each in usable}
     pods: list[Pod] = []
-    for selector in selectors:
-        pods += await view.read_pods(namespace, labels=selector)
+    for selector, few in selectors.items():
+        pods += await view.read_pods(namespace, labels=selector, few=few)
     for owner in {pod.owner for pod in pods if pod.owner}:
         await _read_chain(view, namespace, owner)
     for other in {pod.annotations.get(keys.SPD_NAME, "") for pod in pods if not pod.owner} - {key.name}:

@@ -12,14 +12,12 @@ from temporalio import activity
 from activities.key import Key
 from activities.vpa_payloads import Fetched, PageRequest, Planned, PlanRequest, PodPage
 from podfit import metrics
-from podfit.api import annotations as keys
-from podfit.api.base import Json
 from podfit.api.kinds import POD
 from podfit.api.meta import is_object_name
-from podfit.api.pod import Pod, summarize_pod
+from podfit.api.pod import summarize_pod
 from podfit.api.vpa import Flavor, Vpa
 from podfit.api.workload import Workload, summarize_workload
-from podfit.kube.client import PAGE_SIZE, KubeClient, Query
+from podfit.kube.client import FEW_PODS, FROM_CACHE, PAGE_SIZE, KubeClient, Query
 from podfit.kube.errors import NotServed
 from podfit.kube.mirror import Mirror
 from podfit.rules.katalyst_current import resource_lists
@@ -29,9 +27,6 @@ from podfit.rules.planner import plan
 from podfit.rules.situation import PodSet, Subject, pod_set, surroundings_of
 from podfit.rules.translate import translate
 from podfit.rules.upkeep import Upkeep, plan_upkeep
-
-# Lists from the API server's cache are not paged, so they are only for workloads this small.
-_SMALL_WORKLOAD = 100
 
 
 async def read_vpa(kube: KubeClient, flavor: Flavor, namespace: str, name: str) -> Vpa | None:
@@ -75,14 +70,11 @@ class VpaReading:
         vpa, (workload, selector, _) = request.subject.vpa, request.subject.match
         if workload is None:
             return PodPage(pods=PodSet())
-        pods, token = None, ""
-        if not request.token and self._may_lag(vpa, workload):
-            pods, _ = await self._page(workload, selector, {"resourceVersion": "0"})
-        if pods is None or any(_is_delicate(pod) for pod in pods):
-            pods, token = await self._page(workload, selector, {"limit": PAGE_SIZE, "continue": request.token})
-        found = await self._mirror.with_scales(lambda: pod_set(vpa, pods, self._state))
-        # Labels have done their job, and would only swell the history.
-        return PodPage(pods=replace(found, pods=[pod._replace(labels={}) for pod in found.pods]), token=token)
+        if not request.token and workload.replicas in range(FEW_PODS + 1):
+            page = await self._page(vpa, workload, selector, FROM_CACHE)
+            if self._may_lag(request.subject, page.pods):
+                return page
+        return await self._page(vpa, workload, selector, {"limit": PAGE_SIZE, "continue": request.token})
 
     @activity.defn
     async def filter_by_policy(self, request: PlanRequest) -> Planned:
@@ -102,23 +94,19 @@ class VpaReading:
         raw = await self._kube.find(kind, vpa.namespace, vpa.target.name)
         return summarize_workload(kind, raw) if raw else None
 
-    def _may_lag(self, vpa: Vpa, workload: Workload) -> bool:
-        """A consistent list makes an older etcd decode every pod of the namespace. A slightly old one is
-        enough while each write is guarded by its own pod's version, and no budget or stage is counted.
+    def _may_lag(self, subject: Subject, pods: PodSet) -> bool:
+        """A slightly old list is enough while each write is guarded by its own pod's version,
+        and no budget, stage or replacement is counted from it.
         """
-        small = workload.replicas is not None and workload.replicas <= _SMALL_WORKLOAD
-        staged = self._options.stages != "none" or bool({keys.STAGES, keys.SOAK} & vpa.annotations.keys())
-        return small and not (staged or vpa.mode.evicts or any(rule.restart for rule in vpa.rules.values()))
+        decided = plan(subject, pods, self._options, time.time())
+        return not (decided.rollout or decided.state is not None or any(step.disruptive for step in decided.steps))
 
-    async def _page(self, workload: Workload, selector: str, query: Query) -> tuple[list[Pod], str]:
+    async def _page(self, vpa: Vpa, workload: Workload, selector: str, query: Query) -> PodPage:
         labels = ",".join(filter(None, (selector, self._mirror.scope.label_selector)))
-        page: Json = await self._kube.request(
-            "GET", POD.path(workload.namespace), query={"labelSelector": labels, **query}
-        )
-        pods = map(summarize_pod, page.get("items") or ())
-        selected = [pod for pod in pods if belongs_to(pod, workload, selector, self._state)]
-        return selected, page["metadata"].get("continue", "")
-
-
-def _is_delicate(pod: Pod) -> bool:
-    return any(each.restarts_for or each.oom_killed for each in pod.containers)
+        page = await self._kube.request("GET", POD.path(workload.namespace), query={"labelSelector": labels, **query})
+        listed = map(summarize_pod, page.get("items") or ())
+        selected = [pod for pod in listed if belongs_to(pod, workload, selector, self._state)]
+        found = await self._mirror.with_scales(lambda: pod_set(vpa, selected, self._state))
+        # Labels have done their job, and would only swell the history.
+        pods = replace(found, pods=[pod._replace(labels={}) for pod in found.pods])
+        return PodPage(pods=pods, token=page["metadata"].get("continue", ""))

@@ -28,6 +28,11 @@ PAGE_SIZE = 500
 
 Query = Mapping[str, str | int | None]
 
+# A consistent list makes an older etcd decode every pod of the namespace. One from the API server's cache
+# is cheap, but may be a moment old and is not paged, so it is only for about this many objects.
+FROM_CACHE: Query = {"resourceVersion": "0", "limit": None}
+FEW_PODS = 100
+
 _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
 _log = logging.getLogger(__name__)
 _tracer = trace.get_tracer("podfit")
