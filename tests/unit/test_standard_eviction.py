@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from podfit.api import kinds
 from podfit.api.meta import Ref
 from podfit.api.workload import summarize_scale
+from tests.harness import objects
 from tests.unit.standard_cases import NAMESPACE, SIZED, World, resources_of
 
 ALONE = {"update_policy": {"minReplicas": 1}}
@@ -131,6 +132,22 @@ def test_an_unsized_replacement_stops_evictions_until_a_later_pod_is_sized():
     assert world.sync().steps == []
     world.run(world.admit())
     assert world.plan().steps
+
+
+def test_a_target_that_moved_twice_does_not_make_a_replacement_look_unsized():
+    world = World(3).vpa()
+    world.sync()
+    replacement = world.recommend(objects.recommendation({"cpu": "300m"})).admit()
+    world.run(replacement)
+    decided = world.recommend(objects.recommendation({"cpu": "600m"})).sync()
+    assert (len(decided.steps), decided.notices) == (1, [])
+
+
+def test_a_scale_up_that_the_watch_has_not_shown_does_not_widen_the_budget():
+    world = World(4).vpa()
+    for _ in range(4):
+        world.run(world.new_pod())
+    assert len(world.plan().steps) == 4
 
 
 @pytest.mark.parametrize("recovers", [True, False])

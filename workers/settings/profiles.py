@@ -46,7 +46,7 @@ def _matchers(text: str) -> None:
 
 
 def _size(text: str) -> None:
-    if Quantity.parse(text).nanos <= 0:
+    if Quantity.parse_exact(text).nanos <= 0:
         raise ValueError(f"{text!r} is not above zero")
 
 
