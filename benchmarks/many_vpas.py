@@ -1,16 +1,17 @@
 """Many small VPAs, where Temporal is what costs: throughput, latency and Temporal Cloud actions."""
 
+import os
 import secrets
 import sys
 import time
+from collections import Counter
 from collections.abc import AsyncIterator
 from functools import partial
 from statistics import median
 
 from benchmarks.empty_workflow import TASK_QUEUE
 from benchmarks.report import Row, p99, ratio_row
-from benchmarks.rig import Rig, each, fresh_rig
-from podfit.sandbox.process import Process
+from benchmarks.rig import Rig, cpu_counted, each, fresh_rig
 from tests.harness.actions import cloud_actions
 from tests.harness.runner import environment
 
@@ -21,18 +22,27 @@ NAMES = [f"w{index}" for index in range(VPAS)]
 
 async def many(runs: int) -> AsyncIterator[Row]:
     async with fresh_rig() as rig:
-        await _fleet(rig, NAMES)
-        ours, baseline = [], []
+        pids = await _fleet(rig, NAMES)
+        ours, baseline, our_cpu, baseline_cpu = [], [], Counter[str](), Counter[str]()
         for run in range(runs):
             await rig.settle()
             await rig.sandbox.node.pause()
             began = time.perf_counter()
-            await each(NAMES, lambda _: _empty_workflow(rig), VPAS)
+            with cpu_counted(pids, baseline_cpu):
+                await each(NAMES, lambda _: _empty_workflow(rig), VPAS)
             baseline.append(time.perf_counter() - began)
             cpu = f"{101 + run}m"
             change = partial(each, NAMES, partial(rig.set_cpu, cpu=cpu))
-            ours.append(await rig.time_until_patched(change, cpu, 3 * VPAS))
+            with cpu_counted(pids, our_cpu):
+                ours.append(await rig.time_until_patched(change, cpu, 3 * VPAS))
         yield ratio_row("500 VPAs of 3 pods, all changed at once", ours, baseline, 3)
+        profiles = (
+            ", ".join(
+                f"{name} {ms:.0f}" for name, used in spent.most_common() if (ms := 1000 * used / runs / VPAS) >= 1
+            )
+            for spent in (our_cpu, baseline_cpu)
+        )
+        yield Row("Milliseconds of CPU for each of those", *profiles)
 
 
 async def latency(runs: int) -> AsyncIterator[Row]:
@@ -78,15 +88,24 @@ async def actions(runs: int) -> AsyncIterator[Row]:
             )
 
 
-async def _fleet(rig: Rig, names: list[str]) -> Process:
+async def _fleet(rig: Rig, names: list[str]) -> dict[str, int]:
     await rig.deployments(names, 3)
     await each(names, rig.ns.katalyst_vpa)
-    await rig.podfit("bridge")
-    await rig.podfit("worker")
+    bridge, worker = await rig.podfit("bridge"), await rig.podfit("worker")
     command = [sys.executable, "-m", "benchmarks.empty_workflow"]
-    worker = rig.workspace.spawn("empty", command, environment(rig.sandbox.env))
+    empty = rig.workspace.spawn("empty", command, environment(rig.sandbox.env))
     await _empty_workflow(rig)
-    return worker
+    sandbox = rig.sandbox
+    processes = {
+        "Temporal": sandbox.temporal.process,
+        "API server": sandbox.api_server.process,
+        "etcd": sandbox.etcd.process,
+        "controller manager": sandbox.controller_manager.process,
+        "bridge": bridge.process,
+        "worker": worker.process,
+        "empty worker": empty,
+    }
+    return {name: process.pid for name, process in processes.items() if process} | {"benchmark": os.getpid()}
 
 
 async def _empty_workflow(rig: Rig) -> float:

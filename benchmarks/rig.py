@@ -3,8 +3,9 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -115,6 +116,13 @@ async def each(items: Iterable[T], work: Callable[[T], Awaitable[object]], at_on
 def cpu_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+@contextmanager
+def cpu_counted(pids: dict[str, int], into: Counter[str]) -> Iterator[None]:
+    before = {name: cpu_seconds(pid) for name, pid in pids.items()}
+    yield
+    into.update({name: cpu_seconds(pid) - before[name] for name, pid in pids.items()})
 
 
 def resident_kib(pid: int) -> int:

@@ -75,6 +75,8 @@ async def serve(process: Process, settings: Settings, *, bridge: bool, worker: b
             process.spawn(poller)
     # What is loaded by now stays, so the collector need not walk it again and again.
     gc.freeze()
+    # A pass makes thousands of short-lived objects and hardly a cycle; the default of 700 collects many times in each.
+    gc.set_threshold(50_000)
     _log.info(
         "serving %s (Kubernetes %s) as cluster %s, with Temporal at %s",
         *(runtime.kube.server, runtime.state.server.version, cluster, link.address),

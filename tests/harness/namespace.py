@@ -154,7 +154,7 @@ class Namespace:
         return [size(pod, container) for pod in await self.pods(app)]
 
     async def running_sizes(self, app=None, container=None):
-        return [running_size(pod, container) for pod in await self.pods(app)]
+        return [running_size(pod, container) or {} for pod in await self.pods(app)]
 
     async def wait_for_size(self, app=None, *, requests=None, limits=None, container=None, timeout=60):
         """Waits until every pod has these values in both spec and status. Other values are not compared."""

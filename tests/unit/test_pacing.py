@@ -16,6 +16,12 @@ def test_the_same_need_is_repeated_at_growing_intervals_whatever_its_pods():
     assert times == [0, 5, 15, 35, 75, 155, 315, 615, 915]
 
 
+def test_a_key_in_a_burst_gets_longer_before_its_first_repeat():
+    pacing = Pacing(since=0)
+    pacing.sent(need(), 0, others=500)
+    assert pacing.send_at(need()) == 55
+
+
 def test_news_goes_at_once():
     pacing = Pacing(since=0)
     pacing.sent(need(), 0)

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -38,12 +40,13 @@ def test_a_material_change_starts_again_and_keeps_the_first_way_back():
     assert cluster.values("requests", "cpu") == ["100m"] * 4
 
 
-@QUICK
-@given(st.lists(st.floats(0.95, 1.05), min_size=90, max_size=90))
-def test_a_target_nudged_every_minute_still_reaches_every_pod(nudges):
-    cluster, cpu = ToyCluster(annotations=STAGED, limits=None), 5000.0
-    for nudge in nudges:
-        cpu *= nudge
+@pytest.mark.parametrize(
+    ("seed", "lowest", "highest"), [(1, 0.95, 1.05), (2, 1.02, 1.05), (3, 0.96, 0.99), (4, 1, 1.01)]
+)
+def test_a_target_nudged_every_minute_still_reaches_every_pod(seed, lowest, highest):
+    cluster, cpu, chance = ToyCluster(annotations=STAGED, limits=None), 5000.0, random.Random(seed)
+    for _ in range(90):
+        cpu *= chance.uniform(lowest, highest)
         cluster.target(requests={"cpu": f"{round(cpu)}m"})
         cluster.sync(after=60)
         cluster.sync()

@@ -49,6 +49,7 @@ class Dispatcher:
         self._entries: dict[Key, _Entry] = {}
         self._changed: deque[Key] = deque()
         self._routine: deque[Key] = deque()
+        self._undone: set[Key] = set()
         self._work_waiting = asyncio.Event()
 
     def add(self, controller: Controller) -> None:
@@ -140,7 +141,9 @@ class Dispatcher:
         outcome = "avoided"
         if need is None:
             entry.pacing = None
+            self._undone.discard(key)
         else:
+            self._undone.add(key)
             pacing = entry.pacing = entry.pacing or Pacing(since=now)
             if now >= pacing.send_at(need):
                 outcome = await self._send(key, entry, need, observed_at, signaller)
@@ -161,7 +164,7 @@ class Dispatcher:
         controller, pacing = self._controllers[key.kind], entry.pacing or Pacing(since=0)
         news = pacing.is_news(need)
         # Noted first, because the pass may have changed its pods before Temporal's answer is read.
-        pacing.sent(need, time.time())
+        pacing.sent(need, time.time(), others=len(self._undone) - 1)
         try:
             if not news and await signaller.is_busy(key, or_waiting=need.run_retries):
                 return "avoided"
