@@ -111,6 +111,8 @@ def _state_of(vpa: Vpa) -> tuple[VpaState, list[str]]:
     except ValueError:
         return VpaState(), [f"the unreadable annotation {keys.STATE}"]
     forgotten = [f"the rejection of its target ({state.rejected.cause})"] if state.rejected else []
+    if not state.rejected:
+        forgotten += [f"that a memory cut OOM-killed container {name}" for name in state.fatal_cuts]
     return state, forgotten + ([f"that pod {state.unsized.pod} came back unsized"] if state.unsized else [])
 
 

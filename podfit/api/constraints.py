@@ -38,10 +38,18 @@ class LimitRange(NamedTuple):
     pod: Limits = NO_LIMITS
 
 
+class QuotaScope(NamedTuple):
+    name: str
+    operator: str = "Exists"
+    values: tuple[str, ...] = ()
+
+
 class Quota(NamedTuple):
     name: str
     room: Size = UNSET
     """What is left of each amount that it limits."""
+    scopes: tuple[QuotaScope, ...] = ()
+    """It counts the pods that are in all of them."""
 
 
 class Hpa(NamedTuple):
@@ -76,7 +84,8 @@ def merge_limit_ranges(ranges: list[LimitRange]) -> LimitRange:
 
 
 def summarize_quota(raw: Json) -> Quota:
-    hard = (raw.get("spec") or {}).get("hard") or {}
+    spec = raw.get("spec") or {}
+    hard = spec.get("hard") or {}
     used = (raw.get("status") or {}).get("used") or {}
 
     def room(resource: str, side: str) -> int | None:
@@ -84,7 +93,10 @@ def summarize_quota(raw: Json) -> Quota:
         left = [(amount(resource, hard[n]) or 0) - (amount(resource, used.get(n)) or 0) for n in names if n in hard]
         return min(left, default=None)
 
-    return Quota(raw["metadata"]["name"], Size(*(room(*each) for each in FIELDS)))
+    scopes = [QuotaScope(name) for name in spec.get("scopes") or ()]
+    for each in (spec.get("scopeSelector") or {}).get("matchExpressions") or ():
+        scopes.append(QuotaScope(each["scopeName"], each["operator"], tuple(each.get("values") or ())))
+    return Quota(raw["metadata"]["name"], Size(*(room(*each) for each in FIELDS)), tuple(scopes))
 
 
 def summarize_node(raw: Json) -> Size:

@@ -96,6 +96,9 @@ class Pod(NamedTuple):
     resize: ResizeCondition | None = None
     windows: bool = False
     pod_level_resources: bool = False
+    priority_class: str = ""
+    has_deadline: bool = False
+    """What a quota's scope calls `Terminating`."""
 
     @property
     def live(self) -> bool:
@@ -156,6 +159,8 @@ def summarize_pod(raw: Json) -> Pod:
         resize=_resize_condition(conditions, metadata.get("generation")),
         windows=(spec.get("os") or {}).get("name") == "windows",
         pod_level_resources=bool(spec.get("resources")),
+        priority_class=intern(spec.get("priorityClassName") or ""),
+        has_deadline=spec.get("activeDeadlineSeconds") is not None,
     )
 
 

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from podfit.api import annotations as keys
 from podfit.api.base import ApiModel
 from podfit.api.pod import Pod
-from podfit.api.size import Sizes
+from podfit.api.size import Size, Sizes
 from podfit.api.vpa import Targets
 
 # Anyone who can edit the object can edit these.
@@ -82,6 +82,13 @@ class Rejection(ApiModel):
     cause: str
 
 
+class FatalCut(ApiModel):
+    """A container's memory target that got it OOM-killed."""
+
+    target: Size
+    former: Size
+
+
 class Wave(ApiModel):
     """Evictions whose replacements have yet to be seen."""
 
@@ -111,6 +118,8 @@ class VpaState(Record):
 
     rollout: Rollout | None = None
     rejected: Rejection | None = None
+    fatal_cuts: dict[str, FatalCut] = Field(default_factory=dict)
+    """By container. They outlast a rejection that a move of some other value has ended."""
     wave: Wave | None = None
     unsized: Unsized | None = None
     reported: list[str] = Field(default_factory=list)
@@ -119,7 +128,7 @@ class VpaState(Record):
     """Setbacks up to this time are forgiven."""
 
     def forced(self, now: float) -> "VpaState":
-        return self.model_copy(update={"rejected": None, "unsized": None, "forced_at": int(now)})
+        return self.model_copy(update={"rejected": None, "fatal_cuts": {}, "unsized": None, "forced_at": int(now)})
 
 
 def last_change_of(pod: Pod) -> LastChange | None:

@@ -10,10 +10,12 @@ from podfit.api.vpa import Goal, Mode, Vpa
 from podfit.rules.admission_targets import Choice, choose_targets
 from podfit.rules.admission_tickets import Ticket, Tickets
 from podfit.rules.cluster import ClusterState
-from podfit.rules.eviction import quota_refusal
+from podfit.rules.controls import read_controls
+from podfit.rules.fatal_cuts import withhold_cuts
 from podfit.rules.matching import winning_vpa
 from podfit.rules.options import Options
 from podfit.rules.qos import pod_totals
+from podfit.rules.quotas import quota_refusal
 from podfit.rules.refusals import creation_refusal, qos_change
 from podfit.rules.situation import limit_range_of
 from podfit.rules.sizing import size_as_proven, size_pod
@@ -46,7 +48,10 @@ def admit_pod(
         pod = pod._replace(annotations={k: v for k, v in pod.annotations.items() if k != keys.LAST_CHANGE})
     vpa = winning_vpa(pod, state)
     if vpa and (vpa.standard or _is_enabled(vpa, state)):
-        _size(admission, vpa, pod, choose_targets(vpa, pod, state, options, tickets, now), state, now)
+        controls = read_controls(vpa, options)
+        vpa, remembered = withhold_cuts(vpa, controls.state, options.pod_update_threshold)
+        choice = choose_targets(vpa, controls._replace(state=remembered), pod, state, options, tickets, now)
+        _size(admission, vpa, pod, choice, state, now)
     if spd_options and len(state.spds) and (name := spd_name_for(pod, state, spd_options)):
         admission.annotations[keys.SPD_NAME] = name
     return admission
@@ -67,9 +72,9 @@ def _size(admission: Admission, vpa: Vpa, pod: Pod, choice: Choice, state: Clust
         return
     own, quotas = pod.sizes, state.quotas.in_namespace(pod.namespace)
     obstacle = (None if vpa.standard else qos_change(pod, sizes)) or creation_refusal(pod, sizes, limit_range)
-    over_quota = quota_refusal(quotas, pod_totals(pod, sizes)) if quotas else None
+    over_quota = quota_refusal(quotas, pod, pod_totals(pod, sizes)) if quotas else None
     # An evicted pod holds its share of a quota until it has stopped. Its controller tries again, and the size fits.
-    if over_quota and not choice.wave and not quota_refusal(quotas, pod_totals(pod, {})):
+    if over_quota and not choice.wave and not quota_refusal(quotas, pod, pod_totals(pod, {})):
         obstacle = obstacle or over_quota
     if obstacle and sizes != own:
         admission.declined = f"{vpa.title}: {obstacle.detail}"

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from podfit.api.constraints import PAUSE_LEASE
 from podfit.api.pod import Pod
-from podfit.api.records import Rejection, Wave
+from podfit.api.records import FatalCut, Rejection, Wave
 from podfit.api.size import Sizes
 from podfit.api.vpa import Mode, Targets, Vpa
 from podfit.rules.admission_tickets import Ticket, Tickets
 from podfit.rules.changes import common_sizes, moved, outline, sizes_of
 from podfit.rules.cluster import ClusterState
-from podfit.rules.controls import read_controls
+from podfit.rules.controls import Controls
+from podfit.rules.fatal_cuts import with_cuts
 from podfit.rules.options import Options
 from podfit.rules.waves import GIVE_UP_SECONDS
 
@@ -30,13 +31,14 @@ class Choice(NamedTuple):
     """It may be such a replacement, and the cache has yet to show the eviction."""
 
 
-def choose_targets(vpa: Vpa, pod: Pod, state: ClusterState, options: Options, tickets: Tickets, now: float) -> Choice:
-    controls = read_controls(vpa, options)
+def choose_targets(
+    vpa: Vpa, controls: Controls, pod: Pod, state: ClusterState, options: Options, tickets: Tickets, now: float
+) -> Choice:
     rejected, rollout, wave = controls.state.rejected, controls.state.rollout, controls.state.wave
     # The planner leaves its state as it is while a VPA is held, so some of it may be long over.
     rollout = None if vpa.mode is Mode.INITIAL else rollout
     wave = wave if wave and now < wave.at + GIVE_UP_SECONDS else None
-    if rejected and _stands(rejected, vpa, pod, options):
+    if rejected and _stands(rejected, controls.state.fatal_cuts, vpa, pod, options):
         return Choice(proven=rejected.former, wave=wave)
 
     pause = state.leases.get(options.lease_namespace, PAUSE_LEASE)
@@ -55,8 +57,8 @@ def choose_targets(vpa: Vpa, pod: Pod, state: ClusterState, options: Options, ti
     return Choice(vpa.targets, wave=wave, unsure=unsure)
 
 
-def _stands(rejected: Rejection, vpa: Vpa, pod: Pod, options: Options) -> bool:
-    today = outline(vpa, [*rejected.targets, *(each.name for each in pod.containers)])
+def _stands(rejected: Rejection, cuts: dict[str, FatalCut], vpa: Vpa, pod: Pod, options: Options) -> bool:
+    today = with_cuts(outline(vpa, [*rejected.targets, *(each.name for each in pod.containers)]), cuts)
     return not moved(sizes_of(rejected.targets), sizes_of(today), options.pod_update_threshold)
 
 

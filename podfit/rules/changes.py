@@ -23,6 +23,10 @@ def moved(old: Sizes, new: Sizes, tolerance: float) -> bool:
     return False
 
 
+def memory_moved(old: Size, new: Size, tolerance: float) -> bool:
+    return moved({"": old.with_resource("cpu", None, None)}, {"": new.with_resource("cpu", None, None)}, tolerance)
+
+
 def sizes_of(targets: Targets) -> Sizes:
     return {name: goal.size for name, goal in targets.items()}
 

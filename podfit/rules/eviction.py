@@ -1,10 +1,10 @@
 """What forbids evicting one pod, whatever the budget says."""
 
-from podfit.api.constraints import Quota
 from podfit.api.pod import Pod
-from podfit.api.size import FIELDS, RESOURCES, Size, format_amount
+from podfit.api.size import RESOURCES, Size, format_amount
 from podfit.rules.draft import Context, Draft
 from podfit.rules.qos import pod_totals
+from podfit.rules.quotas import quota_refusal
 from podfit.rules.reasons import Reason
 from podfit.rules.refusals import Obstacle, creation_refusal
 
@@ -15,7 +15,7 @@ def eviction_obstacle(context: Context, draft: Draft, *, restoring: bool) -> Obs
         return obstacle
     return (
         creation_refusal(pod, wanted, context.surroundings.limit_range)
-        or quota_refusal(context.surroundings.quotas, growth_of(draft))
+        or quota_refusal(context.surroundings.quotas, pod, growth_of(draft))
         or _too_large(context, draft)
     )
 
@@ -35,17 +35,6 @@ def too_few_replicas(context: Context, pod: Pod) -> Obstacle | None:
 def growth_of(draft: Draft) -> Size:
     before, after = pod_totals(draft.pod, {}), pod_totals(draft.pod, draft.wanted or {})
     return Size(*(max((new or 0) - (old or 0), 0) for old, new in zip(before, after, strict=True)))
-
-
-def quota_refusal(quotas: list[Quota], growth: Size) -> Obstacle | None:
-    for quota in quotas:
-        for (resource, side), room, needed in zip(FIELDS, quota.room, growth, strict=True):
-            # A quota that is overdrawn already would refuse even a replacement of the same size.
-            if room is not None and (needed or 0) > room:
-                left = format_amount(resource, max(room, 0))
-                detail = f"ResourceQuota {quota.name} has {left} of {side}.{resource} left, too little for a new pod"
-                return Obstacle(Reason.QUOTA, detail)
-    return None
 
 
 def _too_large(context: Context, draft: Draft) -> Obstacle | None:

@@ -6,6 +6,7 @@ from podfit.api.vpa import Mode, Targets, digest
 from podfit.rules.budget import apply_budget
 from podfit.rules.controls import asks_by_annotation, read_controls
 from podfit.rules.draft import Context, Draft
+from podfit.rules.fatal_cuts import with_cuts, withhold_cuts
 from podfit.rules.health import is_healthy
 from podfit.rules.katalyst_request import decide_request, request_is_open
 from podfit.rules.matching import Match, of_matching_age
@@ -15,7 +16,7 @@ from podfit.rules.plan import Count, Notice, Plan, Verdict, add_tallies
 from podfit.rules.pod_decision import decide, progress_of, settle_without_change
 from podfit.rules.reasons import Reason
 from podfit.rules.refusals import Obstacle
-from podfit.rules.rollback import reject_if_harmful, roll_back
+from podfit.rules.rollback import reject_if_harmful, report_fatal_cuts, roll_back
 from podfit.rules.situation import PodSet, Subject
 from podfit.rules.stages import gate, targets_in_force
 from podfit.rules.steps import step_for, watch_memory_cuts
@@ -24,14 +25,15 @@ from podfit.rules.waves import hold_unsafe_evictions, open_wave, review_wave
 
 def plan(subject: Subject, pod_set: PodSet, options: Options, now: float) -> Plan:
     controls = read_controls(subject.vpa, options)
+    vpa, state = withhold_cuts(subject.vpa, controls.state, options.pod_update_threshold)
     context = Context(
-        vpa=subject.vpa,
+        vpa=vpa,
         surroundings=subject.surroundings,
         pod_set=pod_set,
         options=options,
         controls=controls,
         now=now,
-        state=controls.state,
+        state=state,
     )
     everyone = [Draft(pod, last_change_of(pod)) for pod in sorted(pod_set.pods, key=lambda pod: pod.name)]
     drafts = [draft for draft in everyone if _is_ours(context, draft)]
@@ -41,6 +43,7 @@ def plan(subject: Subject, pod_set: PodSet, options: Options, now: float) -> Pla
     # A workload that is missing for a moment must not end a rollout or lose a rejection.
     elif not subject.match.problem:
         rollout = _act(context, everyone, drafts)
+    report_fatal_cuts(context, drafts)
     return _finish(context, subject.match, everyone, drafts, hold, rollout)
 
 
@@ -48,7 +51,7 @@ def _act(context: Context, everyone: list[Draft], drafts: list[Draft]) -> str:
     awaited, rollout = review_wave(context), ""
     reject_if_harmful(context, drafts)
     if context.state.rejected:
-        _size(context, drafts, context.vpa.targets)
+        _size(context, drafts, with_cuts(context.vpa.targets, context.state.fatal_cuts))
     if not roll_back(context, drafts):
         targets = targets_in_force(context)
         growth_only = bool(context.state.rollout and context.state.rollout.growth_only)

@@ -1,15 +1,16 @@
 """Rejects a target that hurt a pod, and takes the pods that got it back."""
 
 from podfit.api.pod import Pod
-from podfit.api.records import LastChange, Rejection
+from podfit.api.records import FatalCut, LastChange, Rejection
 from podfit.api.size import Sizes
 from podfit.api.vpa import Mode
-from podfit.rules.changes import cuts_memory, memory_direction, moved, sizes_of
+from podfit.rules.changes import cuts_memory, memory_direction, memory_moved, moved, sizes_of
 from podfit.rules.draft import Context, Draft
+from podfit.rules.fatal_cuts import with_cuts
 from podfit.rules.health import harm_to, is_changed, killed_by_cut, oom_cause
 from podfit.rules.plan import Notice
 from podfit.rules.pod_decision import evict, follow, progress_of, resize
-from podfit.rules.reasons import Reason
+from podfit.rules.reasons import SATISFIED, Reason
 from podfit.rules.withdrawal import nearest_accepted
 
 
@@ -26,8 +27,10 @@ def reject_if_harmful(context: Context, drafts: list[Draft]) -> None:
         else:
             cause, targets, former = _harmful_cut(context, pod, record), context.outline(), record.former
         if cause:
+            targets = with_cuts(targets, context.state.fatal_cuts)
             rejected = Rejection(change=record.change, targets=targets, former=former, at=int(context.now), cause=cause)
-            context.remember(rejected=rejected, rollout=None)
+            cuts = context.state.fatal_cuts | _fatal_cut(context, pod, record, rejected)
+            context.remember(rejected=rejected, fatal_cuts=cuts, rollout=None)
             return
 
 
@@ -37,9 +40,12 @@ def roll_back(context: Context, drafts: list[Draft]) -> bool:
     if rejected is None:
         return False
     ways_back = [_way_back(context, draft, rejected) for draft in drafts]
-    today = sizes_of(context.outline(rejected.targets))
+    today = sizes_of(with_cuts(context.outline(rejected.targets), context.state.fatal_cuts))
     just_rejected = context.controls.state.rejected is None
-    outdated = moved(sizes_of(rejected.targets), today, context.options.pod_update_threshold)
+    # A recommendation that is missing for a moment has not moved.
+    outdated = bool(context.vpa.targets or context.vpa.pod_targets) and moved(
+        sizes_of(rejected.targets), today, context.options.pod_update_threshold
+    )
     # Pods that are still on the rejected size would lose their way back to the next change.
     restoring = context.vpa.mode is not Mode.RECREATE and any(ways_back)
     if outdated and not just_rejected and not (restoring and _restores_possible(context, drafts, ways_back)):
@@ -54,6 +60,21 @@ def roll_back(context: Context, drafts: list[Draft]) -> bool:
     )
     context.notices.append(Notice(f"RolledBack{rejected.change}", Reason.ROLLED_BACK, message))
     return True
+
+
+def report_fatal_cuts(context: Context, drafts: list[Draft]) -> None:
+    """A pod that has all of its target but such a cut is not on target."""
+    for draft in drafts if context.state.fatal_cuts else ():
+        if draft.reason in SATISFIED and (names := context.state.fatal_cuts.keys() & draft.goals.keys()):
+            detail = f"container {min(names)} keeps its memory, because the recommended memory got it OOM-killed"
+            draft.settle(Reason.ROLLED_BACK, detail)
+
+
+def _fatal_cut(context: Context, pod: Pod, record: LastChange, rejected: Rejection) -> dict[str, FatalCut]:
+    killed = killed_by_cut(pod, record)
+    if not killed or killed.name not in rejected.targets or killed.name in context.vpa.pod_targets.get(pod.name, ()):
+        return {}
+    return {killed.name: FatalCut(target=rejected.targets[killed.name].size, former=record.former[killed.name])}
 
 
 def _restore(context: Context, draft: Draft, way_back: Sizes | None, rejected: Rejection) -> None:
@@ -85,10 +106,9 @@ def _harmful_cut(context: Context, pod: Pod, record: LastChange) -> str:
         return ""
     # If the recommender has answered the kill already, its new target is the better way out.
     wanted = context.size(pod, context.vpa.targets).sizes[killed.name]
-    tolerance = context.options.pod_update_threshold
     raised = memory_direction(killed.spec, wanted) > 0
-    memory = [{"": size.with_resource("cpu", None, None)} for size in (killed.spec, wanted)]
-    return "" if raised and moved(memory[0], memory[1], tolerance) else oom_cause(pod, killed)
+    answered = raised and memory_moved(killed.spec, wanted, context.options.pod_update_threshold)
+    return "" if answered else oom_cause(pod, killed)
 
 
 def _way_back(context: Context, draft: Draft, rejected: Rejection) -> Sizes | None:

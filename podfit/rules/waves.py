@@ -10,9 +10,10 @@ from podfit.api.size import Size
 from podfit.api.vpa import Targets
 from podfit.rules.changes import as_targets, moved, sizes_of
 from podfit.rules.draft import Context, Draft
-from podfit.rules.eviction import growth_of, quota_refusal
+from podfit.rules.eviction import growth_of
 from podfit.rules.health import is_healthy
 from podfit.rules.plan import Action, Notice
+from podfit.rules.quotas import quota_refusal
 from podfit.rules.reasons import Reason
 from podfit.rules.sizing import size_as_proven
 from podfit.rules.worth import out_of_range, requests_of
@@ -72,7 +73,7 @@ def hold_unsafe_evictions(context: Context, drafts: list[Draft]) -> None:
             "check the webhook with `podfit doctor`, then run `podfit sync --force`"
         )
         context.notices.append(Notice(Reason.REPLACEMENT_UNSIZED, Reason.REPLACEMENT_UNSIZED, message))
-    growth = Size(0, 0, 0, 0)
+    quotas, growth = context.surroundings.quotas, Size(0, 0, 0, 0)
     for draft in (draft for draft in drafts if draft.action is Action.EVICT):
         together = Size(*((a or 0) + (b or 0) for a, b in zip(growth, growth_of(draft), strict=True)))
         if not webhook:
@@ -83,7 +84,7 @@ def hold_unsafe_evictions(context: Context, drafts: list[Draft]) -> None:
             draft.settle(Reason.WAITING_FOR_REPLACEMENT, f"the webhook gave pod {unsized.pod} another size; it may lag")
         elif unsized:
             draft.settle(Reason.REPLACEMENT_UNSIZED, f"pod {unsized.pod} came back unsized")
-        elif (wave and draft.pod.uid not in wave.pods) or quota_refusal(context.surroundings.quotas, together):
+        elif (wave and draft.pod.uid not in wave.pods) or quota_refusal(quotas, draft.pod, together):
             draft.settle(Reason.WAITING_FOR_REPLACEMENT, _WAITING)
         else:
             growth = together

@@ -131,10 +131,14 @@ async def test_each_kind_of_harm_rolls_back_and_what_is_expected_does_not(ns, po
     await has_changed(ns, 1, "growth")
     await has_changed(ns, 1, "failing")
 
-    # The recommender answers the kill, which lifts the rejection.
+    # A move of CPU alone is applied without the cut.
+    await ns.recommend("unstaged", {"cpu": "150m", "memory": "32Mi"})
+    await ns.wait_for_size("unstaged", requests={"cpu": "150m", "memory": "64Mi"}, limits={"memory": "128Mi"})
+
+    # The recommender answers the kill, which lets memory move again.
     await ns.recommend("unstaged", {"memory": "48Mi"})
     await ns.wait_for_size("unstaged", requests={"memory": "48Mi"})
-    assert "rejected" not in await state_of(ns, "unstaged", STANDARD_VPA)
+    assert not {"rejected", "fatalCuts"} & (await state_of(ns, "unstaged", STANDARD_VPA)).keys()
 
 
 async def test_a_restore_that_is_refused_is_reported_once(ns, podfit, proxy, temporal):

@@ -86,8 +86,9 @@ class World:
     def limit_range(self, name="limits", **item):
         self.put(kinds.LIMIT_RANGE, {"metadata": {"name": name}, "spec": {"limits": [{"type": "Container"} | item]}})
 
-    def quota(self, hard, used):
-        self.put(kinds.RESOURCE_QUOTA, {"metadata": {"name": "q"}, "spec": {"hard": hard}, "status": {"used": used}})
+    def quota(self, hard, used, **scopes):
+        spec = {"hard": hard, **scopes}
+        self.put(kinds.RESOURCE_QUOTA, {"metadata": {"name": "q"}, "spec": spec, "status": {"used": used}})
 
     def vpa(self, mode="Recreate", target=TARGET, *, name="web", of="web", age=HOUR, lower=None, upper=None, **options):
         self.raw_vpa = self.put(kinds.STANDARD_VPA, objects.standard_vpa(name, of, mode=mode, **options), age=age)

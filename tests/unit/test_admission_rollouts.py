@@ -104,7 +104,28 @@ def test_a_rejected_target_is_given_to_nobody_until_it_moves():
 
     world.annotate_vpa({keys.STAGES: "none"})
     assert resources_of(world.recommend(recommendation(CUT | {"memory": "33Mi"})).admit()) == TEMPLATE
+    with_more_cpu = resources_of(world.recommend(recommendation(CUT | {"cpu": "150m"})).admit())
+    assert with_more_cpu["requests"] == {"cpu": "150m", "memory": "64Mi"}, "the memory that killed stays out"
     assert resources_of(world.recommend(recommendation({"cpu": "1"})).admit())["requests"]["cpu"] == "1"
+
+
+def test_pods_are_evicted_for_their_cpu_alone_after_a_fatal_cut():
+    world = World(2).vpa(target=CUT)
+    world.sync()
+    world.run(world.admit())
+    world.wait(1)
+    world.oom_kill("web-2")
+    world.sync()
+    world.run(world.admit())
+    world.sync()
+    world.recommend(recommendation(CUT | {"cpu": "150m"}))
+    for _ in range(4):
+        world.wait(1)
+        for _ in world.sync().steps:
+            world.run(world.admit())
+    running = [pod for pod in world.pods.values() if "deletionTimestamp" not in pod["metadata"]]
+    assert [resources_of(pod)["requests"] for pod in running] == [{"cpu": "150m", "memory": "64Mi"}] * 2
+    assert (len(world.pods), world.plan().steps) == (6, [])
 
 
 def test_a_replacement_that_is_admitted_after_a_rejection_is_not_taken_for_unsized():

@@ -131,6 +131,56 @@ def test_a_rejected_target_comes_back_only_by_a_move_or_by_force():
     assert [len(cluster.sync()), len(cluster.sync())] == [1, 0]
 
 
+def test_a_rejection_outlasts_a_missing_recommendation():
+    cluster = with_soaking_canary(requests={"cpu": "50m"})
+    cluster.kill("web-0", "Error")
+    cluster.sync()
+    cluster.vpa["status"] = {}
+    cluster.sync()
+    cluster.target(requests={"cpu": "50m"})
+    assert (cluster.sync(), cluster.reasons()) == ([], ["RolledBack"] * 4)
+
+
+def after_a_fatal_cut(annotations):
+    cluster = ToyCluster(annotations=annotations)
+    cluster.target(requests={"cpu": "100m"}, limits={"memory": "80Mi"})
+    cluster.sync()
+    cluster.kill("web-0")
+    cluster.sync()
+    cluster.target(requests={"cpu": "150m"}, limits={"memory": "81Mi"})
+    return cluster
+
+
+def run_to_the_end(cluster):
+    for _ in range(8):
+        cluster.sync(after=300)
+    return set(cluster.values("requests", "cpu")), set(cluster.values("limits", "memory")), set(cluster.reasons())
+
+
+@pytest.mark.parametrize("annotations", [{}, STAGED])
+@pytest.mark.parametrize("memory", ["100Mi", "125Mi"])
+def test_a_move_of_cpu_does_not_bring_back_the_memory_that_killed(annotations, memory):
+    cluster = after_a_fatal_cut(annotations)
+    assert run_to_the_end(cluster) == ({"150m"}, {"128Mi"}, {"RolledBack"})
+    assert cluster.notices == ["RolledBack"]
+
+    cluster.target(requests={"cpu": "150m"}, limits={"memory": memory})
+    assert run_to_the_end(cluster) == ({"150m"}, {memory}, {"OnTarget"})
+    assert cluster.remembered == {}
+
+
+def test_the_rest_of_a_target_can_be_rejected_while_its_memory_is_withheld():
+    cluster = after_a_fatal_cut(STAGED)
+    (canary,) = cluster.sync()
+    cluster.kill(canary, "Error")
+    assert run_to_the_end(cluster) == ({"100m"}, {"128Mi"}, {"RolledBack"})
+    assert cluster.notices == ["RolledBack"] * 2
+
+    forced = VpaState.model_validate(cluster.remembered).forced(cluster.now)
+    cluster.vpa["metadata"]["annotations"][keys.STATE] = forced.encode()
+    assert run_to_the_end(cluster) == ({"150m"}, {"81Mi"}, {"OnTarget"})
+
+
 def test_on_1_33_a_rollback_keeps_the_limit_that_cannot_be_lowered():
     cluster = ToyCluster(annotations=STAGED)
     cluster.state.server = Server("v1.33.4", 33, True)

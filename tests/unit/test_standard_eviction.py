@@ -101,6 +101,33 @@ def test_nothing_is_evicted_towards_a_pod_that_could_not_run():
     assert world.reasons() == ["LimitRange"] * 4
 
 
+def priority(operator, *values):
+    return {
+        "scopeSelector": {"matchExpressions": [{"scopeName": "PriorityClass", "operator": operator, "values": values}]}
+    }
+
+
+@pytest.mark.parametrize(
+    ("scopes", "pod_spec", "counts"),
+    [
+        ({"scopes": ["NotTerminating", "NotBestEffort"]}, {}, True),
+        ({"scopes": ["NotTerminating"]}, {"activeDeadlineSeconds": 60}, False),
+        ({"scopes": ["Terminating", "NotBestEffort"]}, {}, False),
+        ({"scopes": ["PriorityClass"]}, {}, False),
+        ({"scopes": ["SomethingNew"]}, {}, True),
+        (priority("In", "gold"), {"priorityClassName": "gold"}, True),
+        (priority("In", "gold"), {"priorityClassName": "tin"}, False),
+        (priority("NotIn", "gold"), {}, True),
+        (priority("NotIn", "gold"), {"priorityClassName": "gold"}, False),
+        (priority("DoesNotExist"), {}, True),
+    ],
+)
+def test_a_full_quota_holds_only_the_pods_in_its_scopes(scopes, pod_spec, counts):
+    world = World(pod_spec=pod_spec).vpa()
+    world.quota({"cpu": "200m"}, {"cpu": "200m"}, **scopes)
+    assert world.reasons()[0] == ("ResourceQuota" if counts else "Evict")
+
+
 def test_nothing_is_evicted_that_the_webhook_would_leave_as_it_is():
     world = World(pod_spec={"resources": {"limits": {"cpu": "1"}}})
     for mode in ("Recreate", "InPlaceOrRecreate"):

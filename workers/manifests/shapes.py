@@ -90,6 +90,7 @@ class _PodSpec(Shape):
     containers: list[_Container] = Field(min_length=1)
     init_containers: list[_Container] = Field(default_factory=list)
     node_name: str = ""
+    priority_class_name: str = ""
     os: dict[str, str] | None = None
 
 
@@ -173,9 +174,21 @@ class _Limits(Shape):
     max_limit_request_ratio: ResourceList | None = None
 
 
+class _Scope(Shape):
+    scope_name: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: list[str] | None = None
+
+
+class _ScopeSelector(Shape):
+    match_expressions: list[_Scope] | None = None
+
+
 class _Capacity(Shape):
     limits: list[_Limits] | None = None
     hard: ResourceList | None = None
+    scopes: list[str] | None = None
+    scope_selector: _ScopeSelector | None = None
     used: ResourceList | None = None
     allocatable: ResourceList | None = None
 
