@@ -18,17 +18,21 @@
 {{- $katalyst := has "vpa" $controllers }}
 {{- $standard := has "standard-vpa" $controllers }}
 {{- $spd := has "spd" $controllers }}
+{{- $plans := ne (last .) "webhook" }}
 {{- $read := "[get, list, watch]" -}}
 {{ include "podfit.workloadRules" (list (first .) $read) }}
 - {apiGroups: [""], resources: [pods], verbs: {{ $read }}}
 {{- if or $katalyst $standard }}
 - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
+{{- if $plans }}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
 {{- end }}
+{{- end }}
 {{- if $katalyst }}
-- apiGroups: [autoscaling.katalyst.kubewharf.io]
-  resources: [katalystverticalpodautoscalers, verticalpodautoscalerrecommendations]
-  verbs: {{ $read }}
+- {apiGroups: [autoscaling.katalyst.kubewharf.io], resources: [katalystverticalpodautoscalers], verbs: {{ $read }}}
+{{- if $plans }}
+- {apiGroups: [autoscaling.katalyst.kubewharf.io], resources: [verticalpodautoscalerrecommendations], verbs: {{ $read }}}
+{{- end }}
 {{- end }}
 {{- if or $katalyst $spd }}
 - {apiGroups: [workload.katalyst.kubewharf.io], resources: [serviceprofiledescriptors], verbs: {{ $read }}}
@@ -68,10 +72,10 @@
 
 {{- define "podfit.rules.cluster" -}}
 {{- $controllers := (first .).Values.controllers }}
+{{- if ne (last .) "webhook" }}
 {{- if has "standard-vpa" $controllers }}
 - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
 {{- end }}
-{{- if ne (last .) "webhook" }}
 # Its UID names the cluster.
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 # To warn of a version that drops targets.
