@@ -144,6 +144,17 @@ async def test_a_converged_cluster_costs_nothing_even_across_a_bridge_restart(ns
     assert ns.sandbox.audit.writes(since=mark, user="podfit") == []
 
 
+async def test_two_bridges_at_once_change_each_pod_once(ns, podfit, temporal):
+    await ns.deployment(replicas=4, restart_on=["cpu"])
+    await asyncio.gather(podfit("run", *QUICK), podfit("bridge", *QUICK))
+    await ns.katalyst_vpa(requests={"cpu": "150m"})
+
+    await ns.wait_for_condition("web", APPLIED)
+    await wait_until_idle(temporal, ns)
+    pods = await ns.wait_for_size(requests={"cpu": "150m"})
+    assert sorted(write.name for write in resizes(ns, code=200)) == sorted(map(name_of, pods))
+
+
 async def test_the_bridge_notices_silent_and_expired_watches(ns, podfit, proxy):
     await ns.deployment()
     await ns.katalyst_vpa(requests={"cpu": "150m"})

@@ -5,6 +5,8 @@ from functools import partial
 from podfit.api import annotations as keys
 from podfit.api.kinds import DEPLOYMENT, KATALYST_VPA, REPLICA_SET, Kind
 from tests.harness import eventually
+from tests.harness.profile_checks import marks, settled_spd
+from tests.harness.profiles import ENABLED
 from tests.harness.syncs import APPLIED, QUICK, UPDATED, wait_for_message
 
 # An irregular plural, which only discovery can know.
@@ -95,7 +97,8 @@ async def test_a_vpa_says_why_it_has_no_pods_and_recovers(ns, podfit):
 async def test_a_custom_workload_kind_is_served_once_its_crd_appears(ns, podfit):
     await podfit("run", *QUICK, "--dynamic-resources", f"deployments.v1.apps,{INDEX.plural}.v1.{INDEX.group}")
     await ns.apply(INDEX_CRD)
-    index = await ns.create(INDEX, {"metadata": {"name": "web", "annotations": {keys.SELECTOR: "shard in (a)"}}})
+    annotations = {keys.SELECTOR: "shard in (a)", **ENABLED}
+    index = await ns.create(INDEX, {"metadata": {"name": "web", "annotations": annotations}})
     await ns.pod("a", labels={"shard": "a"}, owner=index)
     await ns.pod("b", labels={"shard": "b"}, owner=index)
     await ns.katalyst_vpa("web", index, requests={"cpu": "150m"})
@@ -103,3 +106,5 @@ async def test_a_custom_workload_kind_is_served_once_its_crd_appears(ns, podfit)
     await ns.wait_for_condition("web", APPLIED)
     assert [each["requests"]["cpu"] for each in await ns.running_sizes()] == ["150m", "100m"]
     await eventually(partial(names_its_vpa, ns, "web", "web", INDEX))
+    await eventually(partial(marks, ns, ["web", None]))
+    assert (await settled_spd(ns))["spec"]["targetRef"]["kind"] == INDEX.name
