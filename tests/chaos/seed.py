@@ -16,6 +16,7 @@ from tests.harness import Namespace, eventually, name_of, size
 
 # An eviction that dies with the API server keeps its place in a PodDisruptionBudget for two minutes.
 _SETTLE_SECONDS = 200
+_SLOW_SECONDS = 30
 _LOG_LINES = 30
 
 
@@ -29,6 +30,7 @@ class Result:
     evictions: int = 0
     seconds: float = 0
     settling_seconds: float = 0
+    last_awaited: str = ""
     evidence: dict[str, str] = field(default_factory=dict)
 
     def __str__(self):
@@ -38,7 +40,8 @@ class Result:
             f"({self.settling_seconds:.0f} s to settle), {self.resizes} resizes, {self.evictions} evictions; {faults}"
         )
         if not self.problems:
-            return line
+            slow = self.settling_seconds > _SLOW_SECONDS
+            return f"{line}\n  last waited for: {self.last_awaited}" if slow else line
         sections = {"problems": "\n".join(self.problems), "schedule": self.schedule, **self.evidence}
         parts = (f"--- {title}\n{text}" for title, text in sections.items())
         return "\n".join([line, *parts, f"Repeat it with: make chaos ARGS='--seed {self.schedule.seed}'"])
@@ -58,7 +61,7 @@ async def run_seed(rig, seed):
     try:
         await _storm(rig, ns, users, result)
         calm_at = time.monotonic()
-        await eventually(lambda: _settled(rig, ns, users), _SETTLE_SECONDS, interval=0.5)
+        await eventually(lambda: _settled(rig, ns, users, result), _SETTLE_SECONDS, interval=0.5)
         result.settling_seconds = time.monotonic() - calm_at
     except AssertionError as failure:
         result.problems.append(str(failure))
@@ -88,15 +91,18 @@ async def _storm(rig, ns, users, result):
     await asyncio.gather(users.play(result.schedule.acts), *map(strike, result.schedule.faults))
 
 
-async def _settled(rig, ns, users):
-    await outcome.pods_have_their_targets(ns, users)
-    await outcome.objects_tell_the_truth(ns, users)
+async def _settled(rig, ns, users, result):
     try:
+        await outcome.pods_have_their_targets(ns, users)
+        await outcome.objects_tell_the_truth(ns, users)
         await outcome.workflows_have_ended(rig, ns)
+        # A workflow that was late may have undone something on its way out.
+        await outcome.pods_have_their_targets(ns, users)
     except RPCError as error:
         raise AssertionError(f"Temporal does not answer yet: {error}") from error
-    # A workflow that was late may have undone something on its way out.
-    await outcome.pods_have_their_targets(ns, users)
+    except AssertionError as failure:
+        result.last_awaited = str(failure)[:200]
+        raise
     return True
 
 

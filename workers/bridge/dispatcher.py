@@ -183,6 +183,6 @@ class Dispatcher:
             return "failed"
         except Exception:  # Such as a payload that cannot be encoded. It is tried again at growing intervals.
             _log.exception("cannot signal %s", key, extra={"workflow_id": key.workflow_id(signaller.cluster)})
-            return "avoided"
+            return "unsendable"
         controller.accepted(key, need)
         return "sent"
