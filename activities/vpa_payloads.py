@@ -56,6 +56,8 @@ class Planned:
     intent: str = ""
     resource_lists: Json = field(default_factory=dict)
     """The lists of a Katalyst VPA's status whose `current` has changed."""
+    resource_lists_after: Json | None = None
+    """Likewise once every step is done, if there are any. Writing these saves a second pass."""
 
 
 @dataclass(frozen=True, kw_only=True)

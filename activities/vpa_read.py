@@ -20,7 +20,7 @@ from podfit.api.workload import Workload, summarize_workload
 from podfit.kube.client import FEW_PODS, FROM_CACHE, PAGE_SIZE, KubeClient, Query
 from podfit.kube.errors import NotServed
 from podfit.kube.mirror import Mirror
-from podfit.rules.katalyst_current import resource_lists
+from podfit.rules.katalyst_current import as_resized, resource_lists
 from podfit.rules.matching import belongs_to, match_found
 from podfit.rules.options import Options
 from podfit.rules.planner import plan
@@ -80,11 +80,13 @@ class VpaReading:
     async def filter_by_policy(self, request: PlanRequest) -> Planned:
         now = time.time()
         decided = plan(request.subject, request.pods, self._options, now)
+        vpa, pods = request.subject.vpa, request.pods.pods
         return Planned(
             plan=replace(decided, verdicts=[], stay_open=decided.stay_open and not self._kube.dry_run),
             at=now,
-            intent=request.subject.vpa.intent(),
-            resource_lists=resource_lists(request.subject.vpa, request.pods.pods),
+            intent=vpa.intent(),
+            resource_lists=resource_lists(vpa, pods),
+            resource_lists_after=resource_lists(vpa, as_resized(pods, decided.steps)) if decided.steps else None,
         )
 
     async def _read_workload(self, vpa: Vpa) -> Workload | None:

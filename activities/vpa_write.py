@@ -75,7 +75,10 @@ class VpaWriting:
             return  # Its recommender overwrites the whole status.
         plan = replace(report.planned.plan, tally=with_failures(report.planned.plan.tally, report.failures))
         conditions = conditions_for(subject, plan, self._options, report.failure)
-        if status := status_patch(subject, conditions, report.planned.resource_lists, time.time()):
+        lists = report.planned.resource_lists_after
+        if lists is None or report.failure or report.failures:
+            lists = report.planned.resource_lists
+        if status := status_patch(subject, conditions, lists, time.time()):
             body = {"metadata": {"resourceVersion": report.version}, "status": status}
             await self._kube.patch(KATALYST_VPA, vpa.namespace, vpa.name, body, "status")
 

@@ -1,12 +1,13 @@
 """Fills in `current` in a Katalyst VPA's status, and leaves everything else in its entries as stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from podfit.api.base import Json
 from podfit.api.pod import Container, Pod
 from podfit.api.quantity import Quantity
-from podfit.api.size import RESOURCES, SIDES, format_amount
+from podfit.api.size import RESOURCES, SIDES, UNSET, format_amount
 from podfit.api.vpa import Vpa
+from podfit.rules.plan import Step
 
 Values = dict[str, Quantity]
 
@@ -29,6 +30,15 @@ def resource_lists(vpa: Vpa, pods: Iterable[Pod]) -> Json:
         "podResources": _descending(map(pod_entry, vpa.status.get("podResources") or ()), "podName"),
     }
     return {name: entries for name, entries in lists.items() if entries != (vpa.status.get(name) or [])}
+
+
+def as_resized(pods: Iterable[Pod], steps: list[Step]) -> Iterator[Pod]:
+    """With the specs that the steps leave behind."""
+    changes = {step.pod: {each.name: each.size for each in step.containers} for step in steps}
+    for pod in pods:
+        sizes = changes.get(pod.name, {})
+        containers = (each._replace(spec=each.spec.overlaid(sizes.get(each.name, UNSET))) for each in pod.containers)
+        yield pod._replace(containers=tuple(containers)) if sizes else pod
 
 
 def _entries(entries: list[Json] | None, containers: list[Container], drop_current: bool = False) -> list[Json]:

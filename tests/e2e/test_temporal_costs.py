@@ -3,9 +3,10 @@
 from temporalio.client import WorkflowExecutionStatus
 
 from activities.key import Key
+from podfit.api.kinds import KATALYST_VPA
 from tests.harness import eventually
 from tests.harness.actions import cloud_actions
-from tests.harness.syncs import APPLIED, QUICK, resizes, wait_until_idle, workflow_id
+from tests.harness.syncs import APPLIED, QUICK, resizes, wait_for_message, wait_until_idle, workflow_id
 from workflows.sync import SyncInput
 
 
@@ -18,6 +19,19 @@ async def test_one_change_to_ten_pods(ns, podfit, temporal):
 
     assert len(resizes(ns, code=200)) == len(ns.writes(resource="pods", subresource="", code=200)) == 10
     assert 4 <= sum(map(cloud_actions, await temporal.histories(workflow_id(ns)))) <= 12
+
+
+async def test_the_pass_that_resizes_also_reports_the_new_sizes(ns, podfit, temporal):
+    await ns.deployment(replicas=2)
+    ns.inject(hold_resizes=True)
+    await ns.katalyst_vpa(requests={"cpu": "150m"})
+    await podfit("run", *QUICK)
+    await wait_for_message(ns, APPLIED, "2 InProgress")
+    await wait_until_idle(temporal, ns)
+
+    (entry,) = (await ns.get(KATALYST_VPA, "web"))["status"]["containerResources"]
+    assert entry["requests"]["current"] == {"cpu": "150m"}
+    assert len(ns.writes(resource=KATALYST_VPA.plural, subresource="status", code=200)) == 1
 
 
 async def start(temporal, ns, run_id, **options):
