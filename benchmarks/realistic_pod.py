@@ -20,7 +20,7 @@ def realistic_pod(owner: Json, index: int) -> Json:
     app = owner["metadata"]["name"]
     name = pod_name(app, index)
     probe = {"httpGet": {"path": "/healthz", "port": 8080}, "periodSeconds": 10}
-    env = [{"name": f"SETTING_{number}", "value": secrets.token_hex(16)} for number in range(14)]
+    env = [{"name": f"SETTING_{number}", "value": secrets.token_hex(16)} for number in range(30)]
     common = {"readinessProbe": probe, "volumeMounts": [{"name": "config", "mountPath": "/etc/config"}]}
     pod: Json = objects.pod(
         name,
