@@ -25,9 +25,9 @@ from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, Forbidden, NotFound, NotServed
 from podfit.rules.controls import parse_state
 from podfit.rules.translate import translate
-from workers.answers.live import together, try_list
 from workers.answers.names import VpaName
 from workers.installation import find_components
+from workers.listing import together, try_list
 
 T = TypeVar("T")
 

@@ -2,12 +2,17 @@
 
 import re
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import ValidationError
 
 from podfit.api.base import Json
 from podfit.api.kinds import DEPLOYMENT
 from podfit.kube.client import KubeClient
-from workers.answers.live import try_list
+from workers.listing import try_list
+from workers.settings.cluster import ConnectionSettings
+
+S = TypeVar("S", bound=ConnectionSettings)
 
 ROLES = ("worker", "bridge", "webhook")
 _SELECTOR = {"labelSelector": f"app.kubernetes.io/name=podfit,app.kubernetes.io/component in ({','.join(ROLES)})"}
@@ -40,6 +45,27 @@ async def find_components(kube: KubeClient, *namespaces: str) -> list[Component]
             each for name in sorted(set(namespaces)) for each in await try_list(kube, DEPLOYMENT, name, _SELECTOR) or ()
         ]
     return sorted(map(_component, found))
+
+
+def meant_by(given: ConnectionSettings, components: list[Component]) -> list[Component]:
+    """Several installations may share a cluster, and --lease-namespace tells them apart."""
+    chosen = "lease_namespace" in given.model_fields_set
+    return [each for each in components if not chosen or each.lease_namespace == given.lease_namespace]
+
+
+def completed_from(given: S, component: Component) -> S:
+    """What the user left out is as the component has it."""
+    return with_flags(given, {name: component.flags[name] for name in component.flags.keys() - given.model_fields_set})
+
+
+def with_flags(settings: S, flags: dict[str, str]) -> S:
+    model = type(settings)
+    values: dict[str, Any] = {name: getattr(settings, name) for name in settings.model_fields_set}
+    values |= {name: value for name, value in flags.items() if name in model.model_fields}
+    try:
+        return model(**values)
+    except ValidationError:  # Another version's flags; its pods' readiness tells whether they work.
+        return settings
 
 
 def _component(deployment: Json) -> Component:

@@ -9,7 +9,7 @@ from podfit.api import annotations as keys
 from podfit.api.constraints import EVICTION_LEASE, PAUSE_LEASE, WEBHOOK_LEASE
 from podfit.api.kinds import KATALYST_VPA, LEASE
 from podfit.api.times import format_micro_time
-from tests.harness import eventually
+from tests.harness import Namespace, container, eventually
 from tests.harness.accounts import account_in
 from tests.harness.syncs import APPLIED, QUICK, UPDATED, state_of, wait_for_event, workflow_id
 
@@ -99,6 +99,31 @@ async def test_pausing_in_the_wrong_namespace_is_pointed_out(ns, new_namespace, 
     other = await new_namespace()
     await other.create(LEASE, {"metadata": {"name": EVICTION_LEASE}})
     assert f"podfit pause --all --lease-namespace {other.name}" in (await ask("pause", "--all")).stderr
+
+
+async def test_flags_that_are_left_out_come_from_the_installed_worker(own_sandbox, cli):
+    sandbox = await own_sandbox(temporal=False)
+    ns, home, other = [await Namespace.fresh(sandbox) for _ in range(3)]
+    await ns.deployment(replicas=3)
+    await ns.katalyst_vpa(requests={"cpu": "150m"})
+
+    async def install(where, *flags):
+        labels = {"app.kubernetes.io/name": "podfit", "app.kubernetes.io/component": "worker"}
+        worker = container(args=["worker", f"--lease-namespace={where.name}", *flags])
+        await where.deployment("podfit", labels=labels, containers=[worker])
+
+    async def reasons(*flags):
+        done = await cli("plan", "-n", ns.name, "-o", "json", *flags, env=sandbox.env)
+        return sorted(pod["reason"] for pod in json.loads(done.stdout)["vpas"][0]["pods"]), done.stderr
+
+    await install(home, "--stages=1")
+    assert await reasons() == (["Resize", "WaitingForStage", "WaitingForStage"], "")
+    assert await reasons("--stages=none") == (["Resize"] * 3, "")
+    assert f"in namespace {home.name}" in (await cli("pause", "--all", env=sandbox.env)).stdout
+
+    await install(other)
+    assert "--lease-namespace picks one" in (await reasons())[1]
+    assert await reasons("--lease-namespace", home.name) == (["Paused"] * 3, "")
 
 
 async def test_a_rollback_is_explained_and_a_forced_sync_tries_again(ns, ask, podfit, temporal):

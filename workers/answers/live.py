@@ -1,10 +1,7 @@
 """Lists what the planner needs, as far as the caller may."""
 
-import asyncio
 import time
-from collections.abc import Awaitable, Iterable
 from dataclasses import replace
-from typing import TypeVar
 
 from podfit.api import kinds
 from podfit.api.base import Json
@@ -19,8 +16,7 @@ from podfit.kube.mirror import Mirror
 from podfit.rules.cluster import ClusterState
 from workers.answers.assessment import Assessment, assess
 from workers.commands.options import PlanSettings
-
-T = TypeVar("T")
+from workers.listing import together, try_list
 
 _IF_UNSEEN = {
     kinds.LEASE: "a cluster-wide pause would not show, and a webhook is taken to be alive",
@@ -110,23 +106,3 @@ class LiveCluster:
     def _refusal(self, what: str) -> PodfitError:
         where = self.where if self.namespace else "all namespaces"
         return PodfitError(f"you may not list {what} in {where}; choose a namespace that you may read with -n")
-
-
-async def try_list(kube: KubeClient, kind: Kind, namespace: str = "", query: Query | None = None) -> list[Json] | None:
-    """None if the caller may not."""
-    try:
-        return [item async for page in kube.pages(kind, namespace, query) for item in page.get("items") or ()]
-    except Forbidden:
-        return None
-    except NotServed:
-        return []
-
-
-async def together(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Lets all finish before it raises, so that none is left with a closed connection."""
-    results = []
-    for result in await asyncio.gather(*work, return_exceptions=True):
-        if isinstance(result, BaseException):
-            raise result
-        results.append(result)
-    return results

@@ -93,7 +93,7 @@ def explain(
 
     wanted = VpaName.parse(name)
 
-    async def work(kube: KubeClient) -> None:
+    async def work(kube: KubeClient, settings: ExplainSettings) -> None:
         cluster = LiveCluster(kube, settings, "" if everywhere else namespace or kube.default_namespace)
         (found,) = await cluster.assess([wanted.pick(await cluster.vpas(), cluster.where)])
         background = await read_background(cluster, found, settings.temporal_ui_url)
@@ -114,7 +114,7 @@ def _assess_live(
 
     wanted = VpaName.parse(name) if name else None
 
-    async def work(kube: KubeClient) -> tuple[list["Assessment"], list[str]]:
+    async def work(kube: KubeClient, settings: PlanSettings) -> tuple[list["Assessment"], list[str]]:
         cluster = LiveCluster(kube, settings, "" if everywhere else namespace or kube.default_namespace)
         vpas = await cluster.vpas()
         assessments = await cluster.assess([wanted.pick(vpas, cluster.where)] if wanted else vpas)

@@ -46,7 +46,7 @@ def sync(
 
     wanted = VpaName.parse(name)
 
-    async def work(kube: KubeClient) -> None:
+    async def work(kube: KubeClient, settings: ConnectionSettings) -> None:
         vpa = await controls.find_vpa(kube, namespace or kube.default_namespace, wanted)
         forgotten = await controls.request_sync(kube, vpa, force=force)
         say(f"{_title(vpa)}: sync requested" + "".join(f"; forgot {each}" for each in forgotten))
@@ -67,7 +67,7 @@ def _switch(settings: ConnectionSettings, name: str, every: bool, namespace: str
         raise PodfitError("--all means the whole cluster, so it takes no -n; --lease-namespace says where its Lease is")
     wanted = VpaName.parse(name) if name else None
 
-    async def work(kube: KubeClient) -> None:
+    async def work(kube: KubeClient, settings: ConnectionSettings) -> None:
         if wanted is None:
             await _switch_all(kube, settings.lease_namespace, paused)
             return

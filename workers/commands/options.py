@@ -12,8 +12,10 @@ import typer
 from podfit.api.base import Json
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
+from workers.installation import S, completed_from, find_components, meant_by
+from workers.layout import say
 from workers.settings.base import parsed_by
-from workers.settings.cluster import ClusterSettings, ConnectionSettings
+from workers.settings.cluster import ClusterSettings
 from workers.settings.planning import PlanningSettings
 
 T = TypeVar("T")
@@ -47,7 +49,7 @@ Output = Annotated[Format, typer.Option("--output", "-o", help="The form of the 
 
 
 class PlanSettings(PlanningSettings, ClusterSettings):
-    """A command plans as the server does only if it is given the same flags."""
+    """A command plans as the server does only with the same flags."""
 
 
 class ExplainSettings(PlanSettings):
@@ -55,10 +57,17 @@ class ExplainSettings(PlanSettings):
     """The address of Temporal's UI. By default that of a local server or of Temporal Cloud, by TEMPORAL_ADDRESS."""
 
 
-def on_cluster(settings: ConnectionSettings, work: Callable[[KubeClient], Awaitable[T]]) -> T:
+def on_cluster(given: S, work: Callable[[KubeClient, S], Awaitable[T]]) -> T:
+    """`work` gets the flags of the chart's worker in place of those left out, so that it sees what podfit does."""
+
     async def connected() -> T:
-        async with await KubeClient.connect(settings.kubeconfig, context=settings.context or None) as kube:
-            return await work(kube)
+        async with await KubeClient.connect(given.kubeconfig, context=given.context or None) as kube:
+            components = meant_by(given, await find_components(kube, given.lease_namespace, kube.default_namespace))
+            workers = [each for each in components if each.role == "worker"]
+            if len(workers) > 1:
+                titles = " and ".join(each.title for each in workers)
+                say(f"{titles} each run podfit; --lease-namespace picks one", label="note: ", to_stderr=True)
+            return await work(kube, completed_from(given, workers[0]) if len(workers) == 1 else given)
 
     return asyncio.run(connected())
 

@@ -7,11 +7,11 @@ from podfit.api.constraints import PAUSE_LEASE
 from podfit.api.crds import target_dropping_problem
 from podfit.kube.errors import Forbidden
 from podfit.rules.options import ResizeMethod
-from workers.answers.live import try_list
 from workers.controls import is_cluster_paused
 from workers.doctor.finding import Finding, ok, problem, unseen
 from workers.doctor.setup import KATALYST_KINDS, Setup
 from workers.layout import counted, some_of
+from workers.listing import try_list
 
 _INSTALL_CRDS = "run `podfit crds | kubectl apply -f -`"
 

@@ -5,11 +5,11 @@ import asyncio
 from podfit.api.base import Json
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Forbidden
-from workers.answers.live import together
 from workers.doctor.finding import Finding, ok, problem
 from workers.doctor.needs import Need, Needs
-from workers.doctor.setup import Setup, with_flags
-from workers.installation import Component
+from workers.doctor.setup import Setup
+from workers.installation import Component, with_flags
+from workers.listing import together
 
 _REVIEWS = "/apis/authorization.k8s.io/v1"
 _REVIEWS_AT_ONCE = 16

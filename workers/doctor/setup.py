@@ -1,9 +1,6 @@
 """What is installed and in use, which decides whether a missing part is a failure or a warning."""
 
 from dataclasses import dataclass
-from typing import Any
-
-from pydantic import ValidationError
 
 from podfit.api import kinds
 from podfit.api.constraints import Server
@@ -12,8 +9,8 @@ from podfit.api.vpa import Flavor, Vpa
 from podfit.kube.client import KubeClient
 from podfit.kube.discovery import find_kind, read_server
 from podfit.rules.translate import translate
-from workers.answers.live import together, try_list
-from workers.installation import Component, find_components
+from workers.installation import Component, completed_from, find_components, meant_by
+from workers.listing import together, try_list
 from workers.settings import Settings
 
 KATALYST_KINDS = (kinds.KATALYST_VPA, kinds.RECOMMENDATION, kinds.SPD, kinds.CNC)
@@ -35,12 +32,9 @@ class Setup:
     @staticmethod
     async def read(kube: KubeClient, given: Settings) -> "Setup":
         server = await read_server(kube)
-        components = everyone = await find_components(kube, given.lease_namespace, kube.default_namespace)
-        if "lease_namespace" in given.model_fields_set:
-            # Several installations may share a cluster, and this flag tells them apart.
-            components = [each for each in everyone if each.lease_namespace == given.lease_namespace]
-        installed = next((each.flags for each in components if each.role == "worker"), {})
-        settings = with_flags(given, {name: installed[name] for name in installed.keys() - given.model_fields_set})
+        everyone = await find_components(kube, given.lease_namespace, kube.default_namespace)
+        components = meant_by(given, everyone)
+        settings = next((completed_from(given, each) for each in components if each.role == "worker"), given)
         custom = (*KATALYST_KINDS, kinds.STANDARD_VPA)
         found = await together(find_kind(kube, kind.api_version, plural=kind.plural) for kind in custom)
         vpas = [
@@ -51,12 +45,3 @@ class Setup:
         ]
         others = [each for each in everyone if each not in components]
         return Setup(kube, settings, server, components, others, frozenset(filter(None, found)), vpas)
-
-
-def with_flags(settings: Settings, flags: dict[str, str]) -> Settings:
-    values: dict[str, Any] = {name: getattr(settings, name) for name in settings.model_fields_set}
-    values |= {name: value for name, value in flags.items() if name in Settings.model_fields}
-    try:
-        return Settings(**values)
-    except ValidationError:  # Another version's flags; its pods' readiness tells whether they work.
-        return settings

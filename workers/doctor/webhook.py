@@ -9,10 +9,10 @@ from podfit.api.times import format_duration
 from podfit.api.vpa import Mode
 from podfit.kube.errors import Forbidden
 from podfit.rules.situation import live_webhook
-from workers.answers.live import try_list
 from workers.doctor.finding import Finding, ok, problem, unseen
 from workers.doctor.setup import Setup
 from workers.layout import counted, some_of
+from workers.listing import try_list
 
 _REGISTRATION = Kind(
     "admissionregistration.k8s.io", "v1", "mutatingwebhookconfigurations", "MutatingWebhookConfiguration", False

@@ -1,0 +1,32 @@
+"""Lists for commands, whose caller may lack any permission."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from typing import TypeVar
+
+from podfit.api.base import Json
+from podfit.api.kinds import Kind
+from podfit.kube.client import KubeClient, Query
+from podfit.kube.errors import Forbidden, NotServed
+
+T = TypeVar("T")
+
+
+async def try_list(kube: KubeClient, kind: Kind, namespace: str = "", query: Query | None = None) -> list[Json] | None:
+    """None if the caller may not."""
+    try:
+        return [item async for page in kube.pages(kind, namespace, query) for item in page.get("items") or ()]
+    except Forbidden:
+        return None
+    except NotServed:
+        return []
+
+
+async def together(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Lets all finish before it raises, so that none is left with a closed connection."""
+    results = []
+    for result in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results
