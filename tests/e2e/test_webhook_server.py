@@ -70,6 +70,21 @@ async def test_it_outlasts_bad_requests_and_new_certificates_and_drains_on_the_w
     assert await stopped == 0
 
 
+async def test_a_caller_that_hangs_up_in_mid_review_is_only_counted(ns, webhook):
+    hook = await webhook(register=False)
+    trust = ssl.create_default_context(cafile=ns.sandbox.credentials.ca_file)
+    reader, writer = await asyncio.open_connection(LOOPBACK, hook.port, ssl=trust)
+    writer.write(b"POST /pod HTTP/1.1\r\nHost: podfit\r\nContent-Length: 100\r\nExpect: 100-continue\r\n\r\n")
+    assert b"100 Continue" in await reader.readline()
+    writer.transport.abort()
+
+    async def counted():
+        assert 'outcome="abandoned"' in (await hook.process.get("/metrics"))[1]
+
+    await eventually(counted)
+    assert "Traceback" not in hook.process.log
+
+
 async def test_the_lease_is_renewed_only_while_the_caches_are_filled_and_fresh(ns, webhook, proxy):
     gate = proxy.gate(path="/pods")
     hook = await webhook("--watch-timeout", "1s", kubeconfig=proxy.kubeconfig, register=False, wait=False)

@@ -72,6 +72,9 @@ async def _review(resource: str, handler: Handler, http: web.Request) -> web.Res
             answer = Answer("error")
         outcome = answer.outcome
         return web.Response(body=_encode(request["uid"], answer), content_type="application/json")
+    except ConnectionError:
+        outcome = "abandoned"
+        raise web.HTTPBadRequest(text="the caller hung up\n") from None
     finally:
         _reviews.add(1, {"resource": resource, "outcome": outcome})
         _duration.record(time.perf_counter() - began, {"resource": resource})
