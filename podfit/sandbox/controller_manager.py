@@ -39,6 +39,8 @@ class ControllerManager(Server):
             f"--controllers={','.join(_CONTROLLERS)}",
             "--leader-elect=false",
             "--secure-port=0",
+            # The API server has streaming lists off, so each would be refused first.
+            "--feature-gates=WatchListClient=false",
             "--kube-api-qps=2000",
             "--kube-api-burst=4000",
         ]
