@@ -16,10 +16,18 @@ def configure_logs(level: str, style: str) -> None:
     # Libraries stay at warnings even when podfit is verbose: their debug lines can hold credentials.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    logging.getLogger("asyncio").addFilter(is_worth_logging)
     for name in ("podfit", "activities", "workers"):
         logging.getLogger(name).setLevel(level.upper())
     workflow.logger.workflow_info_on_message = False
     activity.logger.activity_info_on_message = False
+
+
+def is_worth_logging(record: logging.LogRecord) -> bool:
+    """uvloop calls it fatal when its own late read meets a TLS connection that was closed, as on the way out."""
+    error = record.exc_info[1] if record.exc_info else None
+    closed = isinstance(error, RuntimeError) and str(error).endswith("the handler is closed")
+    return not (closed and record.getMessage().startswith("Fatal error on SSL protocol"))
 
 
 class _Json(logging.Formatter):
