@@ -37,6 +37,7 @@ async def test_the_eviction_limit_holds_for_200_vpas_across_workers_and_a_restar
     names = [f"w{index}" for index in range(count)]
     await asyncio.gather(*map(create, names))
     await eventually(all_running, 180, interval=1)
+    originals = {pod["metadata"]["uid"] for pod in await ns.pods()}
     await asyncio.gather(*(ns.recommend(name, {"cpu": "150m"}) for name in names))
     flags = (*EVICTING, "--lease-namespace", ns.name, "--eviction-rate-limit", rate, "--eviction-rate-burst", burst)
     restarted, _ = await asyncio.gather(podfit("worker", *flags), podfit("worker", *flags))
@@ -45,11 +46,17 @@ async def test_the_eviction_limit_holds_for_200_vpas_across_workers_and_a_restar
     await eventually(lambda: len(evictions(ns)) >= count / 2, 200)
     await restarted.kill()
     await restarted.start()
-    await eventually(lambda: len(evictions(ns)) >= count, 200)
 
-    assert sorted(write.name for write in evictions(ns)) == sorted(f"{name}-0" for name in names)
+    # Judged from the pods: an eviction whose sender is killed can happen without a 201 in the audit log.
+    async def all_replaced():
+        assert not originals & {pod["metadata"]["uid"] for pod in await ns.pods()}
+
+    await eventually(all_replaced, 200, interval=1)
+    evicted = [write.name for write in evictions(ns)]
+    assert len(evicted) == len(set(evicted)) and ns.writes(verb="delete") == []
     # Events carry whole seconds, and are written a moment after their eviction.
     times = sorted(datetime.fromisoformat(e["firstTimestamp"]).timestamp() for e in await ns.events("EvictedByVPA"))
+    assert len(times) > 0.9 * count, "only the kill may cost an event"
     for first, start in enumerate(times):
         for last in range(first, len(times)):
             assert last - first + 1 <= burst + rate * (times[last] - start + 3)

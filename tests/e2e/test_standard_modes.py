@@ -17,6 +17,7 @@ from tests.harness.standard import (
     uids,
     wait_for_notice,
     wait_for_pods,
+    wait_for_state,
 )
 from tests.harness.syncs import QUICK, resizes, wait_until_idle
 from tests.harness.webhook import pod_of, try_pod
@@ -64,6 +65,9 @@ async def test_each_mode_does_what_it_says_and_then_all_is_quiet(ns, webhook, te
     assert "BestEffort to Burstable" in (await wait_for_notice(ns, "naked", "QoSClassChange"))["message"]
     await ns.wait_for_size("inplace", **SIZED)
     pod, *_ = await ns.wait_for_size("either", requests=LARGER)
+    # The bridge may take seconds to ask for a finished wave to be forgotten.
+    for name in ("recreate", "auto", "db", "agent", "naked"):
+        await wait_for_state(ns, name, lambda state: state == {})
     await wait_until_idle(temporal, ns)
 
     for name in ("off", "initial", "inplace", "either"):
@@ -81,7 +85,11 @@ async def test_each_mode_does_what_it_says_and_then_all_is_quiet(ns, webhook, te
     await ns.patch(DEPLOYMENT, "initial", {"spec": {"replicas": 3}})
     await ns.recommend("either", {"cpu": "26m", "memory": "82Mi"}, lower=LARGER, upper={"cpu": "1", "memory": "1Gi"})
     await wait_for_pods(ns, "initial", [TEMPLATE, TEMPLATE, SIZED])
-    await consistently(lambda: {write.resource for write in ns.writes(since=mark)} <= {"leases"}, 1)
+
+    def only_leases_are_written():
+        assert [write for write in ns.writes(since=mark) if write.resource != "leases"] == []
+
+    await consistently(only_leases_are_written, 1)
 
 
 async def test_pods_are_matched_through_owners_and_clashes_are_reported(ns, webhook):
