@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from podfit.api.constraints import PAUSE_LEASE
 from podfit.api.pod import Pod
-from podfit.api.records import FatalCut, Rejection, Wave
+from podfit.api.records import Wave
 from podfit.api.size import Sizes
 from podfit.api.vpa import Mode, Targets, Vpa
 from podfit.rules.admission_tickets import Ticket, Tickets
-from podfit.rules.changes import common_sizes, moved, outline, sizes_of
+from podfit.rules.changes import common_sizes, outline
 from podfit.rules.cluster import ClusterState
 from podfit.rules.controls import Controls
-from podfit.rules.fatal_cuts import with_cuts
+from podfit.rules.fatal_cuts import has_moved_on
 from podfit.rules.options import Options
 from podfit.rules.waves import GIVE_UP_SECONDS
 
@@ -38,8 +38,10 @@ def choose_targets(
     # The planner leaves its state as it is while a VPA is held, so some of it may be long over.
     rollout = None if vpa.mode is Mode.INITIAL else rollout
     wave = wave if wave and now < wave.at + GIVE_UP_SECONDS else None
-    if rejected and _stands(rejected, controls.state.fatal_cuts, vpa, pod, options):
-        return Choice(proven=rejected.former, wave=wave)
+    if rejected:
+        today = outline(vpa, [*rejected.targets, *(each.name for each in pod.containers)])
+        if not has_moved_on(rejected, today, controls.state.fatal_cuts, options.pod_update_threshold):
+            return Choice(proven=rejected.former, wave=wave)
 
     pause = state.leases.get(options.lease_namespace, PAUSE_LEASE)
     held = bool(controls.problem or controls.paused or (pause and pause.paused))
@@ -55,11 +57,6 @@ def choose_targets(
     if cautious and ((siblings := _siblings_sizes(vpa, state)) or held):
         return Choice(proven=siblings, wave=wave, unsure=unsure)
     return Choice(vpa.targets, wave=wave, unsure=unsure)
-
-
-def _stands(rejected: Rejection, cuts: dict[str, FatalCut], vpa: Vpa, pod: Pod, options: Options) -> bool:
-    today = with_cuts(outline(vpa, [*rejected.targets, *(each.name for each in pod.containers)]), cuts)
-    return not moved(sizes_of(rejected.targets), sizes_of(today), options.pod_update_threshold)
 
 
 def _siblings_sizes(vpa: Vpa, state: ClusterState) -> Sizes:

@@ -5,10 +5,10 @@ CPU recommendations move all day. Each such move ends a rejection, and would bri
 
 from dataclasses import replace
 
-from podfit.api.records import FatalCut, VpaState
-from podfit.api.size import Size
+from podfit.api.records import FatalCut, Rejection, VpaState
+from podfit.api.size import UNSET, Size
 from podfit.api.vpa import Goal, Targets, Vpa
-from podfit.rules.changes import memory_moved
+from podfit.rules.changes import memory_moved, moved, sizes_of
 
 
 def withhold_cuts(vpa: Vpa, state: VpaState, tolerance: float) -> tuple[Vpa, VpaState]:
@@ -25,10 +25,10 @@ def withhold_cuts(vpa: Vpa, state: VpaState, tolerance: float) -> tuple[Vpa, Vpa
     for name in cuts.keys() & targets.keys():
         size, lower, upper, other = targets[name]
         kept = _with_memory(size, cuts[name].former).only(size)
-        targets[name] = Goal(kept, _with_memory(lower, Size()), _with_memory(upper, Size()), other)
+        targets[name] = Goal(kept, _with_memory(lower, UNSET), _with_memory(upper, UNSET), other)
         # A lowered maxAllowed may be what made the cut.
         rule = vpa.rule_for(name)
-        rules[name] = rule._replace(maximum=_with_memory(rule.maximum, Size()))
+        rules[name] = rule._replace(maximum=_with_memory(rule.maximum, UNSET))
     return replace(vpa, targets=targets, rules=rules), state.model_copy(update={"fatal_cuts": cuts})
 
 
@@ -39,6 +39,11 @@ def with_cuts(targets: Targets, cuts: dict[str, FatalCut]) -> Targets:
         for name, goal in targets.items()
         if name in cuts
     }
+
+
+def has_moved_on(rejected: Rejection, today: Targets, cuts: dict[str, FatalCut], tolerance: float) -> bool:
+    """`today` is an outline with the `cuts` withheld."""
+    return moved(sizes_of(rejected.targets), sizes_of(with_cuts(today, cuts)), tolerance)
 
 
 def _with_memory(size: Size, source: Size) -> Size:

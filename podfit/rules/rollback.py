@@ -4,9 +4,9 @@ from podfit.api.pod import Pod
 from podfit.api.records import FatalCut, LastChange, Rejection
 from podfit.api.size import Sizes
 from podfit.api.vpa import Mode
-from podfit.rules.changes import cuts_memory, memory_direction, memory_moved, moved, sizes_of
+from podfit.rules.changes import cuts_memory, memory_direction, memory_moved
 from podfit.rules.draft import Context, Draft
-from podfit.rules.fatal_cuts import with_cuts
+from podfit.rules.fatal_cuts import has_moved_on, with_cuts
 from podfit.rules.health import harm_to, is_changed, killed_by_cut, oom_cause
 from podfit.rules.plan import Notice
 from podfit.rules.pod_decision import evict, follow, progress_of, resize
@@ -40,12 +40,11 @@ def roll_back(context: Context, drafts: list[Draft]) -> bool:
     if rejected is None:
         return False
     ways_back = [_way_back(context, draft, rejected) for draft in drafts]
-    today = sizes_of(with_cuts(context.outline(rejected.targets), context.state.fatal_cuts))
+    today, tolerance = context.outline(rejected.targets), context.options.pod_update_threshold
     just_rejected = context.controls.state.rejected is None
     # A recommendation that is missing for a moment has not moved.
-    outdated = bool(context.vpa.targets or context.vpa.pod_targets) and moved(
-        sizes_of(rejected.targets), today, context.options.pod_update_threshold
-    )
+    recommended = bool(context.vpa.targets or context.vpa.pod_targets)
+    outdated = recommended and has_moved_on(rejected, today, context.state.fatal_cuts, tolerance)
     # Pods that are still on the rejected size would lose their way back to the next change.
     restoring = context.vpa.mode is not Mode.RECREATE and any(ways_back)
     if outdated and not just_rejected and not (restoring and _restores_possible(context, drafts, ways_back)):
