@@ -100,14 +100,18 @@ class Sandbox:
     async def upgrade(self, version: str, *, kubelet: bool = True) -> None:
         """Replaces the control plane on the same port and etcd; with `kubelet`, the node follows."""
         await programs.find("kube-apiserver", _supported(version))
-        if self._has_controller_manager:
-            await self.controller_manager.kill()
         self.api_server.version = version
-        await self.api_server.restart()
-        if self._has_controller_manager:
-            await self.controller_manager.start(version)
+        await self.restart_control_plane()
         if self._has_node and kubelet:
             await self.node.register()
+
+    async def restart_control_plane(self) -> None:
+        """A controller manager that outlived its API server would back off, and make no pod, for over a minute."""
+        if self._has_controller_manager:
+            await self.controller_manager.kill()
+        await self.api_server.restart()
+        if self._has_controller_manager:
+            await self.controller_manager.start(self.api_server.version)
 
     async def _start_kubernetes(self) -> None:
         self.credentials = Credentials(self.directory)

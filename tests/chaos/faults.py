@@ -24,7 +24,7 @@ async def inflict(rig, ns, fault, hits):
         case "wipe-temporal":
             await _kill(rig, fault, hits, sandbox.temporal, sandbox.temporal.wipe)
         case "kill-api-server":
-            await _kill(rig, fault, hits, sandbox.api_server, rig.revive_api_server)
+            await _kill(rig, fault, hits, sandbox.api_server, sandbox.restart_control_plane)
         case "compact-etcd":
             await sandbox.etcd.compact()
             proxy.cut_watches()

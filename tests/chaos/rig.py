@@ -57,13 +57,6 @@ class Rig:
                     raise
         return await podfit.start()
 
-    async def revive_api_server(self):
-        """With a new controller manager, whose watches would otherwise back off for over a minute and make no pod."""
-        api_server, controllers = self.sandbox.api_server, self.sandbox.controller_manager
-        await controllers.kill()
-        await api_server.start()
-        await controllers.start(api_server.version)
-
     def log_marks(self):
         return {name: len(podfit.log) for name, podfit in self.processes.items()}
 
