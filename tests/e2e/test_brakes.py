@@ -8,6 +8,7 @@ from podfit.api import annotations as keys
 from podfit.api.constraints import EVICTION_LEASE, PAUSE_LEASE
 from podfit.api.kinds import DEPLOYMENT, KATALYST_VPA, LEASE, STATEFUL_SET
 from tests.harness import consistently, eventually
+from tests.harness.standard import uids
 from tests.harness.syncs import APPLIED, QUICK, UPDATED, evictions, resizes, wait_for_event, wait_for_message
 
 # Without a webhook each VPA evicts once, sees its replacement unsized, and stops.
@@ -37,7 +38,7 @@ async def test_the_eviction_limit_holds_for_200_vpas_across_workers_and_a_restar
     names = [f"w{index}" for index in range(count)]
     await asyncio.gather(*map(create, names))
     await eventually(all_running, 180, interval=1)
-    originals = {pod["metadata"]["uid"] for pod in await ns.pods()}
+    originals = await uids(ns)
     await asyncio.gather(*(ns.recommend(name, {"cpu": "150m"}) for name in names))
     flags = (*EVICTING, "--lease-namespace", ns.name, "--eviction-rate-limit", rate, "--eviction-rate-burst", burst)
     restarted, _ = await asyncio.gather(podfit("worker", *flags), podfit("worker", *flags))
@@ -49,7 +50,7 @@ async def test_the_eviction_limit_holds_for_200_vpas_across_workers_and_a_restar
 
     # Judged from the pods: an eviction whose sender is killed can happen without a 201 in the audit log.
     async def all_replaced():
-        assert not originals & {pod["metadata"]["uid"] for pod in await ns.pods()}
+        assert not originals & await uids(ns)
 
     await eventually(all_replaced, 200, interval=1)
     evicted = [write.name for write in evictions(ns)]

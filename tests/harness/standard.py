@@ -22,7 +22,7 @@ async def managed(ns, name, mode, target=TARGET, *, kind=DEPLOYMENT, replicas=2,
     return await uids(ns, name)
 
 
-async def uids(ns, app):
+async def uids(ns, app=None):
     return {pod["metadata"]["uid"] for pod in await ns.pods(app)}
 
 
