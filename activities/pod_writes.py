@@ -3,16 +3,18 @@
 import contextlib
 import logging
 import time
+from enum import Enum, auto
 from typing import NamedTuple
 
 from activities.announcer import Announcer
+from activities.seen import latest
 from activities.vpa_payloads import Event, VpaHandle
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.kinds import POD
 from podfit.api.pod import summarize_pod
 from podfit.api.vpa import Flavor
-from podfit.kube.client import STRATEGIC, KubeClient
+from podfit.kube.client import MERGE, STRATEGIC, KubeClient
 from podfit.kube.errors import Conflict, Forbidden, KubeError, NotFound, NotServed, Refused, TransientError
 from podfit.kube.events import About
 from podfit.rules.model.plan import Action, Step
@@ -22,14 +24,24 @@ from podfit.rules.pod.answers import overruled_record, refused_record
 _log = logging.getLogger(__name__)
 # Dashboards and alerts written for the standard updater select its events by this.
 _STANDARD_SOURCE = "vpa-updater"
+# The shortest timeout that an admission webhook can have.
+_HUNG_SECONDS = 1
+
+
+class Reach(Enum):
+    """Which other pods of the batch would get the same answer."""
+
+    NONE = auto()
+    LIKE = auto()
+    """Those with the same change."""
+    ALL = auto()
 
 
 class Failure(NamedTuple):
     reason: Reason
     detail: str = ""
     retry_after: float = 0
-    affects_all: bool = False
-    """The next pod would get the same answer."""
+    reach: Reach = Reach.NONE
 
 
 class PodWriter:
@@ -37,8 +49,11 @@ class PodWriter:
         self._kube = kube
         self._vpa = vpa
         self._announcer = announcer
+        self.version = 0
+        """The latest that it has given a pod."""
 
     async def carry_out(self, step: Step) -> Failure | None:
+        began = time.monotonic()
         try:
             if step.action is Action.EVICT:
                 await self._evict(step)
@@ -48,7 +63,9 @@ class PodWriter:
             else:
                 await self._annotate(step, step.annotations or {}, step.version)
         except KubeError as error:
-            return _classify(step, error)
+            failure = _classify(step, error)
+            hung = failure.reason is Reason.SERVER_ERROR and time.monotonic() > began + _HUNG_SECONDS
+            return failure._replace(reach=Reach.LIKE) if hung else failure
         self._announce(step)
         return None
 
@@ -63,12 +80,12 @@ class PodWriter:
                     raise
         body = {"metadata": {"resourceVersion": version}, "spec": step.resize_patch()}
         try:
-            stored = await self._kube.patch(POD, self._vpa.namespace, step.pod, body, "resize", STRATEGIC)
+            stored = await self._patch(step, body, "resize", STRATEGIC)
         except Refused as error:
             failure = _classify(step, error)
             return (
                 await self._record_refusal(step, failure)
-                if step.refusal_record and not failure.affects_all
+                if step.refusal_record and failure.reach is not Reach.ALL
                 else failure
             )
         later = {} if step.annotate_first else dict(step.annotations or {})
@@ -87,8 +104,13 @@ class PodWriter:
     async def _annotate(self, step: Step, annotations: dict[str, str | None], version: str = "") -> str:
         guard = {"resourceVersion": version} if version else {"uid": step.uid}
         body = {"metadata": guard | {"annotations": annotations}}
-        patched = await self._kube.patch(POD, self._vpa.namespace, step.pod, body)
+        patched = await self._patch(step, body)
         return str(patched["metadata"].get("resourceVersion", version))
+
+    async def _patch(self, step: Step, body: Json, subresource: str = "", patch_type: str = MERGE) -> Json:
+        patched = await self._kube.patch(POD, self._vpa.namespace, step.pod, body, subresource, patch_type)
+        self.version = max(self.version, latest([patched["metadata"].get("resourceVersion", "")]))
+        return patched
 
     async def _evict(self, step: Step) -> None:
         eviction: Json = {
@@ -139,17 +161,18 @@ def _classify(step: Step, error: KubeError) -> Failure:
         case NotFound():
             return Failure(Reason.TERMINATED)
         case NotServed():
-            return Failure(Reason.IN_PLACE_RESIZE_UNSUPPORTED, message, affects_all=True)
+            return Failure(Reason.IN_PLACE_RESIZE_UNSUPPORTED, message, reach=Reach.ALL)
         case Conflict():
             return Failure(Reason.CONFLICT)
         case TransientError() if step.action is Action.EVICT and error.has_cause("DisruptionBudget"):
-            return Failure(Reason.POD_DISRUPTION_BUDGET, message)
+            return Failure(Reason.POD_DISRUPTION_BUDGET, message, reach=Reach.LIKE)
         case Forbidden() if error.has_cause("NodeCapacity"):
             return Failure(Reason.INFEASIBLE, message)
         case Forbidden() if error.has_cause("UnsupportedPlatform"):
             return Failure(Reason.POD_RESIZE_UNSUPPORTED, message)
         case Forbidden():
-            return Failure(Reason.FORBIDDEN, message, affects_all=error.lacks_permission)
+            reach = Reach.ALL if error.lacks_permission else Reach.LIKE if error.exceeds_quota else Reach.NONE
+            return Failure(Reason.FORBIDDEN, message, reach=reach)
         case Refused():
             return Failure(Reason.REFUSED, message)
     retry_after = error.retry_after if isinstance(error, TransientError) else None

@@ -7,6 +7,7 @@ from temporalio import activity
 from activities.announcer import Announcer
 from activities.key import Key
 from activities.vpa_payloads import Event, HpaRequest, Tended, VpaHandle
+from activities.vpa_pods import VpaPods
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.hpa import source_of, summarize_hpa
@@ -18,13 +19,15 @@ from podfit.kube.events import About
 from podfit.kube.mirror import Mirror
 from podfit.rules.model.conversion import HpaWrite, plan_hpa
 from podfit.rules.model.options import Options
+from podfit.rules.model.subject import PodSet
 from podfit.rules.pod.left_behind import is_left_behind, step_for_left_behind
 
 
 class VpaNeighbours:
-    def __init__(self, kube: KubeClient, mirror: Mirror, options: Options) -> None:
+    def __init__(self, kube: KubeClient, mirror: Mirror, pods: VpaPods, options: Options) -> None:
         self._kube = kube
         self._mirror = mirror
+        self._pods = pods
         self._options = options
 
     @activity.defn
@@ -32,11 +35,12 @@ class VpaNeighbours:
         """A failure is reported, but is no reason to leave the other resource as it is."""
         key, subject, announcer = request.key, request.subject, Announcer(self._kube)
         vpa, hpas, problem = VpaHandle.of(subject.vpa).about if subject else None, [], ""
+        pods = (await self._pods.recall(subject, request.listed)).pods if subject else PodSet()
         for name in request.names:
             try:
                 raw = await self._kube.get(HPA, key.namespace, name)
                 hpa, about = summarize_hpa(raw), About(HPA, key.namespace, name, raw["metadata"]["uid"])
-                if write := plan_hpa(hpa, f"{key.kind}/{key.name}", subject, request.pods, self._options, time.time()):
+                if write := plan_hpa(hpa, f"{key.kind}/{key.name}", subject, pods, self._options, time.time()):
                     hpa = summarize_hpa(await self._kube.patch(HPA, key.namespace, name, hpa_patch(raw, write)))
                     for each in filter(None, (about, vpa)):
                         announcer.announce(Event(each, write.reason, write.message, raw["metadata"]["resourceVersion"]))

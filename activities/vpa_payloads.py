@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from activities.key import Key
+from activities.seen import Seen
 from podfit.api.base import Json
 from podfit.api.hpa import Hpa
 from podfit.api.vpa import Flavor, Vpa
@@ -11,7 +12,14 @@ from podfit.kube.events import About
 from podfit.rules.katalyst.upkeep import Upkeep
 from podfit.rules.model.gates import Reading
 from podfit.rules.model.plan import Plan, Step, Tally, add_tallies
-from podfit.rules.model.subject import PodSet, Subject
+from podfit.rules.model.subject import Subject
+
+
+@dataclass(frozen=True, kw_only=True)
+class FetchRequest:
+    key: Key
+    seen: Seen | None = None
+    """None to read from the API server."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,22 +48,27 @@ class UpkeepResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PageRequest:
+class ListRequest:
     subject: Subject
-    token: str = ""
+    seen: Seen | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class PodPage:
-    pods: PodSet
+class Listed:
+    count: int = 0
+    source: str = ""
+    handle: str = ""
+    """Under which the worker keeps the pods."""
     token: str = ""
+    """Only in the histories of earlier releases, where another page follows."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class PlanRequest:
     subject: Subject
-    pods: PodSet
+    listed: Listed
     readings: list[Reading] | None = None
+    restless: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +80,8 @@ class Planned:
     """The lists of a Katalyst VPA's status whose `current` has changed."""
     resource_lists_after: Json | None = None
     """Likewise once every step is done, if there are any. Writing these saves a second pass."""
+    more: bool = False
+    """The plan had more steps than a payload holds, so another pass has to follow."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +116,7 @@ class Event(NamedTuple):
 class HpaRequest:
     key: Key
     subject: Subject | None
-    pods: PodSet
+    listed: Listed
     names: list[str]
 
 
@@ -123,6 +138,9 @@ class Tended:
 class StateRequest:
     vpa: VpaHandle
     plan: Plan
+    replaces: str | None = None
+    """The state as it was read, or empty. Given for a restless VPA, whose version is outdated as soon as it is read."""
+    urgent: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +152,12 @@ class Batch:
     steps: list[Step]
     observed_at: float = 0
     """When the bridge saw the change behind this pass."""
+    confirmed: bool = False
+    """The pass has written the VPA under the version that it planned from, and `vpa` has the version since."""
+    restless: bool = False
+    """Its target is rewritten all the time, and `intent` leaves that out."""
+    retries: int = 0
+    """How many passes in a row have failed on some pod."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,6 +171,8 @@ class BatchResult:
     failures: Tally = field(default_factory=dict)
     retry_after: float = 0
     unsent: list[Event] = field(default_factory=list)
+    version: int = 0
+    """The latest that it gave a pod."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,6 +197,8 @@ class Report:
 
 @dataclass(frozen=True, kw_only=True)
 class Reported:
+    version: str = ""
+    """The VPA's, afterwards."""
     unsent: list[Event] = field(default_factory=list)
     problem: str = ""
     """Why it has to be tried again."""

@@ -1,7 +1,7 @@
 """The VPA steps that only read and decide.
 
-The VPA, its workload and its pods are read from the API server in each pass. What surrounds them
-(owners, other VPAs, limits) comes from the worker's watches.
+They read from the worker's watches once those have caught up with what the bridge saw, and otherwise from the API
+server. What surrounds a VPA (owners, other VPAs, limits) always comes from the watches.
 """
 
 import time
@@ -10,26 +10,28 @@ from dataclasses import replace
 from temporalio import activity
 
 from activities.key import Key
-from activities.owned_pods import OwnedPods
-from activities.vpa_payloads import Fetched, PageRequest, Planned, PlanRequest, PodPage
+from activities.seen import Seen
+from activities.vpa_payloads import Fetched, FetchRequest, Listed, ListRequest, Planned, PlanRequest
+from activities.vpa_pods import VpaPods
 from podfit import metrics
-from podfit.api.kinds import POD
 from podfit.api.meta import is_object_name
-from podfit.api.pod import summarize_pod
 from podfit.api.translate import translate
 from podfit.api.vpa import Flavor, Vpa
-from podfit.api.workload import Workload, known_by_name, summarize_workload
-from podfit.kube.client import FEW_PODS, FROM_CACHE, PAGE_SIZE, KubeClient, Query
+from podfit.api.workload import Workload, summarize_workload
+from podfit.kube.client import KubeClient
 from podfit.kube.errors import NotServed
 from podfit.kube.mirror import Mirror
 from podfit.rules.katalyst.current import as_resized, resource_lists
 from podfit.rules.katalyst.upkeep import Upkeep, plan_upkeep
-from podfit.rules.model.controls import read_controls
 from podfit.rules.model.conversion import hpas_to_tend
-from podfit.rules.model.matching import belongs_to, is_presumed, match_found
+from podfit.rules.model.matching import match_found
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import PodSet, Subject, pod_set, surroundings_of
+from podfit.rules.model.plan import Step
+from podfit.rules.model.subject import Subject, surroundings_of
 from podfit.rules.planner import plan
+
+# Before compression, which leaves a fifth or less. Temporal refuses a payload of 2 MiB, and a message of 4 MB.
+MOST_STEP_BYTES = 4 * 2**20
 
 
 async def read_vpa(kube: KubeClient, flavor: Flavor, namespace: str, name: str) -> Vpa | None:
@@ -40,22 +42,37 @@ async def read_vpa(kube: KubeClient, flavor: Flavor, namespace: str, name: str) 
     return translate(flavor, raw) if raw else None
 
 
+def intent_of(vpa: Vpa, *, restless: bool) -> str:
+    """What must not change between a plan and its steps. A target that never rests would outdate every plan."""
+    return (replace(vpa, targets={}, pod_targets={}) if restless else vpa).intent()
+
+
+def first_that_fit(steps: list[Step], room: int = MOST_STEP_BYTES) -> list[Step]:
+    for index, step in enumerate(steps):
+        texts = (step.refusal_record, step.message, *filter(None, (step.annotations or {}).values()))
+        room -= 200 + 150 * len(step.containers) + sum(map(len, texts))
+        if room < 0 and index:
+            return steps[:index]
+    return steps
+
+
 class VpaReading:
-    def __init__(self, kube: KubeClient, mirror: Mirror, options: Options) -> None:
+    def __init__(self, kube: KubeClient, mirror: Mirror, pods: VpaPods, options: Options) -> None:
         self._kube = kube
         self._mirror = mirror
         self._state = mirror.state
+        self._pods = pods
         self._options = options
-        self._owned = OwnedPods(kube, mirror)
 
     @activity.defn
-    async def fetch_workload(self, key: Key) -> Fetched:
-        flavor, state = Flavor(key.kind), self._state
+    async def fetch_workload(self, request: FetchRequest) -> Fetched:
+        key, state = request.key, self._state
+        flavor = Flavor(key.kind)
         metrics.syncs.add(1, {"kind": key.kind})
         if not self._mirror.scope.covers(key.namespace):
             return Fetched()
-        vpa = await read_vpa(self._kube, flavor, key.namespace, key.name)
-        workload = await self._read_workload(vpa) if vpa else None
+        vpa = await self._vpa(key, request.seen)
+        workload = await self._workload(vpa, request.seen) if vpa else None
         upkeep = Upkeep() if flavor is Flavor.STANDARD else plan_upkeep(key.namespace, key.name, vpa, workload, state)
         if vpa is None:
             return Fetched(upkeep=upkeep, hpas=self._hpas(key, None))
@@ -70,67 +87,47 @@ class VpaReading:
         return Fetched(subject=subject, upkeep=upkeep, hpas=self._hpas(key, subject))
 
     @activity.defn
-    async def list_pods(self, request: PageRequest) -> PodPage:
-        vpa, (workload, selector, _) = request.subject.vpa, request.subject.match
-        if workload is None:
-            return PodPage(pods=PodSet())
-        labels = selector or await self._owned.selector(workload.namespace, workload.ref)
-        if labels is None:
-            return PodPage(pods=PodSet())
-        if labels and not request.token and workload.replicas in range(FEW_PODS + 1):
-            page = await self._page(vpa, workload, selector, labels, FROM_CACHE)
-            if self._may_lag(request.subject, page.pods):
-                return page
-        return await self._page(vpa, workload, selector, labels, {"limit": PAGE_SIZE, "continue": request.token})
+    async def list_pods(self, request: ListRequest) -> Listed:
+        return await self._pods.list(request.subject, request.seen)
 
     @activity.defn
     async def filter_by_policy(self, request: PlanRequest) -> Planned:
-        now = time.time()
-        decided = plan(request.subject, request.pods, self._options, now, request.readings)
-        vpa, pods = request.subject.vpa, request.pods.pods
+        subject, vpa = request.subject, request.subject.vpa
+        found, now = await self._pods.recall(subject, request.listed), time.time()
+        decided = plan(subject, found.pods, self._options, now, request.readings)
+        if found.may_lag and any(step.disruptive for step in decided.steps):
+            found, now = await self._pods.read_afresh(subject), time.time()
+            decided = plan(subject, found.pods, self._options, now, request.readings)
+        if not decided.probe:
+            self._pods.forget(request.listed)
+        steps, pods = first_that_fit(decided.steps), found.pods.pods
+        stay_open = decided.stay_open and not self._kube.dry_run
         return Planned(
-            plan=replace(decided, verdicts=[], standing=[], stay_open=decided.stay_open and not self._kube.dry_run),
+            plan=replace(decided, steps=steps, verdicts=[], standing=[], stay_open=stay_open),
             at=now,
-            intent=vpa.intent(),
+            intent=intent_of(vpa, restless=request.restless),
             resource_lists=resource_lists(vpa, pods),
-            resource_lists_after=resource_lists(vpa, as_resized(pods, decided.steps)) if decided.steps else None,
+            resource_lists_after=resource_lists(vpa, as_resized(pods, steps)) if steps else None,
+            more=len(steps) < len(decided.steps) and not self._kube.dry_run,
         )
 
     def _hpas(self, key: Key, subject: Subject | None) -> list[str]:
         found = hpas_to_tend(key.namespace, f"{key.kind}/{key.name}", subject, self._state, self._options)
         return [each.name for each in found]
 
-    async def _read_workload(self, vpa: Vpa) -> Workload | None:
-        if await self._mirror.with_scales(lambda: is_presumed(vpa, self._state)):
-            has_pods = await self._owned.exist(vpa.namespace, vpa.target)
-            return known_by_name(vpa.namespace, vpa.target) if has_pods else None
+    async def _vpa(self, key: Key, seen: Seen | None) -> Vpa | None:
+        """Only the API server can say that an object is gone."""
+        flavor = Flavor(key.kind)
+        caught_up = seen and await self._mirror.has_seen(flavor.kind, seen.vpa)
+        watched = self._state.vpas[flavor].get(key.namespace, key.name) if caught_up else None
+        return watched or await read_vpa(self._kube, flavor, key.namespace, key.name)
+
+    async def _workload(self, vpa: Vpa, seen: Seen | None) -> Workload | None:
         kind = self._state.workload_kind(vpa.target)
         if kind is None or "/" in vpa.target.name:
             return None
+        caught_up = seen and await self._mirror.has_seen(kind, seen.workload)
+        if caught_up and (watched := self._state.workload(vpa.namespace, vpa.target)):
+            return watched
         raw = await self._kube.find(kind, vpa.namespace, vpa.target.name)
         return summarize_workload(kind, raw) if raw else None
-
-    def _may_lag(self, subject: Subject, pods: PodSet) -> bool:
-        """A slightly old list is enough while each write is guarded by its own pod's version,
-        and no budget, stage or replacement is counted from it.
-        """
-        vpa = subject.vpa
-        controls = read_controls(vpa, self._options)
-        restarts = any(
-            each.restarts_for or vpa.rule_for(each.name).restart for pod in pods.pods for each in pod.containers
-        )
-        if controls.stages or controls.state.evictions:
-            return False
-        may_disrupt = restarts or vpa.mode.evicts
-        return not (
-            may_disrupt and any(step.disruptive for step in plan(subject, pods, self._options, time.time()).steps)
-        )
-
-    async def _page(self, vpa: Vpa, workload: Workload, selector: str, labels: str, query: Query) -> PodPage:
-        labels = ",".join(filter(None, (labels, self._mirror.scope.label_selector)))
-        page = await self._kube.request("GET", POD.path(workload.namespace), query={"labelSelector": labels, **query})
-        listed = map(summarize_pod, page.get("items") or ())
-        selected = [pod for pod in listed if belongs_to(pod, workload, selector, self._state)]
-        found = await self._mirror.with_scales(lambda: pod_set(vpa, selected, self._state))
-        pods = replace(found, pods=[pod.for_payload() for pod in found.pods])
-        return PodPage(pods=pods, token=page["metadata"].get("continue", ""))

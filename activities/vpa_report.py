@@ -60,14 +60,15 @@ class VpaReporting:
         if state and (new := state.but(reported=sorted({*state.reported, *told}), refused=_refused(report))) != state:
             body = {"metadata": {"resourceVersion": version, "annotations": {keys.STATE: new.encode()}}}
             try:
-                await asyncio.wait_for(
+                patched = await asyncio.wait_for(
                     self._kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, body), _PATIENCE_SECONDS
                 )
+                version = patched["metadata"].get("resourceVersion", version)
             except (Conflict, TransientError, TimeoutError):
                 problem = problem or "its events are still to be noted"
         problem = problem or (f"{len(unsent)} events are still to be published" if unsent else "")
         # A standing notice comes again from the next plan.
-        return Reported(unsent=[event for event in unsent if event not in standing], problem=problem)
+        return Reported(version=version, unsent=[event for event in unsent if event not in standing], problem=problem)
 
     async def _write_status(self, report: Report) -> str:
         """Returns the VPA's version afterwards."""

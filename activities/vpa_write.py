@@ -4,15 +4,16 @@ import asyncio
 
 from temporalio import activity
 
-from activities.vpa_payloads import StateRequest, UpkeepRequest, UpkeepResult
+from activities.vpa_payloads import StateRequest, UpkeepRequest, UpkeepResult, VpaHandle
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.kinds import KATALYST_VPA, POD
 from podfit.api.pod import summarize_pod
 from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
-from podfit.kube.client import KubeClient
-from podfit.kube.errors import NotFound, Refused, TransientError
+from podfit.kube.client import JSON_PATCH, KubeClient
+from podfit.kube.errors import Conflict, NotFound, Refused, TransientError
+from podfit.kube.throttle import urgency
 from podfit.rules.model.matching import belongs_to, winning_vpa
 from podfit.rules.model.options import Options, ResizeMethod
 
@@ -41,7 +42,7 @@ class VpaWriting:
                 await self._name_workload(upkeep.claim, key.name)
         except Refused as error:
             return UpkeepResult(version=version, refusal=f"failed to link the VPA and its workload: {error}")
-        except TransientError as error:
+        except (Conflict, TransientError) as error:
             return UpkeepResult(version=version, problem=f"the VPA and its workload are still to be linked: {error}")
         return UpkeepResult(version=version)
 
@@ -50,10 +51,27 @@ class VpaWriting:
         vpa, plan = request.vpa, request.plan
         if plan.state is None:
             return vpa.version
-        metadata = {"resourceVersion": vpa.version, "annotations": {keys.STATE: plan.state or None}}
-        patched = await self._kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, {"metadata": metadata})
+        with urgency(request.urgent):
+            if request.replaces:
+                patched = await self._swap_state(vpa, request.replaces, plan.state)
+            else:
+                guard = {"resourceVersion": vpa.version} if request.replaces is None else {"uid": vpa.uid}
+                body = {"metadata": guard | {"annotations": {keys.STATE: plan.state or None}}}
+                patched = await self._kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, body)
         version: str = patched["metadata"].get("resourceVersion", vpa.version)
         return version
+
+    async def _swap_state(self, vpa: VpaHandle, old: str, new: str) -> Json:
+        """Guarded by the state itself, so that it cannot overwrite an undo."""
+        path = f"/metadata/annotations/{keys.STATE.replace('/', '~1')}"
+        operations = [{"op": "test", "path": path, "value": old}, {"op": "replace", "path": path, "value": new}]
+        try:
+            return await self._kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, operations, patch_type=JSON_PATCH)
+        except Refused as error:
+            # That is the answer to a failed test. An invalid object comes with its causes.
+            if error.code == 422 and not error.details.get("causes"):
+                raise Conflict(f"{keys.STATE} has changed since it was read") from error
+            raise
 
     async def _name_workload(self, workload: Workload, name: str | None) -> None:
         # Removing is guarded by version, as another VPA may have claimed the workload since.

@@ -43,8 +43,8 @@ async def serve(process: Process, settings: Settings, *, bridge: bool, worker: b
     runtime.watch_vpas(flavors)
     profiles.watch_profiles(runtime, settings)
     dispatcher, pollers = Dispatcher(settings.resync_period), []
+    mirror.watch(kinds.POD)
     if bridge:
-        mirror.watch(kinds.POD)
         controllers = [
             VpaController(flavor, mirror, options, dispatcher, dry_run=settings.dry_run) for flavor in flavors
         ]

@@ -3,12 +3,13 @@
 from datetime import timedelta
 
 from temporalio.client import Client
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import FixedSizeSlotSupplier, UnsandboxedWorkflowRunner, Worker, WorkerTuner
 
 from activities.interceptor import StepInterceptor
 from activities.onboarding import OnboardingSteps
 from activities.vpa_gates import VpaGates
 from activities.vpa_neighbours import VpaNeighbours
+from activities.vpa_pods import VpaPods
 from activities.vpa_read import VpaReading
 from activities.vpa_report import VpaReporting
 from activities.vpa_resize import VpaResizing
@@ -20,6 +21,7 @@ from podfit.rules.pod.bucket import Rate
 from workers import profiles
 from workers.runtime.connection import Runtime
 from workers.runtime.settings import Settings
+from workers.slots import ActivitySlots
 from workflows.onboarding import OnboardingWorkflow
 from workflows.vpa import VpaWorkflow
 
@@ -29,17 +31,24 @@ WORKFLOWS = [VpaWorkflow, OnboardingWorkflow, *profiles.WORKFLOWS]
 # The replay tests run them in it instead, which catches the same mistakes before a release.
 WORKFLOW_RUNNER = UnsandboxedWorkflowRunner()
 
+# One Python process does one thing at a time. With the SDK's 100 slots a burst makes every task
+# slow enough to time out and be done again; what waits in Temporal's queue costs nothing.
+_SLOTS = 12
+_MOST_ACTIVITIES = 256
+
 
 def build_worker(client: Client, cluster: str, runtime: Runtime, settings: Settings, options: Options) -> Worker:
     kube, leases = runtime.kube, settings.lease_namespace
-    reading = VpaReading(kube, runtime.mirror, options)
+    pods, slots = VpaPods(kube, runtime.mirror, options), ActivitySlots(working=_SLOTS, in_all=_MOST_ACTIVITIES)
+    reading = VpaReading(kube, runtime.mirror, pods, options)
     writing = VpaWriting(kube, runtime.state, options)
-    neighbours = VpaNeighbours(kube, runtime.mirror, options)
+    neighbours = VpaNeighbours(kube, runtime.mirror, pods, options)
     resizing = VpaResizing(
         kube,
         runtime.mirror,
         evictions=Brake(kube, leases, EVICTION_LEASE, Rate(settings.eviction_rate_limit, settings.eviction_rate_burst)),
         resizes=Brake(kube, leases, RESIZE_LEASE, Rate(settings.resize_rate_limit, settings.resize_rate_burst)),
+        lend_slot=slots.lend,
     )
     onboarding = OnboardingSteps(kube, runtime.mirror, settings.onboarding_options())
     return Worker(
@@ -63,10 +72,12 @@ def build_worker(client: Client, cluster: str, runtime: Runtime, settings: Setti
         ],
         interceptors=[StepInterceptor(cluster)],
         workflow_runner=WORKFLOW_RUNNER,
-        # One Python process does one thing at a time. With the SDK's 100 slots a burst makes every task
-        # slow enough to time out and be done again; what waits in Temporal's queue costs nothing.
-        max_concurrent_workflow_tasks=12,
-        max_concurrent_activities=12,
+        tuner=WorkerTuner.create_composite(
+            workflow_supplier=FixedSizeSlotSupplier(_SLOTS),
+            activity_supplier=slots,
+            local_activity_supplier=FixedSizeSlotSupplier(100),
+            nexus_supplier=FixedSizeSlotSupplier(1),
+        ),
         # How long a run waits for a worker that has died before another takes it.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=10),
         max_heartbeat_throttle_interval=timedelta(seconds=4),

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from enum import IntEnum
 from typing import Any
 
 from temporalio import workflow
@@ -14,6 +15,7 @@ from temporalio.exceptions import ActivityError, ApplicationError, FailureError,
 with workflow.unsafe.imports_passed_through():
     from activities.interceptor import OUTDATED, REFUSED
     from activities.key import Key
+    from activities.seen import Seen
     from workflows.converter import UNREADABLE, describe_unreadable
 
 SIGNAL = "changed"
@@ -28,7 +30,18 @@ FEW_ATTEMPTS = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum
 LOCAL_STEP: dict[str, Any] = {"start_to_close_timeout": timedelta(minutes=1), "retry_policy": FEW_ATTEMPTS}
 
 _FIRST_BACKOFF_SECONDS = 0.25
-_LONGEST_BACKOFF_SECONDS = 60
+
+
+class Turn(IntEnum):
+    """Temporal's priority keys. They count only while its queue has a backlog."""
+
+    FIRST = 1
+    """A pod is being harmed."""
+    USUAL = 3
+    LATER = 4
+    """One of many, or a large one."""
+    LAST = 5
+    """It has been tried before, or will soon be asked for again."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +64,15 @@ class Trigger:
     urgent: bool = False
     """The pass that is under way should make room for the next, as when a pod is harmed."""
     left_boosts: bool = False
-    """Pods still have the start-up boost of a VPA that is gone. Workers watch no pods, so they have to be told."""
+    """Pods still have the start-up boost of a VPA that is gone. Only then is its namespace searched for them."""
+    seen: Seen | None = None
+    """What the bridge planned from. Without it the pass reads from the API server."""
+    restless: bool = False
+    """The target is rewritten faster than a pass can follow, so a recent one will do."""
+
+    def followed_by(self, newer: "Trigger") -> "Trigger":
+        seen = self.seen and newer.seen and self.seen.joined(newer.seen)
+        return replace(self, left_boosts=self.left_boosts or newer.left_boosts, seen=seen, restless=newer.restless)
 
 
 @dataclass(frozen=True)
@@ -74,6 +95,7 @@ class Retry:
     summary: str
     at_least: float = 0
     trouble: str = OK
+    longest_backoff: float = 60
 
 
 Outcome = Done | Wait | Retry
@@ -87,7 +109,7 @@ class SyncWorkflow:
         self.urgent = False
         """Whether an urgent signal has come since this pass began."""
         self.trigger = Trigger()
-        """The oldest one that no pass has taken up."""
+        """Those that no pass has taken up, as one."""
 
     # Dynamic, because the SDK calls a typed handler with whatever arrives, and a handler that raises
     # fails every workflow task from then on.
@@ -97,10 +119,7 @@ class SyncWorkflow:
             self._changed(_read_trigger(name, arguments))
 
     def _changed(self, trigger: Trigger) -> None:
-        if not self._dirty:
-            self.trigger = trigger
-        elif trigger.left_boosts:
-            self.trigger = replace(self.trigger, left_boosts=True)
+        self.trigger = self.trigger.followed_by(trigger) if self._dirty else trigger
         self._dirty = True
         self.urgent |= trigger.urgent
         if trigger.payload is not None:
@@ -133,7 +152,7 @@ class SyncWorkflow:
 
             match outcome:
                 case Retry():
-                    ceiling = min(_FIRST_BACKOFF_SECONDS * 2 ** min(failures - 1, 16), _LONGEST_BACKOFF_SECONDS)
+                    ceiling = min(_FIRST_BACKOFF_SECONDS * 2 ** min(failures - 1, 16), outcome.longest_backoff)
                     seconds = outcome.at_least + ceiling * workflow.random().uniform(0.5, 1)
                     await self._until_changed(seconds, f"Retry {failures}: {outcome.summary}")
                 case Wait():

@@ -9,11 +9,12 @@ from temporalio.exceptions import FailureError
 from workflows import vpa_steps as steps
 from workflows.recommendation import PendingRecommendation
 from workflows.sync import Done, Outcome, Retry, SyncInput, SyncWorkflow, Trigger
+from workflows.vpa_memory import RunMemory
 from workflows.vpa_outcome import after_refusal, summary_of, what_next
 
 with workflow.unsafe.imports_passed_through():
     from activities.key import Key
-    from activities.vpa_payloads import Event, Report, Tended, VpaHandle
+    from activities.vpa_payloads import Batch, Event, PlanRequest, Report, Tended, VpaHandle
 
 _MOST_UNSENT_EVENTS = 100
 
@@ -23,6 +24,7 @@ class VpaWorkflow(SyncWorkflow):
     def __init__(self) -> None:
         super().__init__()
         self._recommendation = PendingRecommendation()
+        self._memory = RunMemory()
         self._unsent: list[Event] = []
 
     @workflow.run
@@ -30,9 +32,10 @@ class VpaWorkflow(SyncWorkflow):
         return await self.keep_in_sync(start)
 
     async def sync_once(self, key: Key, trigger: Trigger) -> Outcome:
+        seen, restless = self._memory.begin(trigger, stores_first=self._recommendation.unstored() is not None)
         unstored = await steps.store_recommendation(self._recommendation, key)
 
-        fetched = await steps.fetch_workload(key)
+        fetched = await steps.fetch_workload(key, seen)
         linked = await steps.patch_owner_refs(key, fetched)
         if (subject := fetched.subject) is None:
             undone = await steps.clear_up(key, fetched, trigger)
@@ -41,20 +44,28 @@ class VpaWorkflow(SyncWorkflow):
         report = Report(subject=subject, version=linked.version, failure=linked.refusal)
         tended = Tended()
         try:
-            pods = await steps.list_pods(subject)
-            tended = await steps.tend_hpas(key, fetched, pods)
+            listed = await steps.list_pods(subject, seen)
+            tended = await steps.tend_hpas(key, fetched, listed)
             self._unsent += tended.unsent
-            subject = tended.applied_to(subject)
-            planned = await steps.filter_by_policy(subject, pods)
+            request = PlanRequest(subject=tended.applied_to(subject), listed=listed, restless=restless)
+            planned = await steps.filter_by_policy(request)
             if probe := planned.plan.probe:
-                planned = await steps.filter_by_policy(subject, pods, await steps.read_gates(probe))
+                planned = await steps.filter_by_policy(replace(request, readings=await steps.read_gates(probe)))
             report = report.with_plan(planned)
             # The way back is stored before any pod is changed.
-            version = await steps.record_state(VpaHandle.of(subject.vpa, report.version), planned.plan)
+            version = await steps.record_state(subject.vpa, linked.version, planned.plan, restless=restless)
             report = replace(report, version=version)
-            results = await steps.resize_pods(
-                VpaHandle.of(subject.vpa), planned, trigger.observed_at, lambda: self.urgent
+            whole = Batch(
+                vpa=VpaHandle.of(subject.vpa, version),
+                intent=planned.intent,
+                planned_at=planned.at,
+                steps=planned.plan.steps,
+                observed_at=trigger.observed_at,
+                confirmed=version != linked.version and not restless,
+                restless=restless,
+                retries=self._memory.retries,
             )
+            results = await steps.resize_pods(whole, lambda: self.urgent)
         except FailureError as error:
             report, results = after_refusal(report, error), []
         self._unsent = [*self._unsent, *(event for each in results for event in each.unsent)][-_MOST_UNSENT_EVENTS:]
@@ -64,7 +75,9 @@ class VpaWorkflow(SyncWorkflow):
         report = report.with_results(results, self._unsent)
         reported = await steps.update_conditions(report, summary_of(report))
         self._unsent = reported.unsent
-        return what_next(report, results, reported.problem or linked.problem or tended.problem or unstored)
+        self._memory.end(fetched, results, reported)
+        left_undone = reported.problem or linked.problem or tended.problem or unstored
+        return what_next(report, results, left_undone, restless=restless)
 
     def accept(self, payload: dict[str, Any]) -> None:
         self._recommendation.accept(payload)

@@ -14,7 +14,9 @@ with workflow.unsafe.imports_passed_through():
     from podfit.rules.model.reasons import Obstacle, Reason
 
 # A rollout with no deadline in sight waits for a signal, but not on one that may never come.
-_LONGEST_WAIT_SECONDS = 3600
+_LONGEST_WAIT_SECONDS = 4 * 3600
+# Its status cannot be written while its target is, and the bridge signals when that has stopped.
+_RESTLESS_RETRY_SECONDS = 30
 _BLOCKING = (Reason.FORBIDDEN, Reason.REFUSED, Reason.RESTORE_REFUSED, Reason.POD_DISRUPTION_BUDGET)
 _WORTH_RETRYING = frozenset(
     {
@@ -42,11 +44,14 @@ def summary_of(report: Report) -> str:
     return report.failure or report.subject.match.problem or plan.describe()
 
 
-def what_next(report: Report, results: list[BatchResult], left_undone: str) -> Outcome:
+def what_next(report: Report, results: list[BatchResult], left_undone: str, *, restless: bool) -> Outcome:
     """`left_undone` is a recommendation, a link, an event or a condition that failed for a passing cause."""
     found = _trouble_of(report)
     trouble = REFUSED if report.failure else str(found.reason) if found else OK
-    return replace(_next(report, results, left_undone), trouble=trouble)
+    outcome = replace(_next(report, results, left_undone), trouble=trouble)
+    if restless and isinstance(outcome, Retry) and not report.failures:
+        return replace(outcome, at_least=_RESTLESS_RETRY_SECONDS)
+    return outcome
 
 
 def _trouble_of(report: Report) -> Obstacle | None:
@@ -61,7 +66,12 @@ def _next(report: Report, results: list[BatchResult], left_undone: str) -> Outco
         # Waiting for a turn while others are served is not failing.
         if report.done or report.failures.keys() == {Reason.RATE_LIMITED}:
             return Wait(summary, min(max(at_least, 0.25), _LONGEST_WAIT_SECONDS))
-        return Retry(summary, min(at_least, _LONGEST_WAIT_SECONDS))
+        retry = Retry(summary, min(at_least, _LONGEST_WAIT_SECONDS))
+        # A budget can block for weeks, and the bridge signals when it changes.
+        blocked = report.failures.keys() == {Reason.POD_DISRUPTION_BUDGET}
+        return replace(retry, longest_backoff=_LONGEST_WAIT_SECONDS) if blocked else retry
+    if report.planned.more and results and not report.failures:
+        return Wait(summary, 0)
     if left_undone:
         return Retry(f"{summary}; {left_undone}")
     if plan.stay_open and not report.failure:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 
 from temporalio import workflow
@@ -9,19 +10,22 @@ from temporalio.common import Priority
 from temporalio.exceptions import FailureError, is_cancelled_exception
 
 from workflows.recommendation import PendingRecommendation
-from workflows.sync import FEW_ATTEMPTS, LOCAL_STEP, Trigger, explain_failure, one_line
+from workflows.sync import FEW_ATTEMPTS, LOCAL_STEP, Trigger, Turn, explain_failure, one_line
 
 with workflow.unsafe.imports_passed_through():
     from activities.interceptor import TRANSIENT
     from activities.key import Key
+    from activities.seen import Seen
     from activities.vpa_gates import VpaGates
     from activities.vpa_neighbours import VpaNeighbours
     from activities.vpa_payloads import (
         Batch,
         BatchResult,
         Fetched,
+        FetchRequest,
         HpaRequest,
-        PageRequest,
+        Listed,
+        ListRequest,
         Planned,
         PlanRequest,
         Report,
@@ -36,10 +40,12 @@ with workflow.unsafe.imports_passed_through():
     from activities.vpa_report import VpaReporting
     from activities.vpa_resize import VpaResizing
     from activities.vpa_write import VpaWriting
+    from podfit.api.annotations import STATE
+    from podfit.api.vpa import Vpa
     from podfit.rules.model.gates import Probe, Reading
     from podfit.rules.model.plan import Count, Plan, Step, add_tallies, describe_tally
     from podfit.rules.model.reasons import ANSWERS_TO_HARM
-    from podfit.rules.model.subject import PodSet, Subject
+    from podfit.rules.model.subject import Subject
 
 _BATCH_SIZE = 250
 _BATCHES_AT_ONCE = 4
@@ -57,9 +63,13 @@ async def store_recommendation(pending: PendingRecommendation, key: Key) -> str:
     return ""
 
 
-async def fetch_workload(key: Key) -> Fetched:
-    summary = one_line(f"Read {key.name} and its workload")
-    return await workflow.execute_local_activity_method(VpaReading.fetch_workload, key, summary=summary, **LOCAL_STEP)
+async def fetch_workload(key: Key, seen: Seen | None) -> Fetched:
+    return await workflow.execute_local_activity_method(
+        VpaReading.fetch_workload,
+        FetchRequest(key=key, seen=seen),
+        summary=one_line(f"Read {key.name} and its workload"),
+        **LOCAL_STEP,
+    )
 
 
 async def patch_owner_refs(key: Key, fetched: Fetched) -> UpkeepResult:
@@ -71,27 +81,25 @@ async def patch_owner_refs(key: Key, fetched: Fetched) -> UpkeepResult:
     )
 
 
-async def list_pods(subject: Subject) -> PodSet:
-    pods, token = PodSet(), ""
+async def list_pods(subject: Subject, seen: Seen | None) -> Listed:
     while not subject.match.problem:
-        page = await workflow.execute_local_activity_method(
+        listed: Listed = await workflow.execute_local_activity_method(
             VpaReading.list_pods,
-            PageRequest(subject=subject, token=token),
+            ListRequest(subject=subject, seen=seen),
             summary=one_line(f"List the pods of {subject.vpa.target}"),
             **LOCAL_STEP,
         )
-        pods, token = pods.joined(page.pods), page.token
-        if not token:
-            break
-    return pods
+        if not listed.token:
+            return listed
+    return Listed()
 
 
-async def tend_hpas(key: Key, fetched: Fetched, pods: PodSet) -> Tended:
+async def tend_hpas(key: Key, fetched: Fetched, listed: Listed) -> Tended:
     if not fetched.hpas:
         return Tended()
     return await workflow.execute_local_activity_method(
         VpaNeighbours.tend_hpas,
-        HpaRequest(key=key, subject=fetched.subject, pods=pods, names=fetched.hpas),
+        HpaRequest(key=key, subject=fetched.subject, listed=listed, names=fetched.hpas),
         summary=one_line(f"Convert or restore the HPA {', '.join(fetched.hpas)}"),
         **LOCAL_STEP,
     )
@@ -99,18 +107,18 @@ async def tend_hpas(key: Key, fetched: Fetched, pods: PodSet) -> Tended:
 
 async def clear_up(key: Key, fetched: Fetched, trigger: Trigger) -> str:
     """After a VPA that is gone. Returns why it has to be tried again, if so."""
-    problem = (await tend_hpas(key, fetched, PodSet())).problem
+    problem = (await tend_hpas(key, fetched, Listed())).problem
     if trigger.left_boosts:
         step = VpaNeighbours.end_boosts
         problem += await workflow.execute_local_activity_method(step, key, summary="End its boosts", **LOCAL_STEP)
     return problem
 
 
-async def filter_by_policy(subject: Subject, pods: PodSet, readings: list[Reading] | None = None) -> Planned:
+async def filter_by_policy(request: PlanRequest) -> Planned:
     planned: Planned = await workflow.execute_local_activity_method(
         VpaReading.filter_by_policy,
-        PlanRequest(subject=subject, pods=pods, readings=readings),
-        summary=f"Plan {len(pods.pods)} pods in mode {subject.vpa.mode_name}",
+        request,
+        summary=f"Plan {request.listed.count} pods in mode {request.subject.vpa.mode_name}",
         **LOCAL_STEP,
     )
     workflow.set_current_details(planned.plan.describe())
@@ -122,32 +130,37 @@ async def read_gates(probe: Probe) -> list[Reading]:
     return await workflow.execute_local_activity_method(VpaGates.read_gates, probe, summary=summary, **LOCAL_STEP)
 
 
-async def record_state(vpa: VpaHandle, plan: Plan) -> str:
+async def record_state(vpa: Vpa, version: str, plan: Plan, *, restless: bool) -> str:
     """Returns the VPA's version afterwards."""
     # Histories of version 1 have this step for a notice alone too.
     if plan.state is None and not plan.notices:
-        return vpa.version
+        return version
+    request = StateRequest(
+        vpa=VpaHandle.of(vpa, version),
+        plan=Plan(state=plan.state),
+        replaces=vpa.annotations.get(STATE, "") if restless else None,
+        urgent=_answers_harm(plan.steps),
+    )
     return await workflow.execute_local_activity_method(
         VpaWriting.record_state,
-        StateRequest(vpa=vpa, plan=Plan(state=plan.state)),
+        request,
         summary=one_line(", ".join([plan.rollout or plan.phase, *(notice.reason for notice in plan.notices)])),
         **LOCAL_STEP,
     )
 
 
-async def resize_pods(
-    vpa: VpaHandle, planned: Planned, observed_at: float, harm_is_seen: Callable[[], bool]
-) -> list[BatchResult]:
+async def resize_pods(whole: Batch, harm_is_seen: Callable[[], bool]) -> list[BatchResult]:
     """Every batch has ended when this returns, so the next pass can count its budget."""
-    steps, slots = planned.plan.steps, asyncio.Semaphore(_BATCHES_AT_ONCE)
-    # A large workload must not keep the small ones waiting.
-    priority = Priority(priority_key=4) if len(steps) > _BATCH_SIZE else Priority.default
+    steps, slots = whole.steps, asyncio.Semaphore(_BATCHES_AT_ONCE)
+    urgent = _answers_harm(steps)
+    # A large workload must not keep the small ones waiting. Others have their run's priority.
+    priority = Priority(priority_key=Turn.FIRST if urgent else Turn.LATER if len(steps) > _BATCH_SIZE else None)
 
     async def run_batch(batch: list[Step]) -> BatchResult:
         async with slots:
             return await workflow.execute_activity_method(
                 VpaResizing.resize_pods,
-                Batch(vpa=vpa, intent=planned.intent, planned_at=planned.at, steps=batch, observed_at=observed_at),
+                replace(whole, steps=batch),
                 summary=describe_tally(add_tallies({step.reason: Count(1)} for step in batch)),
                 start_to_close_timeout=timedelta(minutes=15),
                 heartbeat_timeout=timedelta(seconds=10),
@@ -157,7 +170,7 @@ async def resize_pods(
             )
 
     batches = [asyncio.create_task(run_batch(steps[n : n + _BATCH_SIZE])) for n in range(0, len(steps), _BATCH_SIZE)]
-    if batches and not any(step.reason in ANSWERS_TO_HARM for step in steps):
+    if batches and not urgent:
         # The rest of a large workload must not go on to a size that has just harmed its first pods.
         await workflow.wait_condition(lambda: harm_is_seen() or all(each.done() for each in batches))
         for each in batches:
@@ -171,6 +184,10 @@ async def update_conditions(report: Report, summary: str) -> Reported:
     )
     # In version 1 it returned nothing.
     return reported or Reported()
+
+
+def _answers_harm(steps: list[Step]) -> bool:
+    return any(step.reason in ANSWERS_TO_HARM for step in steps)
 
 
 def _result(outcome: BatchResult | BaseException) -> BatchResult:

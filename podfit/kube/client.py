@@ -23,8 +23,10 @@ from podfit.kube.transport import Transport
 
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
 PAGE_SIZE = 500
 
+Body = Json | list[Json]
 Query = Mapping[str, str | int | None]
 
 # A consistent list makes an older etcd decode every pod of the namespace. One from the API server's cache
@@ -42,7 +44,7 @@ class KubeClient:
 
     def __init__(self, target: Target, throttle: Throttle, *, dry_run: bool, user_agent: str) -> None:
         self._transport = Transport(target, user_agent)
-        self._throttle = throttle
+        self.throttle = throttle
         self.dry_run = dry_run
         self.target = target
         self.server = target.server
@@ -104,7 +106,7 @@ class KubeClient:
         kind: Kind,
         namespace: str,
         name: str,
-        body: Json,
+        body: Body,
         subresource: str = "",
         patch_type: str = MERGE,
     ) -> Json:
@@ -113,7 +115,7 @@ class KubeClient:
     async def delete(self, kind: Kind, namespace: str, name: str, options: Json | None = None) -> None:
         await self.write("DELETE", kind.path(namespace, _segment(name)), options or {})
 
-    async def write(self, method: str, path: str, body: Json, content_type: str = "application/json") -> Json:
+    async def write(self, method: str, path: str, body: Body, content_type: str = "application/json") -> Json:
         if self.dry_run:
             _log.info("dry run: would %s %s %s", method, path, orjson.dumps(body).decode())
             return {"metadata": {}}
@@ -125,11 +127,11 @@ class KubeClient:
         path: str,
         *,
         query: Query | None = None,
-        body: Json | None = None,
+        body: Body | None = None,
         content_type: str = "application/json",
     ) -> Json:
         """Sends a request even in a dry run. Anything that changes the cluster goes through `write`."""
-        await self._throttle.wait()
+        await self.throttle.wait()
         with _span(method, path) as span, self._transport.network_errors():
             response = await self._send(method, path, query, body, content_type, _REQUEST_TIMEOUT)
             span.set_attribute("http.response.status_code", response.status)
@@ -165,7 +167,7 @@ class KubeClient:
         method: str,
         path: str,
         query: Query | None,
-        body: Json | None,
+        body: Body | None,
         content_type: str,
         timeout: aiohttp.ClientTimeout,
     ) -> aiohttp.ClientResponse:

@@ -66,6 +66,10 @@ class Forbidden(Refused):
     def lacks_permission(self) -> bool:
         return " cannot " in str(self) and " resource " in str(self) and 'User "' in str(self)
 
+    @property
+    def exceeds_quota(self) -> bool:
+        return "exceeded quota: " in str(self)
+
 
 def from_status(code: int, status: Json) -> KubeError:
     details = status.get("details") or {}

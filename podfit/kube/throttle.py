@@ -2,6 +2,21 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_urgent = ContextVar("urgent", default=False)
+
+
+@contextmanager
+def urgency(urgent: bool) -> Iterator[None]:
+    """Urgent requests queue only behind each other. The rest make up for them by waiting longer."""
+    token = _urgent.set(urgent)
+    try:
+        yield
+    finally:
+        _urgent.reset(token)
 
 
 class Throttle:
@@ -9,14 +24,19 @@ class Throttle:
 
     def __init__(self, rate: float, burst: int) -> None:
         self._interval = 1 / rate if rate > 0 else 0.0
-        self._burst = max(burst, 1)
-        self._full_at = 0.0
+        self._allowance = max(burst, 1) * self._interval
+        self._full_at = self._full_for_urgent_at = 0.0
 
     async def wait(self) -> None:
-        if not self._interval:
-            return
-        now = time.monotonic()
-        self._full_at = max(self._full_at, now) + self._interval
-        delay = self._full_at - self._burst * self._interval - now
-        if delay > 0:
+        if self._interval and (delay := self.reserve(time.monotonic())) > 0:
             await asyncio.sleep(delay)
+
+    def reserve(self, now: float) -> float:
+        """Takes a token, and returns how long to wait for it."""
+        full_at = self._full_at = max(self._full_at, now) + self._interval
+        if _urgent.get():
+            full_at = self._full_for_urgent_at = max(self._full_for_urgent_at, now) + self._interval
+        return max(full_at - self._allowance - now, 0)
+
+    def holds_requests(self) -> bool:
+        return self._full_at - self._allowance > time.monotonic()

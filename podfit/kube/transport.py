@@ -30,7 +30,10 @@ class Transport:
                 self._proxy_headers["Proxy-Authorization"] = login
             if target.server.startswith("http:"):  # There is no tunnel, so the proxy reads the request itself.
                 self._headers += self._proxy_headers.items()
-        self._session = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
+        # Callers bound their own requests. In a full pool, those that hang in a webhook would hold up all others.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
+        )
 
     async def close(self) -> None:
         await self._credentials.close()

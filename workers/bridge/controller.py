@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from activities.key import Key
+from activities.seen import Seen
+
+ROOM = "room"
+"""The kind of work that a quota has room for again, after the API server refused it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +32,10 @@ class Need:
     urgent: bool = False
     """A pod is being harmed, so a pass that is still changing pods has to stop."""
     left_boosts: bool = False
+    seen: Seen | None = None
+    """What it was planned from."""
+    restless: bool = False
+    """Its target is rewritten faster than a pass can follow."""
     payload: dict[str, Any] | None = None
 
 

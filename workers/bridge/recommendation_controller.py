@@ -89,6 +89,8 @@ class RecommendationController:
             for each in {name, *(version.owner_name for version in versions)}:
                 if self._vpas.get(namespace, each):
                     self._dispatcher.touch(Key(self.kind, namespace, each))
+                    if old and new and old.spec != new.spec:
+                        self._dispatcher.rewritten(Key(self.kind, namespace, each))
         elif kind == KATALYST_VPA and new and (not old or (old.uid, old.spec) != (new.uid, new.spec)):
             self._reconsider(new)
         elif kind == SPD:

@@ -28,6 +28,7 @@ from podfit.rules.planner import plan
 from podfit.rules.savings.account import account_of
 from workers.bridge.controller import Assessment, Need
 from workers.bridge.dispatcher import Dispatcher
+from workers.bridge.pressing import is_newly_undone, may_be_harmed
 from workers.bridge.vpa_need import need_of, need_once_gone
 from workers.runtime.telemetry.savings import Books
 
@@ -106,7 +107,8 @@ class VpaController:
         elif kind == kinds.LIMIT_RANGE:
             self._touch(self._vpas.in_namespace(namespace))
         elif kind == kinds.RESOURCE_QUOTA:
-            self._touch(vpa for vpa in self._vpas.in_namespace(namespace) if self._is_held(vpa, Reason.QUOTA))
+            waiting: tuple[Reason, ...] = (Reason.QUOTA, Reason.FORBIDDEN)
+            self._touch(vpa for vpa in self._vpas.in_namespace(namespace) if self._is_held(vpa, *waiting))
         elif kind == kinds.DISRUPTION_BUDGET:
             waiting = (Reason.POD_DISRUPTION_BUDGET, *STEPS)
             self._touch(vpa for vpa in self._vpas.in_namespace(namespace) if self._is_held(vpa, *waiting))
@@ -119,14 +121,16 @@ class VpaController:
         for vpa in (vpa for pod in owners for vpa in candidate_vpas(pod, self._state) if vpa.flavor is self._flavor):
             if changed:
                 self._dispatcher.progressed(self._key(vpa), versions[-1].uid)
-            self._dispatcher.touch(self._key(vpa))
+            self._dispatcher.touch(self._key(vpa), pressing=may_be_harmed(old, new))
         for key in self._boosted_for(versions[-1]):
             self._dispatcher.touch(key)
 
     def _on_vpa(self, old: Vpa | None, new: Vpa | None, versions: list[Vpa]) -> None:
         vpa = versions[-1]
         if vpa.flavor is self._flavor:
-            self._dispatcher.touch(self._key(vpa))
+            self._dispatcher.touch(self._key(vpa), pressing=is_newly_undone(old, new))
+            if old and new and (old.targets, old.pod_targets) != (new.targets, new.pod_targets):
+                self._dispatcher.rewritten(self._key(vpa))
             if old and new and old.annotations.get(keys.SYNC_REQUESTED) != new.annotations.get(keys.SYNC_REQUESTED):
                 self._dispatcher.demand(self._key(vpa), "a sync was requested")
             elif new is None and keys.STATE in vpa.annotations:

@@ -1,6 +1,8 @@
 """Whether a pass over a VPA would write anything."""
 
 from activities.key import Key
+from activities.seen import Seen, latest
+from podfit.api.size import Size
 from podfit.api.vpa import Flavor
 from podfit.cache.cluster import ClusterState
 from podfit.rules.katalyst.current import resource_lists
@@ -12,7 +14,8 @@ from podfit.rules.model.plan import Phase, Plan
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
 from podfit.rules.model.subject import PodSet, Subject
 from podfit.rules.pod.left_behind import is_left_behind
-from workers.bridge.controller import Need
+from podfit.rules.sizing.quotas import quota_refusal
+from workers.bridge.controller import ROOM, Need
 
 
 def need_once_gone(key: Key, state: ClusterState, options: Options) -> Need | None:
@@ -49,6 +52,8 @@ def need_of(
             due = True
             # Someone may be waiting for this one; the counts on the way there can be merged.
             at_once |= conditions[1].status == "True"
+    if decided.refused and _quota_has_room(decided, pods, state):
+        work.add(ROOM)
     if timer := _timer(decided):
         work.add(timer)
     elif not due:
@@ -64,7 +69,24 @@ def need_of(
         run_retries=(bool(uids) and not decided.stay_open) or not due,
         once=not (due or decided.stay_open),
         urgent=any(step.reason in ANSWERS_TO_HARM for step in decided.steps),
+        seen=Seen(
+            vpa=latest([vpa.version]),
+            workload=latest([subject.match.workload.version] if subject.match.workload else ()),
+            pods=latest(pod.version for pod in pods.pods),
+        ),
     )
+
+
+def _quota_has_room(decided: Plan, pods: PodSet, state: ClusterState) -> bool:
+    """For the first resize, which is the one that a pass tries first."""
+    step = next((each for each in decided.steps if each.containers), None)
+    pod = next((each for each in pods.pods if step and each.name == step.pod), None)
+    if step is None or pod is None or not (quotas := state.quotas.in_namespace(pod.namespace)):
+        return False
+    sizes = pod.sizes
+    changes = [zip(sizes[each.name], each.size, strict=True) for each in step.containers]
+    growth = (sum(new - (old or 0) for old, new in column if new) for column in zip(*changes, strict=True))
+    return quota_refusal(quotas, pod, Size(*growth)) is None
 
 
 def _timer(decided: Plan) -> str:

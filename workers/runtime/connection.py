@@ -13,8 +13,7 @@ from podfit.kube.mirror import Mirror
 from workers.runtime.settings.cluster import ClusterSettings, ConnectionSettings
 from workers.runtime.settings.serving import ProcessSettings
 
-_AROUND_BOTH = (kinds.LEASE, kinds.LIMIT_RANGE, kinds.HPA, kinds.DISRUPTION_BUDGET)
-_SURROUNDINGS = {Flavor.KATALYST: _AROUND_BOTH, Flavor.STANDARD: (*_AROUND_BOTH, kinds.RESOURCE_QUOTA)}
+_SURROUNDINGS = (kinds.LEASE, kinds.LIMIT_RANGE, kinds.HPA, kinds.DISRUPTION_BUDGET, kinds.RESOURCE_QUOTA)
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Runtime:
 
     def watch_vpas(self, flavors: Iterable[Flavor]) -> None:
         for flavor in flavors:
-            self.mirror.watch(flavor.kind, needs=_SURROUNDINGS[flavor])
+            self.mirror.watch(flavor.kind, needs=_SURROUNDINGS)
             self.watch_nodes()
 
     def watch_nodes(self) -> None:

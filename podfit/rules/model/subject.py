@@ -1,4 +1,4 @@
-"""The planner's inputs, gathered from the cluster state. All travel in Temporal payloads."""
+"""The planner's inputs, gathered from the cluster state. All but the pods travel in Temporal payloads."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -60,16 +60,6 @@ class PodSet:
     """By pod name, the PodDisruptionBudgets that select it."""
     rooms: dict[str, list[Size]] = field(default_factory=dict)
     """By the key of a pod's placement, what it may request on the largest nodes that are open to it."""
-
-    def joined(self, other: "PodSet") -> "PodSet":
-        return PodSet(
-            self.pods + other.pods,
-            self.rivals | other.rivals,
-            self.replicas | other.replicas,
-            self.budgets | other.budgets,
-            self.covered | other.covered,
-            self.rooms | other.rooms,
-        )
 
 
 def gather(vpa: Vpa, state: ClusterState, options: Options, now: float) -> tuple[Subject, PodSet]:

@@ -32,7 +32,7 @@ class SlowTemporal:
         self.signalled = []
         self.answering = asyncio.Event()
 
-    async def signal(self, workflow, key, need, observed_at):
+    async def signal(self, workflow, key, need, observed_at, turn):
         self.signalled.append(need.intent)
         if need.intent == "cannot be encoded":
             raise ValueError(need.intent)

@@ -13,7 +13,7 @@ def test_the_same_need_is_repeated_at_growing_intervals_whatever_its_pods():
         each = need(pods=[f"p{churned}"])
         times.append(pacing.send_at(each))
         pacing.sent(each, times[-1])
-    assert times == [0, 5, 15, 35, 75, 155, 315, 615, 915]
+    assert times == [0, 5, 15, 35, 75, 155, 315, 635, 1275]
 
 
 def test_a_key_in_a_burst_gets_longer_before_its_first_repeat():

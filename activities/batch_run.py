@@ -1,0 +1,108 @@
+"""Takes the steps of one batch, and keeps an outcome for each pod."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+
+from activities.lookout import PLAN_LASTS_SECONDS, Lookout
+from activities.pod_writes import Failure, PodWriter, Reach
+from activities.pulse import Pulse
+from activities.vpa_payloads import Batch, BatchResult
+from podfit import metrics
+from podfit.api.size import describe_sizes
+from podfit.kube.brake import Brake
+from podfit.kube.errors import KubeError
+from podfit.rules.model.plan import Action, Count, Step, add_tallies
+from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
+
+_PODS_AT_ONCE = 8
+_TOO_LATE = Failure(Reason.CONFLICT, "its turn came too late, so it is planned again")
+
+
+class BatchRun:
+    def __init__(self, batch: Batch, writer: PodWriter, lookout: Lookout, pulse: Pulse) -> None:
+        self._batch = batch
+        self._writer = writer
+        self._lookout = lookout
+        self._pulse = pulse
+        self._of_all: Failure | None = None
+        self._of_like: dict[object, Failure] = {}
+        self.failures: dict[str, Failure] = {}
+
+    async def admit(self, brake: Brake, steps: list[Step], most: int | None = None) -> list[Step]:
+        """The steps that the brake lets through. Unless those are `most`, the rest have failed."""
+        wanted = most or len(steps)
+        try:
+            count, _, wait = await brake.take(wanted)
+            if count == wanted:
+                return steps[:count]
+            wait = brake.appointment(self._batch.vpa.uid, len(steps) - count, wait)
+            failure = Failure(Reason.RATE_LIMITED, "the cluster-wide limit is used up", wait)
+        except KubeError as error:
+            count, failure = 0, Failure(Reason.SERVER_ERROR, f"the cluster-wide limit cannot be counted: {error}")
+        for step in steps[count:]:
+            self._finish(step, failure)
+        return steps[:count]
+
+    async def take_all(self, steps: list[Step]) -> None:
+        """One pod goes first, so that a full quota or a webhook that hangs costs one request. Harm cannot wait."""
+        if steps and not any(step.reason in ANSWERS_TO_HARM for step in steps):
+            # Another one at each retry, in case the trouble is that pod's alone.
+            turn = self._batch.retries % len(steps)
+            probe, *steps = steps[turn:] + steps[:turn]
+            await self.take(probe)
+        queue = iter(steps)
+        await asyncio.gather(*(self._work_through(queue) for _ in range(min(_PODS_AT_ONCE, len(steps)))))
+
+    async def take(self, step: Step) -> None:
+        if self._lookout.finds_it_outdated():
+            return
+        like = (step.action, step.reason, step.containers)
+        failure = self._of_all or self._of_like.get(like) or self._too_late(step) or await self._writer.carry_out(step)
+        if failure and failure.reach is Reach.ALL:
+            self._of_all = failure
+        elif failure and failure.reach is Reach.LIKE:
+            self._of_like[like] = failure
+        self._finish(step, failure)
+
+    def result(self) -> BatchResult:
+        if self._lookout.outdated:
+            return BatchResult(outdated=True)
+        done = [step for step in self._batch.steps if step.pod not in self.failures and step.action is not Action.NOTE]
+        first = {step.reason: step for step in reversed(done)}
+        return BatchResult(
+            done={
+                reason: Count(sum(s.reason is reason for s in done), _example(step)) for reason, step in first.items()
+            },
+            failed={pod: failure.reason for pod, failure in self.failures.items()},
+            failures=add_tallies(
+                {failure.reason: Count(1, failure.detail and f"pod {pod}: {failure.detail[:400]}")}
+                for pod, failure in self.failures.items()
+            ),
+            retry_after=max((failure.retry_after for failure in self.failures.values()), default=0),
+            version=self._writer.version,
+        )
+
+    async def _work_through(self, steps: Iterator[Step]) -> None:
+        for step in steps:
+            await self.take(step)
+
+    def _too_late(self, step: Step) -> Failure | None:
+        expired = step.disruptive and time.time() > self._batch.planned_at + PLAN_LASTS_SECONDS
+        return _TOO_LATE if expired or self._pulse.is_given_up() else None
+
+    def _finish(self, step: Step, failure: Failure | None) -> None:
+        counter = metrics.evictions if step.action is Action.EVICT else metrics.resizes
+        outcome = {"outcome": "failed" if failure else "done", "reason": str((failure or step).reason)}
+        if step.action is not Action.NOTE:
+            counter.add(1, {"kind": str(self._batch.vpa.flavor), **outcome})
+        if failure:
+            self.failures[step.pod] = failure
+        elif step.action in (Action.RESIZE, Action.ANNOTATE) and self._batch.observed_at:
+            metrics.event_to_resize.record(max(time.time() - self._batch.observed_at, 0))
+        self._pulse.advanced()
+
+
+def _example(step: Step) -> str:
+    change = step.message or describe_sizes({each.name: each.size for each in step.containers})
+    return f"pod {step.pod} to {change}" if change else f"pod {step.pod}"

@@ -1,0 +1,82 @@
+"""Tells whether a batch's plan still holds: before its first pod, and again before each."""
+
+import time
+from math import inf
+
+from temporalio import activity
+
+from activities.seen import latest
+from activities.vpa_payloads import Batch
+from activities.vpa_read import intent_of, read_vpa
+from podfit.api.constraints import PAUSE_LEASE, summarize_lease
+from podfit.api.kinds import LEASE
+from podfit.api.vpa import Vpa
+from podfit.kube.client import KubeClient
+from podfit.kube.mirror import Mirror
+
+# A budget that was counted, or a cut that was judged safe, longer ago than this may no longer hold.
+PLAN_LASTS_SECONDS = 30
+_JUST_CONFIRMED_SECONDS = 2
+_SHARED_READ_SECONDS = 0.5
+
+
+class FirstCheck:
+    """It trusts no watch on its word, because one can stall."""
+
+    def __init__(self, kube: KubeClient, mirror: Mirror) -> None:
+        self._kube = kube
+        self._mirror = mirror
+        self._unpaused_at = -inf
+
+    async def passes(self, batch: Batch) -> bool:
+        risky, age = any(step.disruptive or step.cuts for step in batch.steps), time.time() - batch.planned_at
+        first = activity.info().attempt == 1
+        # An earlier attempt may have spent part of the budget, or its first pods have been harmed since.
+        if risky and (not first or age > PLAN_LASTS_SECONDS):
+            return False
+        confirmed = batch.confirmed and first and age < (_JUST_CONFIRMED_SECONDS if risky else PLAN_LASTS_SECONDS)
+        return _is_as_planned(await self._vpa(batch, confirmed), batch) and await self._is_unpaused(reread=risky)
+
+    async def _vpa(self, batch: Batch, confirmed: bool) -> Vpa | None:
+        """A watch that has shown this pass's own write was alive after the plan."""
+        handle = batch.vpa
+        if confirmed and await self._mirror.has_seen(handle.flavor.kind, latest([handle.version])):
+            return _watched(self._mirror, batch)
+        return await read_vpa(self._kube, handle.flavor, handle.namespace, handle.name)
+
+    async def _is_unpaused(self, *, reread: bool) -> bool:
+        """Batches that only grow pods share a read that has just been made."""
+        if reread or time.monotonic() > self._unpaused_at + _SHARED_READ_SECONDS:
+            began = time.monotonic()
+            raw = await self._kube.find(LEASE, self._mirror.scope.lease_namespace, PAUSE_LEASE)
+            if raw and summarize_lease(raw).paused:
+                self._unpaused_at = -inf
+                return False
+            self._unpaused_at = began
+        return True
+
+
+class Lookout:
+    """Tells from the worker's watches, at no cost, whether a person has stepped in since the batch began."""
+
+    def __init__(self, mirror: Mirror, batch: Batch) -> None:
+        self._mirror = mirror
+        self._batch = batch
+        # The watch may be behind the plan, so only a change in it counts.
+        self._seen = _watched(mirror, batch)
+        self.outdated = False
+
+    def finds_it_outdated(self) -> bool:
+        pause = self._mirror.state.leases.get(self._mirror.scope.lease_namespace, PAUSE_LEASE)
+        vpa, before = _watched(self._mirror, self._batch), self._seen
+        self._seen = vpa
+        self.outdated |= bool(pause and pause.paused) or (vpa is not before and not _is_as_planned(vpa, self._batch))
+        return self.outdated
+
+
+def _watched(mirror: Mirror, batch: Batch) -> Vpa | None:
+    return mirror.state.vpas[batch.vpa.flavor].get(batch.vpa.namespace, batch.vpa.name)
+
+
+def _is_as_planned(vpa: Vpa | None, batch: Batch) -> bool:
+    return vpa is not None and intent_of(vpa, restless=batch.restless) == batch.intent
