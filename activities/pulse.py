@@ -26,6 +26,7 @@ class Pulse:
     async def beating(self, is_outdated: Callable[[], bool]) -> AsyncIterator[None]:
         """Ends the block early if it hangs on a plan that no longer holds."""
         loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
 
         def check() -> None:
             nonlocal timer

@@ -4,12 +4,13 @@ import os
 import secrets
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from functools import partial
+from itertools import product
 from statistics import median
 
-from benchmarks.empty_workflow import TASK_QUEUE
+from benchmarks.bare_workflows import TASK_QUEUE, Job
 from benchmarks.report import Row, p99, ratio_row
 from benchmarks.rig import Rig, cpu_counted, each, fresh_rig
 from tests.harness.actions import cloud_actions
@@ -23,26 +24,44 @@ NAMES = [f"w{index}" for index in range(VPAS)]
 async def many(runs: int) -> AsyncIterator[Row]:
     async with fresh_rig() as rig:
         pids = await _fleet(rig, NAMES)
-        ours, baseline, our_cpu, baseline_cpu = [], [], Counter[str](), Counter[str]()
-        for run in range(runs):
+        bare = await rig.beside("bare")
+        await bare.deployments(NAMES, 3)
+        await each(NAMES, bare.ns.katalyst_vpa)
+        pods: dict[str, list[str]] = {name: [] for name in NAMES}
+        for pod in await bare.ns.pods():
+            pods[pod["metadata"]["labels"]["app"]].append(pod["metadata"]["name"])
+
+        async def empty(_: str) -> float:
+            began = time.perf_counter()
+            await each(NAMES, lambda _: _empty_workflow(rig), VPAS)
+            return time.perf_counter() - began
+
+        async def calls_only(cpu: str) -> float:
+            async def change(name: str) -> None:
+                await bare.set_cpu(name, cpu)
+                job = Job(bare.ns.name, name, pods[name], cpu)
+                await rig.temporal.client.start_workflow("CallsOnly", job, id=f"{name}/{cpu}", task_queue=TASK_QUEUE)
+
+            return await bare.time_until_patched(partial(each, NAMES, change), cpu, 3 * VPAS)
+
+        async def podfit(cpu: str) -> float:
+            return await rig.time_until_patched(partial(each, NAMES, partial(rig.set_cpu, cpu=cpu)), cpu, 3 * VPAS)
+
+        times: dict[object, list[float]] = defaultdict(list)
+        spent: dict[object, Counter[str]] = defaultdict(Counter)
+        for run, side in product(range(runs), (empty, calls_only, podfit)):
             await rig.settle()
             await rig.sandbox.node.pause()
-            began = time.perf_counter()
-            with cpu_counted(pids, baseline_cpu):
-                await each(NAMES, lambda _: _empty_workflow(rig), VPAS)
-            baseline.append(time.perf_counter() - began)
-            cpu = f"{101 + run}m"
-            change = partial(each, NAMES, partial(rig.set_cpu, cpu=cpu))
-            with cpu_counted(pids, our_cpu):
-                ours.append(await rig.time_until_patched(change, cpu, 3 * VPAS))
-        yield ratio_row("500 VPAs of 3 pods, all changed at once", ours, baseline, 3)
-        profiles = (
-            ", ".join(
-                f"{name} {ms:.0f}" for name, used in spent.most_common() if (ms := 1000 * used / runs / VPAS) >= 1
-            )
-            for spent in (our_cpu, baseline_cpu)
-        )
-        yield Row("Milliseconds of CPU for each of those", *profiles)
+            with cpu_counted(pids, spent[side]):
+                times[side].append(await side(f"{101 + run}m"))
+        for title, side, target in (("empty workflows", empty, 2.2), ("workflows that only call", calls_only, 1.3)):
+            yield ratio_row(f"500 VPAs of 3 pods at once, against {title}", times[podfit], times[side], target)
+            profiles = (_profile(spent[one], runs * VPAS) for one in (podfit, side))
+            yield Row("Milliseconds of CPU for each of those", *profiles)
+
+
+def _profile(spent: Counter[str], count: int) -> str:
+    return ", ".join(f"{name} {ms:.0f}" for name, used in spent.most_common() if (ms := 1000 * used / count) >= 1)
 
 
 async def latency(runs: int) -> AsyncIterator[Row]:
@@ -92,7 +111,7 @@ async def _fleet(rig: Rig, names: list[str]) -> dict[str, int]:
     await rig.deployments(names, 3)
     await each(names, rig.ns.katalyst_vpa)
     bridge, worker = await rig.podfit("bridge"), await rig.podfit("worker")
-    command = [sys.executable, "-m", "benchmarks.empty_workflow"]
+    command = [sys.executable, "-m", "benchmarks.bare_workflows"]
     empty = rig.workspace.spawn("empty", command, environment(rig.sandbox.env))
     await _empty_workflow(rig)
     sandbox = rig.sandbox
@@ -103,7 +122,7 @@ async def _fleet(rig: Rig, names: list[str]) -> dict[str, int]:
         "controller manager": sandbox.controller_manager.process,
         "bridge": bridge.process,
         "worker": worker.process,
-        "empty worker": empty,
+        "bare worker": empty,
     }
     return {name: process.pid for name, process in processes.items() if process} | {"benchmark": os.getpid()}
 

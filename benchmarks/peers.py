@@ -3,57 +3,95 @@
 import asyncio
 import re
 import shlex
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
+from itertools import count
 from statistics import median
+from typing import NamedTuple
 
-from benchmarks.report import Row, seconds, spread
+from benchmarks.report import Row, ratio_row, seconds, spread
 from benchmarks.rig import Rig, cpu_seconds, each, fresh_rig, resident_kib
 from podfit.api.times import parse_duration
 from tests.harness.runner import environment
 
 NAMES = [f"w{index}" for index in range(100)]
 REPLICAS = 3
-# The standard updater's defaults. Give a peer the same.
-CLIENT_LIMITS = ("--kube-api-qps", "50", "--kube-api-burst", "100")
+# The standard updater's defaults, and then as good as none. Both sides get the same flags.
+LIMITED = ("--kube-api-qps=50", "--kube-api-burst=100")
+LIFTED = ("--kube-api-qps=100000", "--kube-api-burst=100000")
+
+
+class Side(NamedTuple):
+    """For each run. All but the time are counted until the cluster is quiet again."""
+
+    times: list[float]
+    reads: list[int]
+    writes: list[int]
+    cpu: dict[str, list[float]]
+    mib: dict[str, int]
 
 
 async def peers(commands: list[str], runs: int) -> AsyncIterator[Row]:
     async with fresh_rig(audit=True) as rig:
         await rig.deployments(NAMES, REPLICAS)
         await each(NAMES, rig.ns.standard_vpa)
-        targets = iter(range(101, 10000))
-        podfit = await rig.podfit("run", *CLIENT_LIMITS)
-        assert rig.sandbox.temporal.process
-        pids = {"podfit": podfit.process.pid, "Temporal": rig.sandbox.temporal.process.pid}
-        yield await _measure(rig, "podfit", pids, [(0.0, next(targets)) for _ in range(runs)])
-        await podfit.terminate()
-
-        kubeconfig = str(rig.sandbox.kubeconfig_for("podfit"))
-        for command in commands:
-            words = [word.replace("{kubeconfig}", kubeconfig) for word in shlex.split(command)]
-            peer = rig.workspace.spawn("peer", words, environment({"KUBECONFIG": kubeconfig}))
-            given = re.search(r"--updater-interval[= ](\S+)", command)
-            interval = parse_duration(given[1]) if given else 60
-            # A change meets an updater that polls anywhere in its interval, so the runs are spread over it.
-            rounds = [(interval * (run + 0.5) / runs, next(targets)) for run in range(runs)]
-            yield await _measure(rig, f"peer, every {seconds(interval)}", {"peer": peer.pid}, rounds)
-            await peer.stop()
+        targets = (f"{millicores}m" for millicores in count(101))
+        for limits in (LIMITED, LIFTED):
+            ours = await _podfit(rig, limits, targets, runs)
+            for command in commands:
+                given = re.search(r"--updater-interval[= ](\S+)", command)
+                interval = parse_duration(given[1]) if given else 60
+                theirs = await _peer(rig, [*shlex.split(command), *limits], interval, targets, runs)
+                work = f"100 standard VPAs of 3 pods, against a peer that polls every {seconds(interval)}"
+                if limits is LIFTED:
+                    yield ratio_row(f"{work}, with no client limits", ours.times, theirs.times, 0.6)
+                    continue
+                yield ratio_row(work, ours.times, theirs.times, 1)
+                for row in _costs(ours, theirs):
+                    yield row
 
 
-async def _measure(rig: Rig, title: str, pids: dict[str, int], rounds: list[tuple[float, int]]) -> Row:
-    """Each round is a pause, a change to all VPAs, and the wait until the cluster is quiet again."""
-    times, writes, spent = [], [], []
-    for pause, millicores in rounds:
+def _costs(ours: Side, theirs: Side) -> Iterator[Row]:
+    for name, mine, other, most in (("Reads", ours.reads, theirs.reads, 1), ("Writes", ours.writes, theirs.writes, 2)):
+        more = (median(mine) - median(other)) / len(NAMES)
+        counts = (f"{median(side):,.0f} ({min(side):,} to {max(side):,})" for side in (mine, other))
+        yield Row(name, *counts, f"{more:.2f} more for each VPA", f"at most {most}", more <= most)
+    yield ratio_row("podfit's own CPU", ours.cpu["podfit"], theirs.cpu["peer"], 2.5)
+    yield Row("Temporal's CPU beside it", spread(ours.cpu["Temporal"]))
+    yield Row("Memory", *(", ".join(f"{name} {mib} MiB" for name, mib in side.mib.items()) for side in (ours, theirs)))
+
+
+async def _podfit(rig: Rig, limits: tuple[str, ...], targets: Iterator[str], runs: int) -> Side:
+    podfit = await rig.podfit("run", *limits)
+    await rig.settle()
+    assert rig.sandbox.temporal.process
+    pids = {"podfit": podfit.process.pid, "Temporal": rig.sandbox.temporal.process.pid}
+    side = await _measure(rig, pids, [0] * runs, targets)
+    await podfit.terminate()
+    return side
+
+
+async def _peer(rig: Rig, words: list[str], interval: float, targets: Iterator[str], runs: int) -> Side:
+    kubeconfig = str(rig.sandbox.kubeconfig_for("podfit"))
+    words = [word.replace("{kubeconfig}", kubeconfig) for word in words]
+    peer = rig.workspace.spawn("peer", words, environment({"KUBECONFIG": kubeconfig}))
+    # A change meets an updater that polls anywhere in its interval, so the runs are spread over it.
+    side = await _measure(rig, {"peer": peer.pid}, [interval * (run + 0.5) / runs for run in range(runs)], targets)
+    await peer.stop()
+    return side
+
+
+async def _measure(rig: Rig, pids: dict[str, int], pauses: list[float], targets: Iterator[str]) -> Side:
+    side, audit = Side([], [], [], {name: [] for name in pids}, {}), rig.sandbox.audit
+    for pause, cpu in zip(pauses, targets, strict=False):
         await asyncio.sleep(pause)
-        mark, before, cpu = rig.sandbox.audit.mark(), list(map(cpu_seconds, pids.values())), f"{millicores}m"
+        mark, before = audit.mark(), {name: cpu_seconds(pid) for name, pid in pids.items()}
         change = partial(each, NAMES, partial(rig.recommend_cpu, cpu=cpu))
-        times.append(await rig.time_until_patched(change, cpu, REPLICAS * len(NAMES)))
+        side.times.append(await rig.time_until_patched(change, cpu, REPLICAS * len(NAMES)))
         await rig.settle()
-        writes.append(len(rig.sandbox.audit.writes(since=mark, user="podfit")))
-        spent.append([cpu_seconds(pid) - start for pid, start in zip(pids.values(), before, strict=True)])
-    costs = "; ".join(
-        f"{name} {seconds(median(used))} of CPU, {resident_kib(pid) // 1024} MiB"
-        for (name, pid), used in zip(pids.items(), zip(*spent, strict=True), strict=True)
-    )
-    return Row(f"100 standard VPAs of 3 pods: {title}", spread(times), result=f"{median(writes):.0f} writes; {costs}")
+        side.reads.append(len(audit.reads(since=mark, user="podfit")))
+        side.writes.append(len(audit.writes(since=mark, user="podfit")))
+        for name, pid in pids.items():
+            side.cpu[name].append(cpu_seconds(pid) - before[name])
+            side.mib[name] = resident_kib(pid) // 1024
+    return side

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,9 +32,13 @@ class Rig:
     temporal: Histories
     factory: PodfitFactory
 
-    async def podfit(self, command: str, *flags: object) -> Podfit:
+    async def beside(self, namespace: str) -> "Rig":
+        """The same sandbox, with another namespace."""
+        return replace(self, ns=await Namespace.fresh(self.sandbox, namespace))
+
+    async def podfit(self, command: str, *flags: object, **options: Any) -> Podfit:
         """With the client's rate limit off, unless a flag says otherwise."""
-        process: Podfit = await self.factory(command, "--kube-api-qps", "0", *flags, wait=False)
+        process: Podfit = await self.factory(command, "--kube-api-qps", "0", *flags, wait=False, **options)
         await eventually(process.is_ready, PATIENCE, interval=0.05)
         return process
 

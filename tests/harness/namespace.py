@@ -211,7 +211,7 @@ class Namespace:
         ]
 
     def writes(self, *, user="podfit", **fields):
-        """What a user has written here, from the audit log. Takes `since` and the fields of `Write`."""
+        """What a user has written here, from the audit log. Takes `since` and the fields of `Request`."""
         return self.sandbox.audit.writes(user=user, namespace=self.name, **fields)
 
     def inject(self, pod=None, **faults):

@@ -56,7 +56,7 @@ class Needs:
     def _worker(self) -> Iterator[Need]:
         settings = self._settings
         yield from self._of_both()
-        yield from self._on([kinds.POD], "list")
+        yield from self._on([kinds.POD], "list watch")
         yield from self._on([*self._workloads, *self._vpas], "get")
         yield from self._on([kinds.RECOMMENDATION] * self._recommendations, "get")
         yield from self._on([kinds.SPD] * self._spd + [kinds.CNC] * self._cnc, "get")
@@ -105,7 +105,7 @@ class Needs:
         watched += (
             [kinds.LEASE, kinds.LIMIT_RANGE, kinds.HPA, kinds.DISRUPTION_BUDGET, kinds.NODE] if self._vpas else []
         )
-        watched += [kinds.RESOURCE_QUOTA] * self._standard
+        watched += [kinds.RESOURCE_QUOTA] if self._vpas else []
         watched += [kinds.SPD] * self._reads_spds + [kinds.RECOMMENDATION] * self._recommendations
         yield from self._on(watched, "list watch")
         if not self._settings.cluster_name:

@@ -8,6 +8,7 @@ from tests.harness import eventually
 from workers.bridge import pacing
 from workers.bridge.controller import Assessment, Need
 from workers.bridge.dispatcher import Dispatcher
+from workflows.sync import Turn
 
 
 class Intents(dict):
@@ -19,7 +20,7 @@ class Intents(dict):
         return [Key(self.kind, "default", name) for name in self]
 
     def assess(self, key, now):
-        return Assessment(Need(cause="", intent=self[key.name]))
+        return Assessment(Need(cause="", intent=self[key.name], urgent=self[key.name] == "rescue"))
 
     def accepted(self, key, need):
         pass
@@ -29,11 +30,12 @@ class SlowTemporal:
     cluster = "test"
 
     def __init__(self):
-        self.signalled = []
+        self.signalled, self.turns = [], {}
         self.answering = asyncio.Event()
 
     async def signal(self, workflow, key, need, observed_at, turn):
         self.signalled.append(need.intent)
+        self.turns[key.name] = turn
         if need.intent == "cannot be encoded":
             raise ValueError(need.intent)
         await self.answering.wait()
@@ -68,3 +70,16 @@ async def test_a_signal_that_cannot_be_sent_does_not_end_the_bridge():
         intents["web"] = "resize"
         dispatcher.sweep("kvpa")
         await eventually(lambda: "resize" in temporal.signalled, 20)
+
+
+async def test_a_rescue_overtakes_a_burst_here_and_in_temporal():
+    intents = Intents({f"w{index}": "resize" for index in range(5000)})
+    async with dispatching(intents) as (dispatcher, temporal):
+        await eventually(lambda: temporal.signalled)
+        under_way = len(temporal.signalled)
+        intents["w4999"] = "rescue"
+        dispatcher.touch(Key("kvpa", "default", "w4999"), pressing=True)
+        temporal.answering.set()
+        await eventually(lambda: "w100" in temporal.turns, interval=0.01)
+    assert temporal.signalled.index("rescue") == under_way
+    assert [temporal.turns[name] for name in ("w4999", "w0", "w100")] == [Turn.FIRST, Turn.USUAL, Turn.LATER]

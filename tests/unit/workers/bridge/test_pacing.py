@@ -1,6 +1,10 @@
+from collections import Counter
+
+import pytest
+
 from activities.key import Key
-from workers.bridge.controller import Need
-from workers.bridge.pacing import Pacing
+from workers.bridge.controller import ROOM, Need
+from workers.bridge.pacing import Pacing, Rewrites
 
 
 def need(intent="a", work=("pods:resize",), pods=("p1", "p2"), **fields):
@@ -56,3 +60,66 @@ def test_a_reading_is_asked_for_once_in_each_round():
     pacing = Pacing(since=0)
     pacing.sent(first, 0)
     assert (pacing.send_at(first), pacing.send_at(second)) == (float("inf"), 0)
+
+
+def test_a_week_of_being_blocked_costs_under_100_actions_a_day():
+    """A repeat is a signal, two tasks of local steps, a batch and a timer."""
+    pacing, days = Pacing(since=0), Counter()
+    while (now := pacing.send_at(need())) < 7 * 86400:
+        pacing.sent(need(), now)
+        days[now // 86400] += 5
+    assert max(days.values()) <= 100 and days[6] == 40
+
+
+def test_a_run_that_stays_busy_is_asked_after_every_five_minutes():
+    pacing, now = Pacing(since=0), 0
+    for _ in range(50):
+        before, now = now, pacing.send_at(need())
+        pacing.sent(need(), now)
+        pacing.was_busy(now)
+    assert now - before == 300
+    pacing.sent(need(), now)
+    assert pacing.send_at(need()) - now < 700
+
+
+def test_room_in_a_quota_is_news_each_time_that_it_comes():
+    pacing, full, roomy = Pacing(since=0), need(), need(work=["pods:resize", ROOM])
+    pacing.sent(full, 0)
+    for now in (100, 200):
+        pacing.saw(full)
+        assert not pacing.is_news(full) and pacing.is_news(roomy)
+        pacing.sent(roomy, now)
+        pacing.saw(roomy)
+        assert not pacing.is_news(roomy)
+
+
+def signalled_at(rewritten_at, until=120):
+    rewrites, pending, sent = Rewrites(), False, []
+    for now in (tick / 10 for tick in range(10_000, 10_000 + until * 10)):
+        if round(now - 1000, 1) in rewritten_at:
+            rewrites.count(now)
+            pending = True
+        each = need(restless=rewrites.is_restless(now))
+        if pending and now >= rewrites.send_at(each):
+            rewrites.sent(each, now)
+            pending, sent = False, [*sent, round(now - 1000, 1)]
+    return sent
+
+
+@pytest.mark.parametrize("times", [[0, 0.1, 0.2, 0.3, 0.4], list(range(0, 100, 5))])
+def test_a_few_quick_rewrites_or_steady_slow_ones_go_at_once(times):
+    assert signalled_at(set(times)) == times
+
+
+def test_a_restless_target_is_signalled_three_times_a_minute_and_soon_after_it_stops():
+    sent = signalled_at({tick / 10 for tick in range(700)})
+    assert sent == [0, 0.1, 0.2, 0.3, 0.4, 0.5, 20.5, 40.5, 60.5, 74.9]
+
+
+def test_a_rescue_does_not_wait_for_a_restless_target():
+    rewrites = Rewrites()
+    for _ in range(10):
+        rewrites.count(1000)
+    rewrites.sent(need(restless=True), 1000)
+    assert rewrites.send_at(need(restless=True)) > 1000
+    assert rewrites.send_at(need(restless=True, urgent=True)) == 0
