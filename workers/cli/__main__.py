@@ -1,16 +1,18 @@
 """The entry point."""
 
 import gc
+import sys
 
 
 def main() -> None:
     # What the imports create lasts until exit, and searching it for garbage would take a fifth of the start.
     gc.disable()
-    from workers.cli.app import run
+    from workers.cli.app import build_app, run
 
+    app = build_app(*sys.argv[1:2])
     gc.freeze()
     gc.enable()
-    run()
+    run(app)
 
 
 if __name__ == "__main__":

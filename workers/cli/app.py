@@ -2,51 +2,54 @@
 
 import io
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from podfit.errors import PodfitError
-from workers.cli.commands import answers, control, crds, demo, doctor, proof, serve
-from workers.cli.commands.backtest import backtest
-from workers.cli.commands.export import export
 from workers.cli.commands.flags import with_go_switches
-from workers.cli.commands.scan import scan
-from workers.cli.commands.undo import undo
-from workers.cli.commands.webhook import webhook
 
-app = typer.Typer(
-    help="Right-size running Kubernetes pods, with each sync a durable Temporal workflow.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
-)
-for command in (
-    demo.demo,
-    scan,
-    export,
-    answers.status,
-    answers.explain,
-    answers.plan,
-    proof.history,
-    proof.savings,
-    doctor.doctor,
-    control.sync,
-    control.pause,
-    control.resume,
-    undo,
-    backtest,
-    crds.crds,
-    serve.run,
-    serve.worker,
-    serve.bridge,
-    serve.recommender,
-    webhook,
-):
-    app.command()(command)
+# Each command's module in `commands/`, in the order of `--help`.
+COMMANDS = {
+    "demo": "demo",
+    "scan": "scan",
+    "export": "export",
+    "status": "answers",
+    "explain": "answers",
+    "plan": "answers",
+    "history": "proof",
+    "savings": "proof",
+    "doctor": "doctor",
+    "sync": "control",
+    "pause": "control",
+    "resume": "control",
+    "undo": "undo",
+    "backtest": "backtest",
+    "crds": "crds",
+    "run": "serve",
+    "worker": "serve",
+    "bridge": "serve",
+    "recommender": "serve",
+    "webhook": "webhook",
+}
+
+
+def build_app(asked: str = "") -> typer.Typer:
+    """With only the command that is asked for, so that no other's code is loaded. With all, if that is none of them."""
+    app = typer.Typer(
+        help="Right-size running Kubernetes pods, with each sync a durable Temporal workflow.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    app.callback()(_global_options)
+    for name in [asked] if asked in COMMANDS else COMMANDS:
+        app.command()(getattr(import_module(f"workers.cli.commands.{COMMANDS[name]}"), name))
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -57,7 +60,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _global_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
@@ -66,7 +68,7 @@ def _global_options(
     pass
 
 
-def run() -> None:
+def run(app: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

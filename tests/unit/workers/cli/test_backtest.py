@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from podfit.errors import PodfitError
-from workers.cli.app import app
+from workers.cli.app import build_app
 from workers.cli.usage_file import read_usage
 
 START, MI = 1704067200, 2**20
@@ -73,6 +73,7 @@ def backtest(tmp_path):
     rows = [f"{START + step * 300},=web,{0.18 if step < 289 else 0.3},300Mi\n" for step in range(577)]
     path = tmp_path / "usage.csv"
     path.write_text(HEADER + "".join(rows) + f"{START},new,0.1,1Gi\n", encoding="utf-8-sig")
+    app = build_app("backtest")
     return lambda *flags: CliRunner().invoke(app, ["backtest", str(path), *flags], catch_exceptions=False).stdout
 
 

@@ -3,16 +3,16 @@
 import pytest
 from typer.testing import CliRunner
 
-from workers.cli.app import app
+from workers.cli.app import COMMANDS, build_app
 
 
 def lines_of(*arguments):
-    done = CliRunner().invoke(app, list(arguments), terminal_width=80)
+    done = CliRunner().invoke(build_app(arguments[0]), list(arguments), terminal_width=80)
     assert done.exit_code == 0, done.output
     return done.output.splitlines()
 
 
-@pytest.mark.parametrize("command", [each.callback.__name__ for each in app.registered_commands])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_a_commands_help_fits_24_lines_of_80(command):
     lines = lines_of(command, "--help")
     assert len(lines) <= 24 and max(map(len, lines)) <= 80, "\n".join(lines)
