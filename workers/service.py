@@ -1,83 +1,81 @@
-"""Starts the bridge, the worker, or both with the recommender."""
+"""The start that the bridge and the worker share: the cluster, its caches, and then Temporal."""
 
-import asyncio
 import contextlib
 import gc
 import logging
-import os
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple
 
-from temporalio.worker import Worker
+from temporalio.client import Client
 
 from podfit.api import kinds
 from podfit.api.crds import target_dropping_problem
 from podfit.api.vpa import Flavor
 from podfit.errors import PodfitError
-from podfit.kube.config import in_cluster
 from podfit.kube.errors import KubeError
-from podfit.local.temporal import TemporalServer
-from workers import profiles
-from workers.bridge.dispatcher import Dispatcher
-from workers.bridge.onboarding_controller import OnboardingController
-from workers.bridge.signaller import Signaller
-from workers.bridge.vpa_controller import VpaController
-from workers.recommender.service import Recommender
+from podfit.rules.model.options import Options
 from workers.runtime.connection import Runtime, cluster_name, served_flavors
 from workers.runtime.process import Process
 from workers.runtime.settings import Settings
-from workers.runtime.telemetry.gauges import Flag, PodGauges
-from workers.runtime.telemetry.savings import SavingsGauges
+from workers.runtime.telemetry.gauges import Flag
 from workers.runtime.telemetry.temporal_sdk import observed_client_options
 from workers.runtime.temporal import TemporalLink, connect_config
-from workers.worker import build_worker
 
 _log = logging.getLogger(__name__)
-_DRAIN_SECONDS = 20
+
+StartTemporal = Callable[[Process], Awaitable[str]]
+"""Returns the address."""
 
 
-async def serve(process: Process, settings: Settings, *, bridge: bool, worker: bool) -> None:
+class Service(NamedTuple):
+    process: Process
+    runtime: Runtime
+    settings: Settings
+    options: Options
+
+
+class Role:
+    """One job of a process. It is made before the caches fill, so that it can add watches."""
+
+    def __init__(self, service: Service) -> None:
+        self.service = service
+
+    def on_filled(self) -> None:
+        """Starts what needs only the caches."""
+
+    def start(self, client: Client, cluster: str) -> None:
+        """Starts what needs Temporal too."""
+
+
+async def serve(
+    process: Process, settings: Settings, role_types: Sequence[type[Role]], start_temporal: StartTemporal | None = None
+) -> None:
     options = settings.serving_options()
     runtime = await Runtime.connect(settings, dry_run=settings.dry_run)
     process.resources.push_async_callback(runtime.kube.close)
     mirror, flavors = runtime.mirror, served_flavors(settings)
     runtime.watch_vpas(flavors)
-    profiles.watch_profiles(runtime, settings)
-    dispatcher, pollers = Dispatcher(settings.resync_period), []
-    if bridge:
-        mirror.watch(kinds.POD)
-        controllers = [
-            VpaController(flavor, mirror, options, dispatcher, dry_run=settings.dry_run) for flavor in flavors
-        ]
-        for controller in controllers:
-            dispatcher.add(controller)
-        if Flavor.STANDARD in flavors:
-            dispatcher.add(OnboardingController(mirror, settings.onboarding_options(), dispatcher))
-        process.metrics.register(PodGauges([controller.tallies for controller in controllers]))
-        process.metrics.register(SavingsGauges([controller.accounts for controller in controllers]))
-        pollers = profiles.bridge_profiles(runtime, settings, dispatcher)
-        for poller in pollers:
-            process.resources.callback(poller.close)
-    recommender = Recommender(process, runtime, settings) if bridge and worker else None
+    if settings.runs("spd") or settings.runs("vpa"):
+        mirror.watch(kinds.SPD)
+    if settings.runs("vpa"):
+        mirror.watch(kinds.RECOMMENDATION)
+    roles = [each(Service(process, runtime, settings, options)) for each in role_types]
 
     await process.from_api_server(mirror.refresh_server)
     cluster = await process.from_api_server(lambda: cluster_name(runtime.kube, settings))
     await process.fill(mirror)
     await _warn_about_crds(runtime, flavors)
-    if recommender:
-        process.spawn(recommender.run())
+    for role in roles:
+        role.on_filled()
 
-    config = await _temporal_config(process, may_start=bridge and worker)
+    config = await _temporal_config(process, start_temporal)
     link = TemporalLink(config | await observed_client_options(process.resources))
     process.not_ready = lambda: link.problem or mirror.broken_watches()
     process.metrics.register(Flag("podfit_temporal_up", "1 while Temporal answers", lambda: not link.problem))
     client = await link.wait_until_connected()
     process.spawn(link.monitor(client))
-    if worker:
-        await _start_worker(process, build_worker(client, cluster, runtime, settings, options))
-    if bridge:
-        process.spawn(dispatcher.run(Signaller(client, cluster, settings.linger, search=settings.search_attributes)))
-        for poller in pollers:
-            process.spawn(poller)
+    for role in roles:
+        role.start(client, cluster)
     # What is loaded by now stays, so the collector need not walk it again and again.
     gc.freeze()
     # A pass makes thousands of short-lived objects and hardly a cycle; the default of 700 collects many times in each.
@@ -88,28 +86,13 @@ async def serve(process: Process, settings: Settings, *, bridge: bool, worker: b
     )
 
 
-async def _start_worker(process: Process, worker: Worker) -> None:
-    async def drain() -> None:
-        # With Temporal down there is nobody to hand the work back to.
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(worker.shutdown(), _DRAIN_SECONDS)
-
-    process.spawn(worker.run())
-    process.draining.push_async_callback(drain)
-
-
-async def _temporal_config(process: Process, *, may_start: bool) -> dict[str, object]:
+async def _temporal_config(process: Process, start_temporal: StartTemporal | None) -> dict[str, Any]:
     config = connect_config()
     if config.get("target_host"):
         return config
-    if in_cluster() or not may_start:
+    if not start_temporal:
         raise PodfitError("no Temporal is configured; set TEMPORAL_ADDRESS, or a profile in Temporal's config file")
-    directory = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "podfit"
-    directory.mkdir(parents=True, exist_ok=True)
-    server = TemporalServer(directory / "temporal.db", port=7233, ui_port=8233)
-    await process.resources.enter_async_context(server)
-    _log.info("no Temporal is configured, so one runs here with its data in %s; UI: %s", directory, server.ui_url)
-    return {"target_host": server.address}
+    return {"target_host": await start_temporal(process)}
 
 
 async def _warn_about_crds(runtime: Runtime, flavors: list[Flavor]) -> None:

@@ -1,4 +1,4 @@
-"""`podfit run`, `worker`, `bridge` and `recommender`."""
+"""`podfit run`, `worker`, `bridge` and `recommender`. Each imports its own parts, and loads no other's."""
 
 from workers.cli.commands.flags import with_settings
 from workers.runtime.settings import Settings
@@ -8,19 +8,30 @@ from workers.runtime.settings.recommender import RecommenderSettings
 @with_settings("vpa_object_namespace", "dry_run", "prometheus_url", "context")
 def run(settings: Settings) -> None:
     """Run the bridge, a worker and the recommender. Outside a cluster, with no Temporal configured, start one."""
-    _serve(settings, bridge=True, worker=True)
+    from workers.roles.all_in_one import serve_all
+    from workers.runtime.process import run_process
+
+    run_process(settings, lambda process: serve_all(process, settings))
 
 
 @with_settings("vpa_object_namespace", "dry_run", "context")
 def worker(settings: Settings) -> None:
     """Run workflows and their activities. Start as many as you like."""
-    _serve(settings, bridge=False, worker=True)
+    from workers.roles.worker import WorkerRole
+    from workers.runtime.process import run_process
+    from workers.service import serve
+
+    run_process(settings, lambda process: serve(process, settings, [WorkerRole]))
 
 
 @with_settings("vpa_object_namespace", "dry_run", "context")
 def bridge(settings: Settings) -> None:
     """Watch the cluster, and signal a workflow when there is work."""
-    _serve(settings, bridge=True, worker=False)
+    from workers.roles.bridge import BridgeRole
+    from workers.runtime.process import run_process
+    from workers.service import serve
+
+    run_process(settings, lambda process: serve(process, settings, [BridgeRole]))
 
 
 @with_settings("recommender_name", "prometheus_url", "dry_run", "context")
@@ -30,11 +41,3 @@ def recommender(settings: RecommenderSettings) -> None:
     from workers.runtime.process import run_process
 
     run_process(settings, lambda process: serve(process, settings))
-
-
-def _serve(settings: Settings, *, bridge: bool, worker: bool) -> None:
-    # Imported late, so that the other commands start without Temporal's SDK.
-    from workers.runtime.process import run_process
-    from workers.service import serve
-
-    run_process(settings, lambda process: serve(process, settings, bridge=bridge, worker=worker))

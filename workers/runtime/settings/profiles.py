@@ -11,9 +11,9 @@ from podfit.api.base import group_of
 from podfit.api.quantity import Quantity
 from podfit.api.selector import parse_selector
 from podfit.kube.discovery import parse_resource
-from podfit.plugins.prometheus import PrometheusOptions
 from podfit.plugins.usage import UsageOptions
 from podfit.rules.katalyst.spd.options import QOS_LEVELS, SpdOptions
+from podfit.usage.options import PrometheusOptions
 from workers.runtime.settings.base import CommaList, Duration, parsed_by
 from workers.runtime.settings.prometheus import PrometheusSettings
 

@@ -1,0 +1,39 @@
+"""`podfit run`: the bridge, a worker and the recommender, with a Temporal of its own if it needs one."""
+
+import logging
+import os
+from pathlib import Path
+
+from podfit.kube.config import in_cluster
+from podfit.local.temporal import TemporalServer
+from workers.recommender.service import Recommender
+from workers.roles.bridge import BridgeRole
+from workers.roles.worker import WorkerRole
+from workers.runtime.process import Process
+from workers.runtime.settings import Settings
+from workers.service import Role, Service, serve
+
+_log = logging.getLogger(__name__)
+
+
+class _RecommenderRole(Role):
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        self._recommender = Recommender(service.process, service.runtime, service.settings)
+
+    def on_filled(self) -> None:
+        self.service.process.spawn(self._recommender.run())
+
+
+async def serve_all(process: Process, settings: Settings) -> None:
+    roles = [WorkerRole, BridgeRole, _RecommenderRole]
+    await serve(process, settings, roles, start_temporal=None if in_cluster() else _start_temporal)
+
+
+async def _start_temporal(process: Process) -> str:
+    directory = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "podfit"
+    directory.mkdir(parents=True, exist_ok=True)
+    server = TemporalServer(directory / "temporal.db", port=7233, ui_port=8233)
+    await process.resources.enter_async_context(server)
+    _log.info("no Temporal is configured, so one runs here with its data in %s; UI: %s", directory, server.ui_url)
+    return server.address

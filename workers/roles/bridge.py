@@ -1,0 +1,43 @@
+"""The bridge: its controllers, their gauges, and the signals to Temporal."""
+
+from temporalio.client import Client
+
+from podfit.api import kinds
+from podfit.api.vpa import Flavor
+from workers.bridge.dispatcher import Dispatcher
+from workers.bridge.onboarding_controller import OnboardingController
+from workers.bridge.signaller import Signaller
+from workers.bridge.vpa_controller import VpaController
+from workers.roles.bridge_profiles import bridge_profiles
+from workers.runtime.connection import served_flavors
+from workers.runtime.telemetry.gauges import PodGauges
+from workers.runtime.telemetry.savings import SavingsGauges
+from workers.service import Role, Service
+
+
+class BridgeRole(Role):
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        process, runtime, settings, options = service
+        mirror, flavors = runtime.mirror, served_flavors(settings)
+        self._dispatcher = dispatcher = Dispatcher(settings.resync_period)
+        mirror.watch(kinds.POD)
+        controllers = [
+            VpaController(flavor, mirror, options, dispatcher, dry_run=settings.dry_run) for flavor in flavors
+        ]
+        for controller in controllers:
+            dispatcher.add(controller)
+        if Flavor.STANDARD in flavors:
+            dispatcher.add(OnboardingController(mirror, settings.onboarding_options(), dispatcher))
+        process.metrics.register(PodGauges([controller.tallies for controller in controllers]))
+        process.metrics.register(SavingsGauges([controller.accounts for controller in controllers]))
+        self._pollers = bridge_profiles(runtime, settings, dispatcher)
+        for poller in self._pollers:
+            process.resources.callback(poller.close)
+
+    def start(self, client: Client, cluster: str) -> None:
+        process, settings = self.service.process, self.service.settings
+        signaller = Signaller(client, cluster, settings.linger, search=settings.search_attributes)
+        process.spawn(self._dispatcher.run(signaller))
+        for poller in self._pollers:
+            process.spawn(poller)
