@@ -9,6 +9,7 @@ from functools import partial
 import uvloop
 
 from benchmarks.bridge_memory import memory
+from benchmarks.footprint import footprint
 from benchmarks.idle import idle
 from benchmarks.large_workload import large, limits
 from benchmarks.many_vpas import actions, latency, many
@@ -19,7 +20,8 @@ from benchmarks.scan import scan
 from benchmarks.webhook import webhook
 
 BENCHMARKS = {
-    each.__name__: each for each in (large, many, latency, webhook, actions, limits, idle, memory, recommender, scan)
+    each.__name__: each
+    for each in (large, many, latency, webhook, actions, limits, idle, memory, footprint, recommender, scan)
 }
 
 
