@@ -145,8 +145,11 @@ class Assessment:
 
 
 def assess(vpas: list[Vpa], state: ClusterState, options: Options, now: float) -> list[Assessment]:
-    ordered = sorted(vpas, key=lambda vpa: (vpa.namespace, vpa.name, vpa.flavor))
-    return [_assess(with_recommendation(vpa, state, now), state, options, now) for vpa in ordered]
+    return [_assess(with_recommendation(vpa, state, now), state, options, now) for vpa in in_order(vpas)]
+
+
+def in_order(vpas: list[Vpa]) -> list[Vpa]:
+    return sorted(vpas, key=lambda vpa: (vpa.namespace, vpa.name, vpa.flavor))
 
 
 def grand_totals(assessments: list[Assessment]) -> Totals:

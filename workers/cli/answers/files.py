@@ -5,8 +5,11 @@ from dataclasses import replace
 
 from podfit.errors import PodfitError
 from podfit.rules.model.options import Options
-from workers.cli.answers.assessment import Assessment, assess
+from workers.cli.answers.assessment import Assessment, assess, in_order
 from workers.cli.answers.names import VpaName
+from workers.cli.layout import some_of
+from workers.cli.manifests.cost import count_plan
+from workers.cli.manifests.limits import Budget
 from workers.cli.manifests.objects import Manifest
 from workers.cli.manifests.state import FileCluster
 
@@ -15,17 +18,32 @@ def assess_files(
     manifests: list[Manifest], options: Options, namespace: str = "", name: VpaName | None = None
 ) -> tuple[list[Assessment], list[str]]:
     """The assessments, and what was assumed."""
+    budget = Budget()
+    with budget.timed():
+        return _assess(manifests, options, namespace, name, budget)
+
+
+def _assess(
+    manifests: list[Manifest], options: Options, namespace: str, name: VpaName | None, budget: Budget
+) -> tuple[list[Assessment], list[str]]:
     now = time.time()
-    cluster = FileCluster(manifests, namespace, now)
+    cluster = FileCluster(manifests, namespace, now, budget)
     state, notes = cluster.state, cluster.notes
     vpas = [vpa for store in state.vpas.values() for vpa in store.values()]
     if not vpas:
-        kinds = ", ".join(sorted({each.kind for each in manifests})) or "no object"
+        kinds = some_of(sorted({each.kind for each in manifests}), 20) or "no object"
         raise PodfitError(f"the files hold no VerticalPodAutoscaler or KatalystVerticalPodAutoscaler; found: {kinds}")
     if name:
         vpas = [name.pick([vpa for vpa in vpas if namespace in ("", vpa.namespace)], "the files")]
+    for vpa in vpas:
+        budget.place = cluster.place_of(vpa)
+        count_plan(vpa, state, budget, cluster.made_by)
     assumed = f"the cluster is taken to run Kubernetes {state.server.version} and not to be paused"
     if any(vpa.mode.evicts for vpa in vpas):
         assumed += ", with podfit's webhook alive and no PodDisruptionBudget or rate limit in the way"
     options = replace(options, use_admission_controller_status=False)
-    return assess(vpas, state, options, now), [*dict.fromkeys(notes), assumed]
+    assessments = []
+    for vpa in in_order(vpas):
+        budget.place = cluster.place_of(vpa)
+        assessments += assess([vpa], state, options, now)
+    return assessments, [*dict.fromkeys(notes), assumed]

@@ -1,5 +1,6 @@
 """`podfit status`, `explain` and `plan`. Each imports the rules when it runs, so that `--help` need not."""
 
+import gc
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -66,6 +67,8 @@ def plan(
     from workers.cli.manifests.objects import read_manifests
 
     if files:
+        # Nearly all that is made from here on lasts until exit, so the search for garbage would find none.
+        gc.disable()
         manifests = read_manifests(list(dict.fromkeys(files)), recursive=recursive)
         assessments, notes = assess_files(
             manifests, settings.options(), namespace, VpaName.parse(name) if name else None

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from podfit.api.base import ApiModel, Json, describe_invalid, group_of
 from podfit.errors import PodfitError
 from workers.cli.manifests.documents import MOST_BYTES, Unreadable, parse_documents
+from workers.cli.manifests.limits import FILES, OBJECT_VALUES, OBJECTS, Budget, check
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -39,6 +40,11 @@ class Manifest(NamedTuple):
     def place(self) -> str:
         return f"{self.file}: {self.kind} {self.name[:253] or 'without a name'}"
 
+    def check_size(self) -> None:
+        """Before its fields are checked, which takes a KiB for each that is wrong."""
+        sizes = {field: _values_in(part) for field, part in self.body.items()}
+        check(OBJECT_VALUES, sum(sizes.values()), f"{self.place}: {max(sizes, key=sizes.__getitem__)[:60]}")
+
     def checked(self, model: type[ApiModel]) -> ApiModel:
         try:
             return model.model_validate(self.body)
@@ -54,13 +60,16 @@ class Manifest(NamedTuple):
 def read_manifests(paths: list[str], *, recursive: bool = False) -> list[Manifest]:
     """`-` is standard input."""
     manifests: list[Manifest] = []
-    for path in (each for given in paths for each in _files(given, recursive)):
-        file = "standard input" if path is None else str(path)
+    budget = Budget()
+    for path in [each for given in paths for each in _files(given, recursive, budget)]:
+        file = budget.place = "standard input" if path is None else str(path)
         try:
             with sys.stdin.buffer if path is None else path.open("rb") as stream:
-                documents = parse_documents(stream.read(MOST_BYTES + 1))
+                documents = parse_documents(stream.read(MOST_BYTES + 1), budget)
             for number, document in enumerate(documents, 1):
-                manifests += (Manifest(file, body) for body in _objects(document, f"document {number}", {}))
+                for place, body in _objects(document, f"document {number}", {}):
+                    budget.spend(OBJECTS, 1, place)
+                    manifests.append(Manifest(file, body))
         except OSError as error:
             raise PodfitError(f"{file}: {error.strerror}") from error
         except Unreadable as error:
@@ -82,15 +91,32 @@ def unknown_fields(model: object, raw: Any, path: str) -> Iterator[str]:
                 yield f"{path}.{key}"
 
 
-def _files(given: str, recursive: bool) -> list[Path | None]:
+def _values_in(part: Any) -> int:
+    values = [part]
+    for each in values:
+        if type(each) is dict:
+            values += each.values()
+        elif type(each) is list:
+            values += each
+    return len(values)
+
+
+def _files(given: str, recursive: bool, budget: Budget) -> list[Path | None]:
+    files = _found(given, recursive)
+    budget.place = given
+    budget.spend(FILES, len(files))
+    return files
+
+
+def _found(given: str, recursive: bool) -> list[Path | None]:
     if given == "-":
         return [None]
     path = Path(given)
     try:
         if not path.is_dir():
             return [path]
-        entries = sorted(path.rglob("*") if recursive else path.iterdir())
-        found = [each for each in entries if each.suffix.lower() in _SUFFIXES and each.is_file()]
+        entries = path.rglob("*") if recursive else path.iterdir()
+        found = sorted(each for each in entries if each.suffix.lower() in _SUFFIXES and each.is_file())
     except OSError as error:
         raise PodfitError(f"{given}: {error.strerror}") from error
     if not found:
@@ -98,7 +124,7 @@ def _files(given: str, recursive: bool) -> list[Path | None]:
     return [each for each in found if not each.name.startswith(".")]
 
 
-def _objects(document: Any, place: str, implied: Json) -> Iterator[Json]:
+def _objects(document: Any, place: str, implied: Json) -> Iterator[tuple[str, Json]]:
     if isinstance(document, list):
         for index, item in enumerate(document):
             yield from _objects(item, f"{place}, item {index + 1}", implied)
@@ -117,4 +143,4 @@ def _objects(document: Any, place: str, implied: Json) -> Iterator[Json]:
             raise Unreadable(f"{place} is not a Kubernetes object: it has no {name}")
     if not re.fullmatch("[A-Za-z][-A-Za-z0-9]*", body["kind"]):
         raise Unreadable(f"{place}: kind: {body['kind'][:60]!r} is not a kind such as Deployment")
-    yield body
+    yield place, body

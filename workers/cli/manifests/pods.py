@@ -6,25 +6,41 @@ from podfit.api.base import Json
 from podfit.api.times import format_time
 
 _LONG_AGO = format_time(1)
+_POD_SPECS = {"Pod": "spec", "CronJob": "spec.jobTemplate.spec.template.spec"}
 
 
-def pods_of(workload: Json, count: int) -> Iterator[Json]:
+def pod_of(workload: Json) -> Json:
+    """Without a name: its replicas differ in nothing else."""
     metadata, template = workload["metadata"], pod_controller_spec(workload)["template"]
     owner = {"apiVersion": workload["apiVersion"], "kind": workload["kind"], "name": metadata["name"]}
+    own = {"namespace": metadata["namespace"], "creationTimestamp": _LONG_AGO}
+    owners = [owner | {"controller": True}]
+    return {"metadata": template["metadata"] | own | {"ownerReferences": owners}, "spec": template["spec"]}
+
+
+def pod_names(workload: Json, count: int) -> Iterator[str]:
+    name, kind = workload["metadata"]["name"], workload["kind"]
     # A Deployment and a StatefulSet may share a name; only the latter's pods are really called so.
-    stem = metadata["name"] if workload["kind"] == "StatefulSet" else f"{metadata['name']}-{workload['kind'].lower()}"
-    for index in range(count):
-        name = f"{stem}-{index}"
-        own = {"name": name, "namespace": metadata["namespace"], "uid": name, "creationTimestamp": _LONG_AGO}
-        owners = [owner | {"controller": True}]
-        yield {"metadata": template["metadata"] | own | {"ownerReferences": owners}, "spec": template["spec"]}
+    stem = name if kind == "StatefulSet" else f"{name}-{kind.lower()}"
+    return (f"{stem}-{index}" for index in range(count))
 
 
 def has_pod_template(workload: Json) -> bool:
-    part: object = workload
-    for name in ("spec", "template", "spec", "containers"):
+    return bool(_at(workload, "spec.template.spec.containers"))
+
+
+def containers_in(body: Json) -> tuple[str, int]:
+    """The field, and how many, with the init containers. The object's form has yet to be checked."""
+    spec = _POD_SPECS.get(body["kind"], "spec.template.spec")
+    groups = (_at(body, f"{spec}.{group}") for group in ("containers", "initContainers"))
+    count = sum(len(each) for each in groups if isinstance(each, list))
+    return f"{spec}.containers" if count else "", count
+
+
+def _at(part: object, path: str) -> object:
+    for name in path.split("."):
         part = part.get(name) if isinstance(part, dict) else None
-    return bool(part)
+    return part
 
 
 def pod_controller_spec(workload: Json) -> Json:
@@ -32,11 +48,11 @@ def pod_controller_spec(workload: Json) -> Json:
     return spec
 
 
-def as_running(pod: Json, limit_ranges: list[Json]) -> Json:
+def as_running(pod: Json, defaults: Json) -> Json:
     """Admitted, ready, and old enough to be changed."""
     spec = pod["spec"] | {"nodeName": pod["spec"]["nodeName"] or "a node"}
     for group in ("containers", "initContainers"):
-        spec[group] = [each | {"resources": _defaulted(each["resources"], limit_ranges)} for each in spec[group]]
+        spec[group] = [each | {"resources": _defaulted(each["resources"], defaults)} for each in spec[group]]
     statuses = [
         {"name": each["name"], "state": {"running": {}}, "resources": each["resources"]}
         for each in spec["containers"] + spec["initContainers"]
@@ -50,11 +66,18 @@ def as_running(pod: Json, limit_ranges: list[Json]) -> Json:
     return {"metadata": {"creationTimestamp": _LONG_AGO} | pod["metadata"], "spec": spec, "status": status}
 
 
-def _defaulted(resources: Json, limit_ranges: list[Json]) -> Json:
-    limits, requests = resources["limits"], resources["limits"] | resources["requests"]
-    for item in (item for each in limit_ranges for item in each.get("spec", {}).get("limits", ())):
+def container_defaults(limit_ranges: list[Json]) -> Json:
+    """The resources that a container gets where it names none. The first LimitRange that has one wins."""
+    limits: Json = {}
+    requests: Json = {}
+    for item in reversed([item for each in limit_ranges for item in each.get("spec", {}).get("limits", ())]):
         if item["type"] == "Container":
             default = item.get("max", {}) | item.get("default", {})
-            limits = default | limits
-            requests = item.get("min", {}) | default | item.get("defaultRequest", {}) | requests
+            limits |= default
+            requests |= item.get("min", {}) | default | item.get("defaultRequest", {})
     return {"requests": requests, "limits": limits}
+
+
+def _defaulted(resources: Json, defaults: Json) -> Json:
+    limits, requests = resources["limits"], resources["limits"] | resources["requests"]
+    return {"requests": defaults["requests"] | requests, "limits": defaults["limits"] | limits}
