@@ -9,6 +9,7 @@ from functools import partial
 import uvloop
 
 from benchmarks.bridge_memory import memory
+from benchmarks.files import files
 from benchmarks.footprint import footprint
 from benchmarks.idle import idle
 from benchmarks.large_workload import large, limits
@@ -21,7 +22,7 @@ from benchmarks.webhook import webhook
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (large, many, latency, webhook, actions, limits, idle, memory, footprint, recommender, scan)
+    for each in (large, many, latency, webhook, actions, limits, idle, memory, footprint, recommender, scan, files)
 }
 
 
