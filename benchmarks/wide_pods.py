@@ -28,10 +28,11 @@ async def wide(_runs: int) -> AsyncIterator[Row]:
             events = await rig.temporal.events("bench/kvpa/bench/wide")
             failed = sum(event.HasField("workflow_task_failed_event_attributes") for event in events)
             largest = max(event.ByteSize() for event in events) / 1024
+            held = resident_kib(podfit.process.pid) // 1024
             yield Row(
                 f"{pods:,} pods of 100 containers, each with its own sizes",
                 f"{'refused' if found['status'] == 'False' else 'resized'} in {seconds(elapsed)}",
-                result=f"{len(events)} events, at most {largest:.0f} KiB; {resident_kib(podfit.process.pid) // 1024} MiB",
+                result=f"{len(events)} events, at most {largest:.0f} KiB; {held} MiB",
                 target="no workflow task fails",
                 met=not failed,
             )
