@@ -49,7 +49,7 @@ def shared_map(strings: Mapping[str, str] | None, keys: tuple[str, ...] | None =
         return _shared_map(())
     if keys is None:
         return _shared_map(tuple(strings.items()))
-    return _shared_map(tuple((key, strings[key]) for key in keys if key in strings))
+    return _shared_map(tuple([(key, strings[key]) for key in keys if key in strings]))
 
 
 def is_object_name(text: str) -> bool:

@@ -76,7 +76,7 @@ def summarize_node(raw: Json) -> Node:
 
 
 def read_placement(pod_spec: Json) -> Placement:
-    tolerations = tuple(
+    tolerations = [
         Toleration(
             each.get("key") or "",
             None if each.get("operator") == "Exists" else each.get("value") or "",
@@ -84,7 +84,7 @@ def read_placement(pod_spec: Json) -> Placement:
         )
         for each in pod_spec.get("tolerations") or ()
         if (key := each.get("key") or "") == _CORDON or not key.startswith(_PASSING_TAINTS)
-    )
+    ]
     selector, overhead = pod_spec.get("nodeSelector") or {}, pod_spec.get("overhead")
     affinity = (pod_spec.get("affinity") or {}).get("nodeAffinity") or {}
     required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution")
@@ -93,7 +93,7 @@ def read_placement(pod_spec: Json) -> Placement:
     selected = tuple(Requirement(key, "In", (value,)) for key, value in sorted(selector.items()))
     # A term without requirements matches no node.
     terms = [term for each in required["nodeSelectorTerms"] if (term := _term(each))] if required else [()]
-    return _shared(tuple(selected + term for term in terms), tolerations, Size.of(overhead))
+    return _shared(tuple(selected + term for term in terms), tuple(tolerations), Size.of(overhead))
 
 
 def _term(raw: Json) -> tuple[Requirement, ...]:

@@ -36,6 +36,9 @@ _KEPT_ANNOTATIONS = (
 # (side, resource, quantity) of resources other than CPU and memory.
 OtherResources = tuple[tuple[str, str, str], ...]
 
+_Amounts = tuple[tuple[str, object], ...]
+
+_NOTHING: Json = {}
 _OS_LABEL = "kubernetes.io/os"
 
 # The kubelet and the API server name the resource that a node lacks, or keeps exclusive, only in their messages.
@@ -172,7 +175,7 @@ class Pod(NamedTuple):
 
     @property
     def last_oom(self) -> int:
-        return max((each.ended_at for each in self.containers if each.oom_killed), default=0)
+        return max([each.ended_at for each in self.containers if each.oom_killed] or [0])
 
     def for_payload(self) -> Pod:
         """Once it is matched to its VPA and its nodes, labels and rules would only swell the history."""
@@ -188,9 +191,9 @@ def summarize_pod(raw: Json) -> Pod:
         containers.append(_container(each, "sidecar" if each.get("restartPolicy") == "Always" else "init", statuses))
 
     annotations = metadata.get("annotations") or {}
-    if any("boost" in key.lower() for key in annotations):
+    if boosted := "boost" in " ".join(annotations).lower():
         containers = _with_boosts(containers, annotations)
-    boosted = any(each.boost for each in containers)
+        boosted = any(each.boost for each in containers)
 
     own = spec.get("resources") or {}
     conditions = {each["type"]: each for each in status.get("conditions") or ()}
@@ -219,7 +222,7 @@ def summarize_pod(raw: Json) -> Pod:
         resize=_resize_condition(conditions, metadata.get("generation")),
         windows="windows" in ((spec.get("os") or {}).get("name"), (spec.get("nodeSelector") or {}).get(_OS_LABEL)),
         pod_level_resources=any(own.values()),
-        pod_level=Size.of(own.get("requests"), own.get("limits")),
+        pod_level=Size.of(own.get("requests"), own.get("limits")) if own else UNSET,
         priority_class=intern(spec.get("priorityClassName") or ""),
         has_deadline=spec.get("activeDeadlineSeconds") is not None,
         failure=_failure(status, terminating or "DisruptionTarget" in conditions) if phase == "Failed" else None,
@@ -241,29 +244,48 @@ def other_resources(resources: Json) -> OtherResources:
 
 
 def _container(spec: Json, role: str, statuses: dict[str, Json]) -> Container:
-    resources, status = spec.get("resources") or {}, statuses.get(spec["name"], {})
-    actual, state = status.get("resources"), status.get("state") or {}
-    ended = state.get("terminated") or (status.get("lastState") or {}).get("terminated") or {}
+    resources, status = spec.get("resources") or _NOTHING, statuses.get(spec["name"], _NOTHING)
+    reported, state = status.get("resources"), status.get("state") or _NOTHING
+    size, other, rounding = _declared(
+        tuple((resources.get("requests") or _NOTHING).items()), tuple((resources.get("limits") or _NOTHING).items())
+    )
+    actual: Size | None = size
+    if reported != resources:
+        actual = None if reported is None else Size.of(reported.get("requests"), reported.get("limits"))
+    running, restarts, policies = "running" in state, status.get("restartCount", 0), spec.get("resizePolicy")
+    restarts_for = (
+        tuple([each["resourceName"] for each in policies if each["restartPolicy"] == "RestartContainer"])
+        if policies
+        else ()
+    )
+    heap = None if role == "init" else read_heap(spec)
+    ended = state.get("terminated") or (status.get("lastState") or _NOTHING).get("terminated") or _NOTHING
     ended_at = parse_time(ended.get("finishedAt"))
-    policies = spec.get("resizePolicy") or ()
     return Container(
         name=intern(spec["name"]),
-        spec=Size.of(resources.get("requests"), resources.get("limits")),
-        actual=None if actual is None else Size.of(actual.get("requests"), actual.get("limits")),
+        spec=size,
+        actual=actual,
         role=role,
-        running="running" in state,
-        restarts_for=tuple(each["resourceName"] for each in policies if each["restartPolicy"] == "RestartContainer"),
-        restarts=status.get("restartCount", 0),
+        running=running,
+        restarts_for=restarts_for,
+        restarts=restarts,
         ended_at=ended_at,
         oom_killed=ended.get("reason") == "OOMKilled",
         ran_for=ended_at - parse_time(ended.get("startedAt")),
-        other=other_resources(resources),
-        backing_off=(state.get("waiting") or {}).get("reason") == "CrashLoopBackOff",
-        down="running" not in state and bool(ended_at) and ended.get("reason") != "Completed",
-        started=parse_time((state.get("running") or {}).get("startedAt")) if status.get("restartCount") else 0,
-        heap=None if role == "init" else read_heap(spec),
-        memory_rounding=_rounding(*((resources.get(side) or {}).get("memory") for side in SIDES)),
+        other=other,
+        backing_off=(state.get("waiting") or _NOTHING).get("reason") == "CrashLoopBackOff",
+        down=not running and bool(ended_at) and ended.get("reason") != "Completed",
+        started=parse_time((state.get("running") or _NOTHING).get("startedAt")) if restarts else 0,
+        heap=heap,
+        memory_rounding=rounding,
     )
+
+
+@lru_cache(maxsize=4096)
+def _declared(requests: _Amounts, limits: _Amounts) -> tuple[Size, OtherResources, tuple[int, int]]:
+    resources = {"requests": dict(requests), "limits": dict(limits)}
+    request, limit = (-Quantity.parse(resources[side].get("memory") or 0).millis % 1000 for side in SIDES)
+    return Size.of(resources["requests"], resources["limits"]), other_resources(resources), (request, limit)
 
 
 def _with_boosts(containers: list[Container], annotations: Json) -> list[Container]:
@@ -277,11 +299,6 @@ def _with_boosts(containers: list[Container], annotations: Json) -> list[Contain
 
 def _no_room_for(scheduled: Json) -> tuple[str, ...]:
     return tuple(sorted(set(_INSUFFICIENT.findall(scheduled.get("message") or ""))))
-
-
-@lru_cache(maxsize=4096)
-def _rounding(request: object, limit: object) -> tuple[int, int]:
-    return -Quantity.parse(request or 0).millis % 1000, -Quantity.parse(limit or 0).millis % 1000
 
 
 def _failure(status: Json, disrupted: bool) -> Failure | None:

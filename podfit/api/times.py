@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _TERM = r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d)"
@@ -10,6 +11,8 @@ _TERM = r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d)"
 _LAST_TIME = 253402300799
 
 
+# Each event of a pod repeats most of its times.
+@lru_cache(maxsize=1024)
 def parse_time(text: str | None) -> int:
     """Whole seconds since the epoch; 0 for an unset time."""
     # Go has a year 0, and Python has none.

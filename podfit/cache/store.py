@@ -1,6 +1,7 @@
 """Summaries of one kind of object, by name and by index."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Generic, TypeVar
 
 from podfit.api.base import Json
@@ -19,13 +20,12 @@ class Store(Generic[T]):
         summarize: Callable[[Json], T],
         indexes: Mapping[str, Callable[[T], Hashable]] | None = None,
         *,
-        cluster_wide: Iterable[str] = (),
+        cluster_wide: Collection[str] = (),
     ) -> None:
         self.summarize = summarize
         self._items: dict[Name, T] = {}
-        self._indexers = dict(indexes or {})
-        self._cluster_wide = frozenset(cluster_wide)
-        self._index: dict[tuple[str, str, Hashable], dict[Name, T]] = {}
+        self._indexers = [(index, indexer, index in cluster_wide) for index, indexer in (indexes or {}).items()]
+        self._index: defaultdict[tuple[str, str, Hashable], dict[Name, T]] = defaultdict(dict)
         self.revision = 0
         """Goes up with each change, so that derived values can be cached."""
 
@@ -55,25 +55,29 @@ class Store(Generic[T]):
 
     def put(self, name: Name, item: T | None) -> T | None:
         """Stores the item, or removes the name if it is None. Returns what was there."""
-        old = self._items.pop(name, None)
-        if old is not None:
-            for entry in self._entries(name, old):
+        old = self._items.get(name)
+        entries = [] if item is None else self._entries(name, item)
+        for entry in () if old is None else self._entries(name, old):
+            if entry not in entries:
                 del self._index[entry][name]
                 if not self._index[entry]:
                     del self._index[entry]
-        if item is not None:
+        if item is None:
+            self._items.pop(name, None)
+        else:
             self._items[name] = item
-            for entry in self._entries(name, item):
-                self._index.setdefault(entry, {})[name] = item
+            for entry in entries:
+                self._index[entry][name] = item
         self.revision += item != old
         return old
 
-    def _entries(self, name: Name, item: T) -> Iterable[tuple[str, str, Hashable]]:
-        yield ("", name[0], None)
-        for index, indexer in self._indexers.items():
+    def _entries(self, name: Name, item: T) -> list[tuple[str, str, Hashable]]:
+        entries: list[tuple[str, str, Hashable]] = [("", name[0], None)]
+        for index, indexer, cluster_wide in self._indexers:
             # Nobody asks for the many that lack a property, and an entry for each would be paid for in memory.
             if (value := indexer(item)) is not False:
-                yield (index, "" if index in self._cluster_wide else name[0], value)
+                entries.append((index, "" if cluster_wide else name[0], value))
+        return entries
 
 
 def name_of(raw: Json) -> Name:

@@ -69,8 +69,8 @@ class Informer:
         gone, version = set(self._store.names()), ""
         async for page in self._kube.pages(self.source.kind, self.source.namespace, self.source.query):
             for raw in page.get("items") or ():
-                gone.discard(name_of(raw))
-                self._put(name_of(raw), raw)
+                gone.discard(name := name_of(raw))
+                self._put(name, raw)
             version = page["metadata"]["resourceVersion"]
         for name in gone:
             self._put(name, None)
@@ -132,7 +132,7 @@ class Informer:
             _log.warning("ignoring %s %s/%s, which cannot be read: %s", self.source.kind.name, *name, error)
             new = None
         old = self._store.put(name, new)
-        if _visible(old) != _visible(new):
+        if (old is None) != (new is None) or _visible(old) != _visible(new):
             self._notify(Change(self.source.kind, *name, old, new))
 
 
