@@ -1,4 +1,4 @@
-"""Which VPAs a change bears on. Each of those is planned again from the cache."""
+"""Which VPAs a change bears on. Each of those is planned again from the cache, unless it stays at rest."""
 
 import logging
 import time
@@ -25,7 +25,9 @@ from podfit.rules.model.plan import Count, Tally, with_failures
 from podfit.rules.model.reasons import STEPS, Reason
 from podfit.rules.model.subject import gather, live_webhook
 from podfit.rules.planner import plan
+from podfit.rules.pod.calm import calm_after
 from podfit.rules.savings.account import account_of
+from workers.bridge.calm_vpas import CalmVpas
 from workers.bridge.controller import Assessment, Need
 from workers.bridge.dispatcher import Dispatcher
 from workers.bridge.vpa_need import need_of, need_once_gone
@@ -52,6 +54,7 @@ class VpaController:
         self._vpas = mirror.state.vpas[flavor]
         self._options = options
         self._dispatcher = dispatcher
+        self._calm = CalmVpas(mirror.state, self.tallies, self.accounts, dispatcher.touch)
         mirror.on_change(self._on_change)
         mirror.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
 
@@ -66,6 +69,7 @@ class VpaController:
         vpa = self._vpas.get(key.namespace, key.name)
         self.tallies.pop(key, None)
         self.accounts.pop(key, None)
+        self._calm.forget(key)
         previewed = self._previews.pop(key, None)
         if not self._mirror.serves(self._flavor.kind):
             return Assessment(exists=False)
@@ -82,6 +86,8 @@ class VpaController:
             if preview != previewed and preview.sizes != preview.template:
                 _log.info("dry run: %s: new pods would get %s", vpa.title, describe_sizes(preview.sizes))
         need = need_of(subject, pods, decided, self._state, self._options, now, dry_run=self._dry_run)
+        if need is None and not self._dry_run:
+            self._calm.remember(key, calm_after(decided, subject, pods.pods, self._options))
         return Assessment(need, decided.look_again_at)
 
     def accepted(self, key: Key, need: Need) -> None:
@@ -115,11 +121,14 @@ class VpaController:
 
     def _on_pod(self, old: Pod | None, new: Pod | None, versions: list[Pod]) -> None:
         owners = versions if old and new and old.owner != new.owner else versions[-1:]
-        changed = old is not None and new is not None and _was_changed(old, new)
-        for vpa in (vpa for pod in owners for vpa in candidate_vpas(pod, self._state) if vpa.flavor is self._flavor):
-            if changed:
-                self._dispatcher.progressed(self._key(vpa), versions[-1].uid)
-            self._dispatcher.touch(self._key(vpa))
+        vpas = [vpa for pod in owners for vpa in candidate_vpas(pod, self._state)] if len(self._vpas) else []
+        for key in [self._key(vpa) for vpa in vpas if vpa.flavor is self._flavor]:
+            if len(vpas) == 1 and self._calm.absorbs(key, old, new):
+                continue
+            self._calm.forget(key)
+            if old and new and _was_changed(old, new):
+                self._dispatcher.progressed(key, new.uid)
+            self._dispatcher.touch(key)
         for key in self._boosted_for(versions[-1]):
             self._dispatcher.touch(key)
 
