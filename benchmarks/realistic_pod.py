@@ -13,15 +13,16 @@ def workload_name(number: int) -> str:
 
 
 def pod_name(workload: str, index: int) -> str:
-    return f"{workload}-{index:03}"
+    return f"{workload}-{index:05}"
 
 
-def realistic_pod(owner: Json, index: int) -> Json:
+def realistic_pod(owner: Json, index: int, **resources: Json | None) -> Json:
+    """`resources` are the `requests` and `limits` of each container."""
     app = owner["metadata"]["name"]
     name = pod_name(app, index)
     probe = {"httpGet": {"path": "/healthz", "port": 8080}, "periodSeconds": 10}
     env = [{"name": f"SETTING_{number}", "value": secrets.token_hex(16)} for number in range(30)]
-    common = {"readinessProbe": probe, "volumeMounts": [{"name": "config", "mountPath": "/etc/config"}]}
+    common = {"readinessProbe": probe, "volumeMounts": [{"name": "config", "mountPath": "/etc/config"}], **resources}
     pod: Json = objects.pod(
         name,
         owner=owner,
@@ -34,8 +35,8 @@ def realistic_pod(owner: Json, index: int) -> Json:
     return pod
 
 
-def running_status(pod: Json) -> Json:
-    now = format_time(time.time())
+def running_status(pod: Json, since: float | None = None) -> Json:
+    now = format_time(since or time.time())
     kinds = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
     return {
         "phase": "Running",
