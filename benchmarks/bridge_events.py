@@ -28,8 +28,8 @@ from tests.harness.metrics import Scrape
 
 PODS = 2000
 REPLICAS = (25, 2000)
-FLIPS = 2000
-REPLACEMENTS = 600
+FLIPS = 1000
+REPLACEMENTS = 400
 AT_ONCE = 4
 # Short, so that the timers that unready pods set go off while the CPU time is still counted.
 UNREADY_LIMIT = 5

@@ -35,17 +35,17 @@ class CalmVpas:
         if calm is None or pod is None or not calm.absorbs(old, new, now):
             return False
         self._tallies[key] = calm.tally
-        if change := bool(new and new.live) - bool(old and old.live):
-            self._book(key, new if new and change > 0 else old or pod, change)
+        if (stays := bool(new and new.live)) != bool(old and old.live):
+            self._book(key, pod if stays else old or pod, arrives=stays)
         if due_at := calm.unhealthy_at.get(pod.name):
             self._wake_by(key, due_at, now)
         return True
 
-    def _book(self, key: Key, pod: Pod, change: int) -> None:
+    def _book(self, key: Key, pod: Pod, *, arrives: bool) -> None:
         workload, total, history = self._accounts[key]
         share = account_of([pod], workload, self._state)
         self._accounts[key] = Books(
-            workload, Account.total([total, share]) if change > 0 else _less(total, share), history
+            workload, Account.total([total, share]) if arrives else _less(total, share), history
         )
 
     def _wake_by(self, key: Key, at: float, now: float) -> None:

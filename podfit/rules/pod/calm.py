@@ -55,7 +55,6 @@ class Calm:
 
     __slots__ = (
         "_builds",
-        "_counts",
         "_models",
         "_options",
         "_pods_may_change",
@@ -65,6 +64,7 @@ class Calm:
         "_standard",
         "_state",
         "_stores_proven",
+        "tally",
         "unhealthy_at",
     )
 
@@ -75,7 +75,8 @@ class Calm:
         # A notice may stand for the sake of a single pod.
         self._pods_may_change = not (decided.hold or decided.standing)
         self._reasons = {each.pod: each.reason for each in decided.verdicts}
-        self._counts = {reason: count.pods for reason, count in decided.tally.items()}
+        self.tally: Tally = decided.tally
+        """Once it has changed, without examples."""
         self._builds = Counter(_build(pod) for pod in pods if pod.live)
         self._ready = [0, 0]
         """How many ready pods have another size than the proven one, and how many have that."""
@@ -89,20 +90,14 @@ class Calm:
             if self._pods_may_change:
                 self._learn_from(pod, verdicts[pod.name])
 
-    @property
-    def tally(self) -> Tally:
-        """Without examples."""
-        return {reason: Count(count) for reason, count in self._counts.items() if count}
-
     def absorbs(self, old: Pod | None, new: Pod | None, now: float) -> bool:
         """Whether a new plan would have no work either. Once it has said no, it is spent.
 
         The pod must be one that no other VPA might select.
         """
         pod = new or old
-        if pod is None or ((before := self._reasons.get(pod.name)) is None and old):
-            return False
-        if any(each.oom_killed for version in (old, new) if version for each in version.containers):
+        before = self._reasons.get(old.name) if old else None
+        if pod is None or (old and before is None) or _was_killed(old) or _was_killed(new):
             return False
         after = self._reason_for(old, new, before, now) if new else None
         if (new and after is None) or not self._recount(before, after) or not self._keeps_the_sizes(old, new):
@@ -149,11 +144,11 @@ class Calm:
     def _recount(self, before: Reason | None, after: Reason | None) -> bool:
         if before is after:
             return True
-        counted = {reason for reason, count in self._counts.items() if count} | ({after} if after else set())
-        for reason, change in ((before, -1), (after, 1)):
-            if reason:
-                self._counts[reason] = self._counts.get(reason, 0) + change
-        return self._pods_may_change and (self._standard or counted <= _UNCOUNTED)
+        counts = {reason: count.pods - (reason is before) for reason, count in self.tally.items()}
+        if after:
+            counts[after] = counts.get(after, 0) + 1
+        self.tally = {reason: Count(count) for reason, count in counts.items() if count}
+        return self._pods_may_change and (self._standard or counts.keys() <= _UNCOUNTED)
 
     def _keeps_the_sizes(self, old: Pod | None, new: Pod | None) -> bool:
         """The last pod of a build is missed in a Katalyst VPA's status, and the last to run the proven size ends it."""
@@ -200,6 +195,10 @@ def _build(pod: Pod) -> Hashable:
     return tuple([(c.name, c.spec, c.role, c.other, c.restarts_for, c.heap, c.memory_rounding) for c in pod.containers])
 
 
+def _was_killed(pod: Pod | None) -> bool:
+    return pod is not None and any(each.oom_killed for each in pod.containers)
+
+
 def _may_suffer(pod: Pod, now: float) -> bool:
     """Or has a record that makes more of its restarts and its times."""
     record = last_change_of(pod)
@@ -213,7 +212,7 @@ def _may_suffer(pod: Pod, now: float) -> bool:
 def _likeness(pod: Pod, state: VpaState) -> Hashable:
     """All that its size is worked out from. None for a pod with a past of its own."""
     record = last_change_of(pod)
-    if pod.boosted or pod.resize or pod.resizers.edited or pod.last_oom or not pod.applied:
+    if pod.boosted or pod.resize or pod.resizers.edited or _was_killed(pod) or not pod.applied:
         return None
     if record is None and keys.LAST_CHANGE in pod.annotations:
         return None
