@@ -8,6 +8,7 @@ from functools import partial
 
 import uvloop
 
+from benchmarks.bridge_events import events
 from benchmarks.bridge_memory import memory
 from benchmarks.files import files
 from benchmarks.footprint import footprint
@@ -22,7 +23,7 @@ from benchmarks.under_load import hanging, rescue, restless
 from benchmarks.webhook import webhook
 from benchmarks.wide_pods import wide
 
-_SPEED_AND_COST = (large, many, latency, webhook, actions, limits, idle, memory, footprint, recommender, scan)
+_SPEED_AND_COST = (large, many, latency, webhook, actions, limits, idle, memory, events, footprint, recommender, scan)
 _UNDER_LOAD = (rescue, hanging, restless, wide, files)
 BENCHMARKS = {each.__name__: each for each in (*_SPEED_AND_COST, *_UNDER_LOAD)}
 

@@ -108,8 +108,9 @@ class SyncWorkflow:
         self._dirty = False
         self.urgent = False
         """Whether an urgent signal has come since this pass began."""
-        self.trigger = Trigger()
+        self._trigger = Trigger()
         """Those that no pass has taken up, as one."""
+        self.passes = 0
 
     # Dynamic, because the SDK calls a typed handler with whatever arrives, and a handler that raises
     # fails every workflow task from then on.
@@ -119,7 +120,7 @@ class SyncWorkflow:
             self._changed(_read_trigger(name, arguments))
 
     def _changed(self, trigger: Trigger) -> None:
-        self.trigger = self.trigger.followed_by(trigger) if self._dirty else trigger
+        self._trigger = self._trigger.followed_by(trigger) if self._dirty else trigger
         self._dirty = True
         self.urgent |= trigger.urgent
         if trigger.payload is not None:
@@ -144,7 +145,8 @@ class SyncWorkflow:
         while True:
             # Cleared before the pass reads anything, so that a change in mid-pass brings another.
             self._dirty = self.urgent = False
-            trigger, self.trigger = self.trigger, Trigger()
+            self.passes += 1
+            trigger, self._trigger = self._trigger, Trigger()
             outcome = await self._pass(start.key, trigger)
             failures = failures + 1 if isinstance(outcome, Retry) else 0
             workflow.set_current_details(outcome.summary)

@@ -42,7 +42,7 @@ class Node(NamedTuple):
 
 class Placement(NamedTuple):
     key: str = ""
-    """The same for pods with the same rules. Of the rules, only it travels in Temporal payloads."""
+    """The same for pods with the same rules."""
     overhead: Size = UNSET
     node: str = ""
     """The one node that it is made for, as a DaemonSet's pod is."""
@@ -55,9 +55,6 @@ class Placement(NamedTuple):
         return all(any(each.covers(taint) for each in self.tolerations) for taint in node.taints) and any(
             all(each.matches(labels) for each in term) for term in self.terms
         )
-
-    def for_payload(self) -> "Placement":
-        return Placement(self.key, self.overhead, self.node)
 
 
 ANYWHERE = Placement()
@@ -76,7 +73,7 @@ def summarize_node(raw: Json) -> Node:
 
 
 def read_placement(pod_spec: Json) -> Placement:
-    tolerations = tuple(
+    tolerations = [
         Toleration(
             each.get("key") or "",
             None if each.get("operator") == "Exists" else each.get("value") or "",
@@ -84,7 +81,7 @@ def read_placement(pod_spec: Json) -> Placement:
         )
         for each in pod_spec.get("tolerations") or ()
         if (key := each.get("key") or "") == _CORDON or not key.startswith(_PASSING_TAINTS)
-    )
+    ]
     selector, overhead = pod_spec.get("nodeSelector") or {}, pod_spec.get("overhead")
     affinity = (pod_spec.get("affinity") or {}).get("nodeAffinity") or {}
     required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution")
@@ -93,7 +90,7 @@ def read_placement(pod_spec: Json) -> Placement:
     selected = tuple(Requirement(key, "In", (value,)) for key, value in sorted(selector.items()))
     # A term without requirements matches no node.
     terms = [term for each in required["nodeSelectorTerms"] if (term := _term(each))] if required else [()]
-    return _shared(tuple(selected + term for term in terms), tolerations, Size.of(overhead))
+    return _shared(tuple(selected + term for term in terms), tuple(tolerations), Size.of(overhead))
 
 
 def _term(raw: Json) -> tuple[Requirement, ...]:

@@ -74,7 +74,8 @@ class MetricsServer:
         if namespace in self.failing:
             return web.json_response({"kind": "Status", "code": 503, "message": "no metrics to serve"}, status=503)
         head = {"kind": f"{POD_METRICS.name}List", "apiVersion": POD_METRICS.api_version, "metadata": {}}
-        selector = request.query.get("labelSelector", "")
-        items = [each for each in self._measure(namespace) if selects(selector, each["metadata"].get("labels", {}))]
+        items = self._measure(namespace)
+        if selector := request.query.get("labelSelector"):
+            items = [each for each in items if selects(selector, each["metadata"].get("labels", {}))]
         body = orjson.dumps(head | {"items": items})
         return web.Response(body=body, content_type="application/json")

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from podfit.api.constraints import PAUSE_LEASE
 from podfit.api.kinds import DEPLOYMENT, KATALYST_VPA, POD
 from tests.harness import Histories, Namespace, consistently, eventually, name_of
 from tests.harness.syncs import (
@@ -73,8 +74,8 @@ async def test_a_target_changed_in_mid_retry_ends_at_the_newest(ns, podfit, prox
 async def test_a_queued_batch_is_dropped_when_its_target_has_changed(ns, podfit, proxy):
     await ns.deployment()
     await ns.katalyst_vpa(requests={"cpu": "150m"})
-    # The first read is the pass's own; the second is the batch checking its plan.
-    check = proxy.gate(method="GET", path="/katalystverticalpodautoscalers/web$", skip=1, times=1)
+    # The batch is checking its plan.
+    check = proxy.gate(method="GET", path=f"/leases/{PAUSE_LEASE}$", times=1)
     await podfit("run", *QUICK, kubeconfig=proxy.kubeconfig)
     await check.reached()
 

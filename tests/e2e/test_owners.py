@@ -3,7 +3,8 @@
 import asyncio
 from functools import partial
 
-from podfit.api.kinds import CRD, CRON_JOB, DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET, Kind
+from podfit.api import annotations as keys
+from podfit.api.kinds import CRD, CRON_JOB, DEPLOYMENT, JOB, POD, REPLICA_SET, STANDARD_VPA, STATEFUL_SET, Kind
 from podfit.sandbox.standard_vpa_crd import standard_vpa_crd
 from tests.harness import objects
 from tests.harness.pods import size
@@ -81,7 +82,10 @@ async def test_pods_under_custom_owners_are_sized(ns, installed):
         ("no-rollout", "NoPodsMatched", "BlueGreen nothing; it does not exist"),
     ):
         assert text in (await wait_for_notice(ns, vpa, reason))["message"]
-    assert {"app=sharded,shard in (blue,green)", "app=direct"} <= set(pod_selectors(installed, ns))
+    # A sync that is asked for reads from the API server, and must not list the whole namespace.
+    for name in ("sharded", "direct"):
+        await ns.annotate(STANDARD_VPA, name, {keys.SYNC_REQUESTED: "now"})
+    await eventually(lambda: {"app=sharded,shard in (blue,green)", "app=direct"} <= set(pod_selectors(installed, ns)))
 
 
 async def test_a_cron_job_without_labels_is_sized_without_a_list_of_the_namespace(ns, installed):

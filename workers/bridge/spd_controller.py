@@ -14,7 +14,7 @@ from podfit.api.vpa import digest
 from podfit.kube.informer import Change
 from podfit.kube.mirror import Mirror
 from podfit.rules.katalyst.spd.indicators import merge_results, plugins_that_wrote
-from podfit.rules.katalyst.spd.lookup import is_managed, spds_targeting
+from podfit.rules.katalyst.spd.lookup import is_enabled, is_managed, spds_targeting
 from podfit.rules.katalyst.spd.options import SpdOptions
 from podfit.rules.katalyst.spd.plan import SpdPlan, plan_spd
 from workers.bridge.controller import Assessment, Need
@@ -109,10 +109,19 @@ class SpdController:
     def _names_for_pod(self, pod: Pod) -> Iterator[str]:
         if named := self._state.spds.get(pod.namespace, pod.annotations.get(keys.SPD_NAME, "")):
             yield named.name
-        if pod.owner:
-            yield from self._names_around(pod.namespace, [pod.owner])
-        else:
+        if pod.owner is None:
             yield from (spd.name for spd in self._state.spds.in_namespace(pod.namespace))
+        elif keys.SPD_NAME in pod.annotations or self._is_profiled(pod):
+            yield from self._names_around(pod.namespace, [pod.owner])
+
+    def _is_profiled(self, pod: Pod) -> bool:
+        """Most workloads have no SPD and want none, and a plan would go through all their pods to find that."""
+        for ref in self._state.chain(pod.namespace, pod.owner):
+            workload = self._state.workload(pod.namespace, ref)
+            enabled = workload and is_enabled(workload, self._state, self._options)
+            if enabled or spds_targeting(pod.namespace, ref, self._state):
+                return True
+        return False
 
     def _names_around(self, namespace: str, refs: list[Ref]) -> Iterator[str]:
         """Those of these workloads, of their controllers, and of the SPDs of either."""

@@ -1,6 +1,7 @@
 """The life of a long-running process: logs, probes, telemetry, background tasks, and a graceful stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 import time
@@ -80,14 +81,18 @@ class Process:
         await self.from_api_server(mirror.refresh_server)
         self.metrics.register(WatchGauges(mirror))
         self.spawn(mirror.run())
+        # A page is many thousands of objects without a cycle, and searching those takes as long as reading them.
+        gc.set_threshold(1_000_000)
         while True:
             self.not_ready = lambda: "the caches are filling"
             with suppress(TimeoutError):
                 async with asyncio.timeout(_FILL_CHECK_SECONDS):
                     await mirror.filled.wait()
-                return
+                break
             # So that `/readyz` tells a large cluster from one that has gone away meanwhile.
             await self.from_api_server(mirror.refresh_server)
+        # So is a pass or a plan. The default of 700 collects many times in each.
+        gc.set_threshold(50_000)
 
     async def run(self, address: str, start: Callable[["Process"], Coroutine[Any, Any, None]]) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):

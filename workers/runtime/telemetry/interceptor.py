@@ -16,7 +16,7 @@ from temporalio import activity, client, worker, workflow
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import PayloadConverter
 
-from workflows.sync import SyncWorkflow, Trigger
+from workflows.sync import SyncWorkflow
 
 Headers = Mapping[str, Payload]
 
@@ -61,7 +61,7 @@ class _Steps(worker.ActivityInboundInterceptor):
 class _Cause:
     """The signals that one pass will serve."""
 
-    trigger: Trigger | None
+    after_passes: int | None
     headers: Headers
     merged: list[Headers] = field(default_factory=list)
 
@@ -78,16 +78,14 @@ class _Passes(worker.WorkflowInboundInterceptor):
 
     async def handle_signal(self, input: worker.HandleSignalInput) -> None:
         await super().handle_signal(input)
-        oldest = _waiting_trigger()
-        if self._next and self._next.trigger is oldest:
+        if self._next and self._next.after_passes == _passes_begun():
             self._next.merged.append(input.headers)
         else:
-            self._next = _Cause(oldest, input.headers)
+            self._next = _Cause(_passes_begun(), input.headers)
 
     def headers_for_step(self) -> Headers:
         """A pass with no signal of its own, after a timer, stays in the trace of the one before."""
-        # The workflow lets go of a trigger when a pass takes it up.
-        if self._next and self._next.trigger is not _waiting_trigger():
+        if self._next and self._next.after_passes != _passes_begun():
             self._current, self._next = _begin_pass(self._next), None
         return self._current
 
@@ -113,9 +111,9 @@ class _Outbound(worker.WorkflowOutboundInterceptor):
         super().continue_as_new(input)
 
 
-def _waiting_trigger() -> Trigger:
+def _passes_begun() -> int:
     instance: SyncWorkflow = workflow.instance()
-    return instance.trigger
+    return instance.passes
 
 
 def _begin_pass(cause: _Cause) -> Headers:
