@@ -3,10 +3,10 @@
 import contextlib
 import logging
 import time
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from activities.announcer import Announcer
 from activities.seen import latest
 from activities.vpa_payloads import Event, VpaHandle
 from podfit.api import annotations as keys
@@ -45,10 +45,10 @@ class Failure(NamedTuple):
 
 
 class PodWriter:
-    def __init__(self, kube: KubeClient, vpa: VpaHandle, announcer: Announcer) -> None:
+    def __init__(self, kube: KubeClient, vpa: VpaHandle, announce: Callable[[Event], None]) -> None:
         self._kube = kube
         self._vpa = vpa
-        self._announcer = announcer
+        self._announce_event = announce
         self.version = 0
         """The latest that it has given a pod."""
 
@@ -150,9 +150,7 @@ class PodWriter:
         else:
             events = [(pod, "InPlaceResizedByVPA", f"Resized in place by VPA {vpa.name} to {step.message}")]
         for about, reason, message in events:
-            self._announcer.announce(
-                Event(about, reason, message, f"{step.uid}{step.version}", source=_STANDARD_SOURCE)
-            )
+            self._announce_event(Event(about, reason, message, f"{step.uid}{step.version}", source=_STANDARD_SOURCE))
 
 
 def _classify(step: Step, error: KubeError) -> Failure:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from temporalio import activity
 
-from activities.announcer import Announcer
+from activities.announcer import Announcer, Postponed
 from activities.vpa_payloads import Event, Report, Reported, VpaHandle
 from podfit.api import annotations as keys
 from podfit.api.kinds import KATALYST_VPA
@@ -26,8 +26,9 @@ _REFUSALS = (Reason.FORBIDDEN, Reason.REFUSED)
 
 
 class VpaReporting:
-    def __init__(self, kube: KubeClient, options: Options) -> None:
+    def __init__(self, kube: KubeClient, postponed: Postponed, options: Options) -> None:
         self._kube = kube
+        self._postponed = postponed
         self._options = options
 
     @activity.defn
@@ -46,8 +47,10 @@ class VpaReporting:
             for each in report.planned.plan.notices
         }
         announcer = Announcer(self._kube)
-        for event in (*standing, *_of_the_pass(vpa, report), *report.unsent):
+        for event in (*standing, *report.unsent):
             announcer.announce(event)
+        for event in _of_the_pass(vpa, report):
+            announcer.announce(event, self._postponed)
         version, problem = report.version, ""
         try:
             version = await asyncio.wait_for(self._write_status(report), _PATIENCE_SECONDS)

@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from temporalio import activity
 
-from activities.announcer import Announcer
+from activities.announcer import Announcer, Postponed
 from activities.batch_run import BatchRun
 from activities.lookout import FirstCheck, Lookout
 from activities.pod_writes import PodWriter
@@ -23,10 +24,18 @@ from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
 
 class VpaResizing:
     def __init__(
-        self, kube: KubeClient, mirror: Mirror, *, evictions: Brake, resizes: Brake, lend_slot: Callable[[bool], None]
+        self,
+        kube: KubeClient,
+        mirror: Mirror,
+        postponed: Postponed,
+        *,
+        evictions: Brake,
+        resizes: Brake,
+        lend_slot: Callable[[bool], None],
     ) -> None:
         self._kube = kube
         self._mirror = mirror
+        self._postponed = postponed
         self._first_check = FirstCheck(kube, mirror)
         self._evictions = evictions
         self._resizes = resizes
@@ -36,7 +45,8 @@ class VpaResizing:
     async def resize_pods(self, batch: Batch) -> BatchResult:
         announcer, lookout = Announcer(self._kube), Lookout(self._mirror, batch)
         pulse = Pulse(len(batch.steps), lend_slot=self._lend_slot, is_throttled=self._kube.throttle.holds_requests)
-        run = BatchRun(batch, PodWriter(self._kube, batch.vpa, announcer), lookout, pulse)
+        writer = PodWriter(self._kube, batch.vpa, partial(announcer.announce, postponed=self._postponed))
+        run = BatchRun(batch, writer, lookout, pulse)
         try:
             async with pulse.beating(lookout.finds_it_outdated):
                 with urgency(any(step.reason in ANSWERS_TO_HARM for step in batch.steps)):

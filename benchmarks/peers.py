@@ -89,9 +89,17 @@ async def _measure(rig: Rig, pids: dict[str, int], pauses: list[float], targets:
         change = partial(each, NAMES, partial(rig.recommend_cpu, cpu=cpu))
         side.times.append(await rig.time_until_patched(change, cpu, REPLICAS * len(NAMES)))
         await rig.settle()
+        await _until_no_more_writes(rig)
         side.reads.append(len(audit.reads(since=mark, user="podfit")))
         side.writes.append(len(audit.writes(since=mark, user="podfit")))
         for name, pid in pids.items():
             side.cpu[name].append(cpu_seconds(pid) - before[name])
             side.mib[name] = resident_kib(pid) // 1024
     return side
+
+
+async def _until_no_more_writes(rig: Rig) -> None:
+    """Either side may publish its events late."""
+    before = -1
+    while before != (before := len(rig.sandbox.audit.writes(user="podfit"))):  # noqa: ASYNC110
+        await asyncio.sleep(1)

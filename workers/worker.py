@@ -5,6 +5,7 @@ from datetime import timedelta
 from temporalio.client import Client
 from temporalio.worker import FixedSizeSlotSupplier, UnsandboxedWorkflowRunner, Worker, WorkerTuner
 
+from activities.announcer import Postponed
 from activities.interceptor import StepInterceptor
 from activities.onboarding import OnboardingSteps
 from activities.vpa_gates import VpaGates
@@ -37,7 +38,9 @@ _SLOTS = 12
 _MOST_ACTIVITIES = 256
 
 
-def build_worker(client: Client, cluster: str, runtime: Runtime, settings: Settings, options: Options) -> Worker:
+def build_worker(
+    client: Client, cluster: str, runtime: Runtime, settings: Settings, options: Options, postponed: Postponed
+) -> Worker:
     kube, leases = runtime.kube, settings.lease_namespace
     pods, slots = VpaPods(kube, runtime.mirror, options), ActivitySlots(working=_SLOTS, in_all=_MOST_ACTIVITIES)
     reading = VpaReading(kube, runtime.mirror, pods, options)
@@ -46,6 +49,7 @@ def build_worker(client: Client, cluster: str, runtime: Runtime, settings: Setti
     resizing = VpaResizing(
         kube,
         runtime.mirror,
+        postponed,
         evictions=Brake(kube, leases, EVICTION_LEASE, Rate(settings.eviction_rate_limit, settings.eviction_rate_burst)),
         resizes=Brake(kube, leases, RESIZE_LEASE, Rate(settings.resize_rate_limit, settings.resize_rate_burst)),
         lend_slot=slots.lend,
@@ -65,7 +69,7 @@ def build_worker(client: Client, cluster: str, runtime: Runtime, settings: Setti
             VpaGates(options.gates or (), settings.prometheus_options()).read_gates,
             writing.record_state,
             resizing.resize_pods,
-            VpaReporting(kube, options).update_conditions,
+            VpaReporting(kube, postponed, options).update_conditions,
             onboarding.keep_vpa,
             onboarding.announce,
             *profiles.profile_activities(runtime, settings),

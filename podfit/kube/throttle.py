@@ -26,10 +26,17 @@ class Throttle:
         self._interval = 1 / rate if rate > 0 else 0.0
         self._allowance = max(burst, 1) * self._interval
         self._full_at = self._full_for_urgent_at = 0.0
+        self._spare = asyncio.Lock()
 
     async def wait(self) -> None:
         if self._interval and (delay := self.reserve(time.monotonic())) > 0:
             await asyncio.sleep(delay)
+
+    async def until_spare(self) -> None:
+        """Returns when no request is waiting, and a token is there for one more."""
+        async with self._spare:
+            while (delay := self._full_at + self._interval - self._allowance - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(delay)
 
     def reserve(self, now: float) -> float:
         """Takes a token, and returns how long to wait for it."""

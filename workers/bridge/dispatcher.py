@@ -29,6 +29,8 @@ _REST_FACTOR = 20
 _REST_FACTOR_WHEN_PRESSING = 3
 _SHORTEST_REST_SECONDS = 0.02
 _RESTLESS_REST_SECONDS = 1
+_MERGE_SECONDS = 0.1
+_MID_PASS_SECONDS = 2
 # With this many keys undone, a namespace lets the others go first.
 _CROWD = 20
 
@@ -80,6 +82,14 @@ class Dispatcher:
             if pressing and key in self._line:
                 self._line.add(key, Lane.PRESSING)
             self._wake(key, entry, entry.rested_at)
+
+    def follow(self, key: Key) -> None:
+        """A change that tends to come with others, such as each write of a pass, so they are assessed together."""
+        if key.kind in self._controllers:
+            entry, now = self._entry(key), time.time()
+            entry.touched_at = entry.touched_at or now
+            delay = _MID_PASS_SECONDS if entry.pacing and entry.pacing.outstanding else _MERGE_SECONDS
+            self._wake(key, entry, max(entry.rested_at, now + delay))
 
     def rewritten(self, key: Key) -> None:
         """The key's object has been given another target. Touch it too."""

@@ -130,14 +130,21 @@ class VpaController:
             self._calm.forget(key)
             if old and new and _was_changed(old, new):
                 self._dispatcher.progressed(key, new.uid)
-            self._dispatcher.touch(key, pressing=may_be_harmed(old, new))
+            if may_be_harmed(old, new):
+                self._dispatcher.touch(key, pressing=True)
+            else:
+                self._dispatcher.follow(key)
         for key in self._boosted_for(versions[-1]):
             self._dispatcher.touch(key)
 
     def _on_vpa(self, old: Vpa | None, new: Vpa | None, versions: list[Vpa]) -> None:
         vpa = versions[-1]
         if vpa.flavor is self._flavor:
-            self._dispatcher.touch(self._key(vpa), pressing=is_newly_undone(old, new))
+            undone = is_newly_undone(old, new)
+            if old and new and old.intent() == new.intent() and not undone:
+                self._dispatcher.follow(self._key(vpa))
+            else:
+                self._dispatcher.touch(self._key(vpa), pressing=undone)
             if old and new and (old.targets, old.pod_targets) != (new.targets, new.pod_targets):
                 self._dispatcher.rewritten(self._key(vpa))
             if old and new and old.annotations.get(keys.SYNC_REQUESTED) != new.annotations.get(keys.SYNC_REQUESTED):

@@ -1,0 +1,34 @@
+"""Events give way to pods while the client's rate limit binds."""
+
+import asyncio
+
+from activities.announcer import Announcer, Postponed
+from activities.vpa_payloads import Event
+from podfit.api.kinds import STANDARD_VPA
+from podfit.kube.events import About
+from podfit.kube.throttle import Throttle
+
+
+class Client:
+    def __init__(self):
+        self.throttle, self.sent = Throttle(100, 1), []
+
+    async def send(self, what):
+        await self.throttle.wait()
+        self.sent.append(what)
+
+    async def create(self, kind, namespace, body):
+        await self.send(body["reason"])
+
+
+async def test_news_of_work_done_waits_for_the_work_that_is_queued_but_a_warning_does_not():
+    kube, about = Client(), About(STANDARD_VPA, "shop", "web", "1")
+    announcer, postponed = Announcer(kube), Postponed(kube)
+    earlier = asyncio.gather(*(kube.send("resize") for _ in range(10)))
+    await asyncio.sleep(0)
+    announcer.announce(Event(about, "PodsChanged", "", "1"), postponed)
+    announcer.announce(Event(about, "UpdateFailed", "", "1", warning=True), postponed)
+    await asyncio.gather(earlier, *(kube.send("resize") for _ in range(3)))
+    assert await announcer.finish() == []
+    await postponed.drain()
+    assert kube.sent == [*["resize"] * 10, "UpdateFailed", *["resize"] * 3, "PodsChanged"]
