@@ -14,6 +14,7 @@ from podfit.rules.model.gates import Reading
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Plan
 from podfit.rules.model.reasons import Obstacle, Reason
+from podfit.rules.model.shape import shaped
 from podfit.rules.model.situation import Situation
 from podfit.rules.model.standstill import ends_boosts, why_none_changes, why_not_ours
 from podfit.rules.model.subject import PodSet, Subject
@@ -97,7 +98,7 @@ def _situation(
         template=workload.template if workload else {},
         template_inits=dict(workload.template_inits) if workload else {},
         surroundings=subject.surroundings,
-        pod_set=replace(pod_set, pods=pods),
+        pod_set=replace(pod_set, pods=list(shaped(pods))),
         options=options,
         controls=read_controls(vpa, options),
         now=now,

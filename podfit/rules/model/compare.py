@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 from math import inf
 
 from podfit.api.pod import Pod
@@ -32,8 +33,8 @@ def differing(old: Sizes, new: Sizes) -> list[tuple[str, Resource]]:
 
 def restarted_by(pod: Pod, sizes: Sizes) -> frozenset[str]:
     """The containers that restart on the way from what they run with to these sizes."""
-    changes = differing(pod.current_sizes, sizes)
-    running = (each for each in pod.resizable if each.running)
+    running = [each for each in pod.resizable if each.restarts_for and each.running]
+    changes = set(differing(pod.current_sizes, sizes) if running else ())
     return frozenset(each.name for each in running if any((each.name, r) in changes for r in each.restarts_for))
 
 
@@ -54,9 +55,10 @@ def mixed(base: Sizes, source: Sizes, parts: Iterable[tuple[str, str]]) -> Sizes
 def most_common(all_sizes: Iterable[Sizes]) -> Sizes:
     """By container, the size that occurs most; in a tie, the first."""
     counts: defaultdict[str, Counter[Size]] = defaultdict(Counter)
-    for sizes in all_sizes:
+    for sizes, run in groupby(all_sizes):
+        times = len(list(run))
         for name, size in sizes.items():
-            counts[name][size] += 1
+            counts[name][size] += times
     return {name: count.most_common(1)[0][0] for name, count in counts.items()}
 
 

@@ -130,14 +130,16 @@ def _parse_hpa(text: str) -> HpaMode:
 
 def _refuse_misspellings(vpa: Vpa) -> None:
     """Its author relies on `podfit.dev/maxStep`, which would do nothing."""
-    meant = {_letters(key): key for key in CONTROL_ANNOTATIONS}
     for key in vpa.annotations:
-        if meant.get(_letters(key), key) != key:
-            raise _Malformed(f"annotation {key}: podfit does not know it; write {meant[_letters(key)]}")
+        if (meant := _MEANT.get(_letters(key), key)) != key:
+            raise _Malformed(f"annotation {key}: podfit does not know it; write {meant}")
 
 
 def _letters(key: str) -> str:
     return key.lower().replace("-", "").replace("_", "").removesuffix("s").removesuffix("d")
+
+
+_MEANT = {_letters(key): key for key in CONTROL_ANNOTATIONS}
 
 
 def _parse_switch(text: str) -> bool:

@@ -52,4 +52,4 @@ class Situation:
 
     @cached_property
     def containers(self) -> set[str]:
-        return {name for pod in self.pod_set.pods for name in pod.sizes}
+        return set[str]().union(*(pod.sizes for pod in self.pod_set.pods))

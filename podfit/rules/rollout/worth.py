@@ -1,13 +1,15 @@
 """Whether a standard VPA's recommendation is worth changing a running pod for."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Set
+from itertools import groupby
 from typing import NamedTuple
 
 from podfit.api import annotations as keys
 from podfit.api.pod import Container, Pod
 from podfit.api.records.last_change import LastChange
-from podfit.api.size import RESOURCES, Sizes, format_amount
+from podfit.api.size import RESOURCES, Resource, Sizes, format_amount
+from podfit.api.vpa import Goal
 from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.tracking import Tracked
 from podfit.rules.sizing.adjustments import Sizing
@@ -25,7 +27,7 @@ class Worth(NamedTuple):
 
 class Request(NamedTuple):
     container: Container
-    resource: str
+    resource: Resource
     now: int | None
     target: int
     lower: int | None = None
@@ -36,7 +38,8 @@ def requests_of(tracked: Tracked, sizing: Sizing, sizes: Sizes, *, by_eviction: 
     """What a change to `sizes` would do. An eviction does nothing for a container that comes after the webhook."""
     pod = tracked.pod
     containers = (each for each in pod.resizable if not (by_eviction and was_injected(each, pod, tracked.record)))
-    return [request for each in containers for request in _requests(each, sizing, sizes)]
+    held = sizing.held().keys()
+    return [request for each in containers for request in _requests(each, sizing.goals.get(each.name), held, sizes)]
 
 
 def was_injected(container: Container, pod: Pod, record: LastChange | None) -> bool:
@@ -61,16 +64,14 @@ def out_of_range(requests: list[Request]) -> str:
 def difference(requests: list[Request]) -> float:
     """The pod's, or a single container's if that is larger: totals can hide a small, starving one."""
 
-    def of(group: list[Request]) -> float:
-        total = 0.0
-        for resource in RESOURCES:
-            now = sum(each.now or 0 for each in group if each.resource == resource)
-            target = sum(each.target for each in group if each.resource == resource)
-            total += abs(now - target) / max(now, 1)
-        return total
+    def of(group: Iterable[Request]) -> float:
+        now, target = dict.fromkeys(RESOURCES, 0), dict.fromkeys(RESOURCES, 0)
+        for each in group:
+            now[each.resource] += each.now or 0
+            target[each.resource] += each.target
+        return sum(abs(now[resource] - target[resource]) / max(now[resource], 1) for resource in RESOURCES)
 
-    names = {each.container.name for each in requests}
-    return max([of(requests), *(of([each for each in requests if each.container.name == name]) for name in names)])
+    return max([of(requests), *(of(own) for _, own in groupby(requests, lambda each: each.container.name))])
 
 
 def grows(requests: list[Request]) -> bool:
@@ -107,8 +108,8 @@ def judge(situation: Situation, tracked: Tracked, requests: list[Request]) -> Wo
     return Worth(f"its requests are {change:.0%} off target") if situation.now >= ripe_at else Worth(at=ripe_at)
 
 
-def _requests(container: Container, sizing: Sizing, sizes: Sizes) -> Iterator[Request]:
-    name, goal, held = container.name, sizing.goals.get(container.name), sizing.held()
+def _requests(container: Container, goal: Goal | None, held: Set[tuple[str, str]], sizes: Sizes) -> Iterator[Request]:
+    name = container.name
     for resource in RESOURCES:
         if goal is None or (target := goal.size.request(resource)) is None:
             continue

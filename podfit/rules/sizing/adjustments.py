@@ -101,7 +101,7 @@ def _usable(given: Given) -> Targets:
 
 
 def _recommended(given: Given) -> Sizes:
-    sizes = given.pod.sizes
+    sizes = dict(given.pod.sizes)
     for name, resource in given.targeted():
         target = given.targets[name].size
         if given.situation.vpa.standard:
@@ -121,8 +121,10 @@ def _with_bounds(given: Given, goals: Targets) -> Targets:
         return goals
 
     def fitted(bounds: Sizes, pick: Callable[[int, int], int]) -> Sizes:
-        bound = replace(given, targets={name: Goal(size) for name, size in bounds.items() if size != UNSET})
-        sizes = _through(FITTING, bound, _recommended(bound))[0] if bound.targets else bounds
+        sizes = bounds
+        if given.limit_range.items or given.situation.vpa.rules:
+            bound = replace(given, targets={name: Goal(size) for name, size in bounds.items() if size != UNSET})
+            sizes = _through(FITTING, bound, _recommended(bound))[0]
         pairs = {name: zip(sizes[name].only(size), goals[name].size, strict=True) for name, size in bounds.items()}
         return {
             name: Size(*(None if a is None or b is None else pick(a, b) for a, b in p)) for name, p in pairs.items()

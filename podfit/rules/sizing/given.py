@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from math import floor
 from typing import NamedTuple
 
 from podfit.api.limit_range import LimitRange
@@ -12,11 +11,13 @@ from podfit.api.pod import Pod
 from podfit.api.quantity import INT64_MAX
 from podfit.api.records.last_change import LastChange
 from podfit.api.records.state import VpaState
-from podfit.api.size import RESOURCES, Resource, Size, Sizes
+from podfit.api.size import RESOURCES, UNSET, Resource, Size, Sizes
 from podfit.api.vpa import ContainerRule, Targets
 from podfit.rules.model.reasons import Reason
 from podfit.rules.model.situation import Situation
 from podfit.rules.sizing.limit_ranger import as_created, largest_limit
+
+_ONE = Fraction(1)
 
 
 class Amendment(NamedTuple):
@@ -64,7 +65,7 @@ class Given:
 
     def targeted(self) -> Iterator[tuple[str, Resource]]:
         for name, goal in self.targets.items():
-            yield from ((name, r) for r in RESOURCES if goal.size.of_resource(r) != Size())
+            yield from ((name, r) for r in RESOURCES if goal.size.of_resource(r) != UNSET)
 
     def rule_for(self, container: str) -> ContainerRule:
         rule = self.situation.vpa.rule_for(container)
@@ -85,7 +86,7 @@ class Given:
             ratio = min(ratio, Fraction(max_ratio, 1000))
         if (minimum := limits.minimum.get(resource)) and (maximum := limits.maximum.get(resource)):
             ratio = min(ratio, Fraction(maximum, minimum))
-        return max(ratio, Fraction(1))
+        return max(ratio, _ONE)
 
     def requesting(self, container: str, resource: str, request: int) -> Size:
         """The container's size with this request, and its limit in proportion."""
@@ -93,7 +94,7 @@ class Given:
         # Scaled to a request of zero, the limit would be lost for good.
         if not (request and ratio):
             return spec.with_resource(resource, request, spec.limit(resource))
-        limit = min(floor(request * ratio), INT64_MAX)
+        limit = min(request * ratio.numerator // ratio.denominator, INT64_MAX)
         if max_ratio := self.limit_range.container.max_ratio.get(resource):
             limit = min(limit, largest_limit(request, max_ratio))
         return spec.with_resource(resource, request, limit)

@@ -70,7 +70,7 @@ def _raised_by_hand(pod: Pod, record: LastChange | None) -> tuple[list[tuple[str
     fresh = edited_at >= record.at
     parts: set[tuple[str, str]] = set(edited if fresh else ())
     # Other webhooks may change a new pod after podfit's, which is nobody's raise.
-    if record.before or resized_at:
+    if (record.before or resized_at) and has != record.to:
         parts |= set(differing(record.to, has)) & set(differing(record.before or record.to, has))
     given = cuts(has, record.to)
     raised = [(name, resource) for name, resource in sorted(parts) if any(given.get(name, UNSET).of_resource(resource))]

@@ -23,7 +23,7 @@ _SURELY_APPLIED_SECONDS = 10
 def raise_again_while_running(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     """One more mebibyte, which the container then keeps for as long as its memory would otherwise be the same."""
     due, kept = containers_to_raise_again(given), given.record.raised_again if given.record else ()
-    for name, has in given.pod.sizes.items():
+    for name, has in given.pod.sizes.items() if due or kept else ():
         wanted, has = sizes[name].of_resource("memory"), has.of_resource("memory")
         if (name in due and wanted == has) or (name in kept and _with_extra(wanted) == has):
             yield Amendment(name, "memory", _with_extra(wanted))

@@ -10,12 +10,14 @@ def obey_the_policy(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     for name, resource in given.targeted():
         rule, size = given.rule_for(name), sizes[name]
         least, most = rule.minimum.request(resource), rule.maximum.request(resource)
+        if not (least or most or rule.requests_only):
+            continue
         if not given.situation.vpa.standard:
             # As in Katalyst, the range holds for a limit that the target names too.
             named = size.only(given.targets[name].size)
             bounded = Size(*(None if value is None else _within(value, least, most) for value in named))
             yield Amendment(name, resource, size.overlaid(bounded))
-        elif least or most or rule.requests_only:
+        else:
             request = allowed_request(given, name, resource, size.request(resource) or 0)
             yield Amendment(name, resource, given.requesting(name, resource, request))
 
