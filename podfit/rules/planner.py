@@ -72,16 +72,20 @@ def _only_report(assignment: Assignment, standstill: Obstacle) -> Decision:
 
 
 def _decider(situation: Situation) -> Callable[[Assignment], Decision]:
-    """The rollout asks whether a pod can move before it assigns the move, and mostly assigns that very one."""
+    """Twins mostly get the same move, and that is the one that the rollout has asked about before it assigned it."""
     by_annotation = asks_by_annotation(situation.vpa, situation.options)
     decide_anew, while_boosted = (decide_request, end_boost_on_time) if by_annotation else (decide, decide_boosted)
     last: dict[str, Decision] = {}
 
     def decide_once(assignment: Assignment) -> Decision:
-        name = assignment.pod.name
-        if name not in last or last[name].assignment is not assignment:
-            last[name] = (while_boosted if assignment.pod.boosted else decide_anew)(assignment)
-        return last[name]
+        if assignment.pod.boosted:
+            return while_boosted(assignment)
+        known = last.get(assignment.twin)
+        # A notice names its pod, and so does a further decision.
+        if known and known.assignment[1:] == assignment[1:] and not (known.notices or known.if_held):
+            return Decision(assignment, *known[1:])
+        last[assignment.twin] = decide_anew(assignment)
+        return last[assignment.twin]
 
     return decide_once
 

@@ -76,5 +76,10 @@ class LastChange(Record):
         return self.refusal is not None and self.refusal.at >= self.at
 
     @property
+    def eventful(self) -> bool:
+        """Whether it tells of more than a plain change of size."""
+        return bool(self.refusal or self.raised or self.raises or self.raised_again or self.clock_ahead)
+
+    @property
     def trying_since(self) -> int:
         return self.since or self.at

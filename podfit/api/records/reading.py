@@ -1,5 +1,6 @@
 """Reads a record of any released version."""
 
+import re
 from functools import lru_cache
 
 from pydantic import BaseModel, ValidationError
@@ -11,6 +12,8 @@ from podfit.api.records.base import VERSION
 from podfit.api.records.last_change import LastChange
 from podfit.api.records.state import VpaState
 from podfit.api.records.version1 import LastChangeV1, VpaStateV1
+
+_DATE = re.compile(r'(?<=^\{"v":2,)"at":[0-9]+')
 
 
 class _Versioned(BaseModel):
@@ -33,6 +36,11 @@ def last_change_of(pod: Pod) -> LastChange | None:
     """None too for one that is garbled, which the pod's next change replaces."""
     found = _last_change(pod.annotations.get(keys.LAST_CHANGE, ""))
     return found if isinstance(found, LastChange) else None
+
+
+def undated(text: str) -> str:
+    """The same for pods' records that differ only in when the change was made."""
+    return _DATE.sub("", text, count=1)
 
 
 def newer_record_on(pod: Pod) -> str:

@@ -1,13 +1,15 @@
 """Fills in `current` in a Katalyst VPA's status, and leaves everything else in its entries as stored."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from podfit.api.base import Json
 from podfit.api.pod import Container, Pod
 from podfit.api.quantity import Quantity
 from podfit.api.size import RESOURCES, SIDES, UNSET, format_amount
 from podfit.api.vpa import Vpa
-from podfit.rules.model.plan import Step
+from podfit.rules.model.plan import ContainerChange, Step
 
 Values = dict[str, Quantity]
 
@@ -17,17 +19,18 @@ def resource_lists(vpa: Vpa, pods: Iterable[Pod]) -> Json:
     # Recreate is refused only once the whole status has been read.
     if vpa.standard or (vpa.problem and vpa.mode_name != "Recreate"):
         return {}
-    by_pod = {pod.name: pod.resizable for pod in pods if pod.active}
+    by_pod = {pod.name: pod.containers for pod in pods if pod.active}
     # Replicas are mostly alike, and only their resources matter here.
-    distinct = {(each.name, each.spec, each.other): each for containers in by_pod.values() for each in containers}
+    shapes = dict.fromkeys(by_pod.values())
+    distinct = {(each.name, each.spec, each.other): each for shape in shapes for each in shape}
     per_pod_only = (vpa.spec.get("updatePolicy") or {}).get("podApplyStrategy") == "Pod"
 
     def pod_entry(entry: Json) -> Json:
-        inner = _entries(entry.get("containerRecommendations"), by_pod.get(entry["podName"], []))
+        inner = _entries(entry.get("containerRecommendations"), by_pod.get(entry["podName"], ()))
         return entry | {"containerRecommendations": inner} if inner else entry
 
     lists = {
-        "containerResources": _entries(vpa.status.get("containerResources"), list(distinct.values()), per_pod_only),
+        "containerResources": _entries(vpa.status.get("containerResources"), distinct.values(), per_pod_only),
         "podResources": _descending(map(pod_entry, vpa.status.get("podResources") or ()), "podName"),
     }
     return {name: entries for name, entries in lists.items() if entries != (vpa.status.get(name) or [])}
@@ -35,16 +38,24 @@ def resource_lists(vpa: Vpa, pods: Iterable[Pod]) -> Json:
 
 def as_resized(pods: Iterable[Pod], steps: list[Step]) -> Iterator[Pod]:
     """With the specs that the steps leave behind."""
-    changes = {step.pod: {each.name: each.size for each in step.containers} for step in steps}
+    changes = {step.pod: step.containers for step in steps if step.containers}
+
+    @cache
+    def resized(containers: tuple[Container, ...], changed: tuple[ContainerChange, ...]) -> tuple[Container, ...]:
+        sizes = {each.name: each.size for each in changed}
+        return tuple(each._replace(spec=each.spec.overlaid(sizes.get(each.name, UNSET))) for each in containers)
+
     for pod in pods:
-        sizes = changes.get(pod.name, {})
-        containers = (each._replace(spec=each.spec.overlaid(sizes.get(each.name, UNSET))) for each in pod.containers)
-        yield pod._replace(containers=tuple(containers)) if sizes else pod
+        yield pod._replace(containers=resized(pod.containers, changes[pod.name])) if pod.name in changes else pod
 
 
-def _entries(entries: list[Json] | None, containers: list[Container], drop_current: bool = False) -> list[Json]:
+def _entries(entries: list[Json] | None, containers: Iterable[Container], drop_current: bool = False) -> list[Json]:
+    by_name = defaultdict(list)
+    for each in (each for each in containers if each.role != "init"):
+        by_name[each.name].append(each)
+
     def filled(entry: Json) -> Json:
-        named = [each for each in containers if each.name == entry["containerName"]]
+        named = by_name[entry["containerName"]]
         sides = [side for side in SIDES if named and entry.get(side)]
         return entry | {side: _side(entry[side], side, [] if drop_current else named) for side in sides}
 

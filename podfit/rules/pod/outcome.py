@@ -1,18 +1,19 @@
 """Writes the decisions up as a plan: the steps, a verdict for each pod, what to store and what to tell."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from podfit.api.records.state import VpaState
 from podfit.api.vpa import digest
 from podfit.rules.model.matching import Match
-from podfit.rules.model.plan import Action, Count, Notice, Plan, Verdict, add_tallies
+from podfit.rules.model.plan import Action, Count, Notice, Plan, Tally, Verdict
 from podfit.rules.model.reasons import FAILURES, Obstacle, Reason
 from podfit.rules.model.situation import Situation
 from podfit.rules.model.standstill import why_passed_over
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.notices import notices_of_changes, standing_notices
 from podfit.rules.pod.replacements import next_look
-from podfit.rules.pod.steps import step_for
+from podfit.rules.pod.steps import steps_for
 from podfit.rules.pod.trouble import blocks_at, find_trouble
 from podfit.rules.rollout.machine import Rollout
 
@@ -25,9 +26,9 @@ def as_plan(
     state, stored = rollout.state, situation.controls.state
     frozen = bool(match.problem) or (standstill is not None and standstill.reason is not Reason.INITIAL)
     acted = [each for each in decisions if each.reason is Reason.END_BOOST] if frozen else decisions
-    steps = [step for each in acted if (step := step_for(each, state))]
+    steps = list(steps_for(acted, state))
     verdicts = list(_verdicts(situation, decisions))
-    tally = add_tallies({v.reason: Count(1, v.detail and f"pod {v.pod}: {v.detail}")} for v in verdicts)
+    tally = _tally(verdicts)
 
     first = _about_the_standstill(standstill) if frozen else notices_of_changes(situation, state, decisions)
     notices = standing_notices(situation, match, tally, first)
@@ -70,6 +71,12 @@ def _verdicts(situation: Situation, decisions: list[Decision]) -> Iterator[Verdi
             sizing = each.assignment.sizing
             wanted = None if each.reason is Reason.NO_RECOMMENDATION else each.size or sizing.sizes
             yield Verdict(pod.name, each.reason, each.detail, wanted, sizing.trail, sizing.recommended)
+
+
+def _tally(verdicts: list[Verdict]) -> Tally:
+    examples = {each.reason: f"pod {each.pod}: {each.detail}" for each in reversed(verdicts) if each.detail}
+    counts = Counter(each.reason for each in verdicts)
+    return {reason: Count(counts[reason], examples.get(reason, "")) for reason in sorted(counts)}
 
 
 def _about_the_standstill(standstill: Obstacle | None) -> list[Notice]:

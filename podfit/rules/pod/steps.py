@@ -1,5 +1,7 @@
 """Turns a decision into the writes for its pod."""
 
+from collections.abc import Iterable, Iterator
+
 from podfit.api import annotations as keys
 from podfit.api.pod import Pod
 from podfit.api.records.last_change import LastChange, Refusal
@@ -16,8 +18,18 @@ from podfit.rules.sizing.manual import raise_of
 from podfit.rules.sizing.pod_cgroup import containers_to_raise_again, with_raises_counted
 
 
-def step_for(decision: Decision, state: VpaState) -> Step | None:
-    """`state` is the one that is stored before the step is taken."""
+def steps_for(decisions: Iterable[Decision], state: VpaState) -> Iterator[Step]:
+    """`state` is the one that is stored before they are taken. Twins with the same decision get the same writes."""
+    last: dict[str, tuple[object, Step | None]] = {}
+    for each in decisions:
+        pod, twin, decided = each.pod, each.assignment.twin, (each[1:], each.assignment.move)
+        if twin not in last or last[twin][0] != decided:
+            last[twin] = decided, _step_for(each, state)
+        if step := last[twin][1]:
+            yield Step(step.action, pod.name, pod.uid, pod.version, *step[4:])
+
+
+def _step_for(decision: Decision, state: VpaState) -> Step | None:
     pod, vpa, size = decision.pod, decision.assignment.given.situation.vpa, decision.size or {}
     if decision.action is None:
         return _note_for(decision)

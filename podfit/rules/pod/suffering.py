@@ -38,13 +38,11 @@ def if_unhealthy(decision: Decision) -> Decision:
 
 def if_oom_killed(decision: Decision) -> Decision:
     """For a pod that was killed at the memory that it still has, and is not about to get more."""
+    if decision.action or decision.answers_harm:
+        return decision
     situation, assignment = decision.assignment.given.situation, decision.assignment
-    killed = (
-        None
-        if decision.answers_harm
-        else next(filter(lambda c: _is_starving(decision, c), decision.pod.resizable), None)
-    )
-    if killed is None or decision.action:
+    killed = next((each for each in decision.pod.resizable if each.oom_killed and _is_starving(decision, each)), None)
+    if killed is None:
         return decision
     if decision.reason in _ON_ITS_WAY and assignment.floors:
         since = max(each.until for each in assignment.floors) - situation.options.floor_lifetime
@@ -62,8 +60,6 @@ def if_oom_killed(decision: Decision) -> Decision:
 
 
 def _is_starving(decision: Decision, container: Container) -> bool:
-    if not container.oom_killed:
-        return False
     recent = decision.assignment.given.situation.now < container.ended_at + _KILL_COUNTS_SECONDS
     floors = (
         each for each in decision.assignment.floors if (each.container, each.resource) == (container.name, "memory")

@@ -4,6 +4,7 @@ from podfit.api.records.state import VpaState
 from podfit.rules.model.reasons import OBSTACLES, Obstacle, Reason
 from podfit.rules.model.situation import Situation
 from podfit.rules.pod.decision import Decision, is_restart_due
+from podfit.rules.rollout.assignment import one_of_each
 
 _BUDGETS = (Reason.POD_DISRUPTION_BUDGET, Reason.DISRUPTION_BUDGET)
 
@@ -50,9 +51,9 @@ def blocks_at(situation: Situation, state: VpaState, decisions: list[Decision]) 
 
 
 def _rollback(decisions: list[Decision]) -> Obstacle | None:
-    for each in decisions:
-        held = (line for line in each.assignment.sizing.held().values() if line.reason is Reason.ROLLED_BACK)
-        causes = [*(line.detail for line in held), *(floor.cause for floor in each.assignment.floors if floor.proven)]
+    for each in one_of_each(decision.assignment for decision in decisions):
+        held = (line for line in each.sizing.held().values() if line.reason is Reason.ROLLED_BACK)
+        causes = [*(line.detail for line in held), *(floor.cause for floor in each.floors if floor.proven)]
         if causes:
             return Obstacle(Reason.ROLLED_BACK, causes[0])
     return None

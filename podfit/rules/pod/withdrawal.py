@@ -51,8 +51,10 @@ def while_it_waits(decision: Decision) -> Decision:
     if not decision.action and decision.if_held and decision.if_held.action:
         return decision.if_held
     assignment, pod = decision.assignment, decision.pod
-    situation, back = assignment.given.situation, None if decision.action else take_back_request(assignment)
-    if back is None or assignment.move is None or pod.boosted or asks_by_annotation(situation.vpa, situation.options):
+    if decision.action or assignment.move is None:
+        return decision
+    situation, back = assignment.given.situation, take_back_request(assignment)
+    if back is None or pod.boosted or asks_by_annotation(situation.vpa, situation.options):
         return decision
     refusal = resize_refusal(pod, back.size, situation.surroundings.server, situation.surroundings.limit_range)
     if refusal or earlier_refusal(assignment, back.size):

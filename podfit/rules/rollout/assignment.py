@@ -1,5 +1,6 @@
 """The size that one pod should get now, before the stages say which pods go first."""
 
+from collections.abc import Collection, Iterable
 from enum import Enum
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class Move(NamedTuple):
 class Assignment(NamedTuple):
     tracked: Tracked
     given: Given
+    """Of the first of its twins."""
     sizing: Sizing
     """Where it should end up."""
     floors: list[Floor]
@@ -53,6 +55,15 @@ class Assignment(NamedTuple):
     @property
     def pod(self) -> Pod:
         return self.tracked.pod
+
+    @property
+    def twin(self) -> str:
+        return self.tracked.twin
+
+
+def one_of_each(assignments: Iterable[Assignment]) -> Collection[Assignment]:
+    """One for each set of twins."""
+    return {each.tracked.twin: each for each in assignments}.values()
 
 
 def given_for(situation: Situation, state: VpaState, tracked: Tracked) -> Given:

@@ -8,7 +8,7 @@ from podfit.api.size import Sizes
 from podfit.rules.model.compare import differing
 from podfit.rules.model.reasons import Reason
 from podfit.rules.model.situation import Situation
-from podfit.rules.rollout.assignment import Assignment, Purpose
+from podfit.rules.rollout.assignment import Assignment, Purpose, one_of_each
 from podfit.rules.rollout.replacements import count_awaited
 from podfit.rules.rollout.review import Review
 from podfit.rules.rollout.targets import is_staged
@@ -50,16 +50,18 @@ def sort_into_cohort(
     situation: Situation, reviewed: Review, assignments: list[Assignment], can_move: Callable[[Assignment], bool]
 ) -> Cohort:
     """A pod that cannot be moved takes no place in a stage, and no stage waits for it."""
-    state, everyone = reviewed.state, sorted(assignments, key=_order)
-    movers = [each for each in everyone if each.move and can_move(each)]
-    due = [each for each in movers if _needs_a_place(each)]
-    queued = {each.pod.name for each in due}
+    state, twins = reviewed.state, one_of_each(assignments)
+    order = {each.twin: _order(each) for each in twins}
+    moving = {each.twin for each in twins if each.move and can_move(each)}
+    due = {each.twin for each in twins if each.twin in moving and _needs_a_place(each)}
+    members = {each.twin for each in twins if each.twin not in due and _is_member(each, state)}
+    everyone = sorted(assignments, key=lambda each: order[each.twin])
     evictions = None if state.evictions and state.evictions.restoring else state.evictions
     return Cohort(
         everyone=everyone,
-        movers=movers,
-        due=due,
-        members=[each for each in everyone if _is_member(each, state) and each.pod.name not in queued],
+        movers=[each for each in everyone if each.twin in moving],
+        due=[each for each in everyone if each.twin in due],
+        members=[each for each in everyone if each.twin in members],
         completed=[each.pod.sizes for each in reviewed.pods if each.on_trial and each.pod.phase == "Succeeded"],
         awaited=count_awaited(evictions, (each.pod for each in reviewed.pods), situation.now),
         tolerated=reviewed.tolerated,

@@ -1,5 +1,6 @@
 """Whether the pods on trial do worse than the workload did without the change. OOM kills are judged apart."""
 
+from functools import partial
 from math import floor
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from podfit.api.times import format_duration
 from podfit.rules.model.compare import cuts, differing, mixed
 from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
+from podfit.rules.rollout.twins import once_for_twins
 from podfit.rules.sizing.floors import floors_over
 
 # This share of the changed pods may fail for reasons of their own, beyond the share that does so anyway.
@@ -38,11 +40,14 @@ class Harm(NamedTuple):
 
 
 def find_harm(situation: Situation, state: VpaState, pods: list[Tracked]) -> Harm:
-    watched = [each for each in pods if _is_watched(situation, state, each)]
+    watched = list(filter(once_for_twins(partial(_is_watched, situation, state)), pods))
     if not watched:
         return Harm([], 0, None)
     start_up = state.trial.start_up if state.trial else start_up_of([each.pod for each in pods if not each.on_trial])
-    signs = [_sign(situation, each, each.record, start_up) for each in watched if each.record and each.record.healthy]
+    sign = partial(_sign, situation, start_up)
+    shared = once_for_twins(sign)
+    # A failure names its pod.
+    signs = [sign(each) if isinstance(shared(each), Failing) else shared(each) for each in watched]
     failing = [each for each in signs if isinstance(each, Failing)]
     deadlines = [each for each in signs if isinstance(each, float)]
     usual = _usual_share(situation, state, pods)
@@ -101,9 +106,12 @@ def _tried(tracked: Tracked, record: LastChange) -> Sizes:
     return mixed(tracked.tried, tracked.way_back, untried) if untried else tracked.tried
 
 
-def _sign(situation: Situation, tracked: Tracked, record: LastChange, start_up: int) -> Failing | float | None:
+def _sign(situation: Situation, start_up: int, tracked: Tracked) -> Failing | float | None:
     """What is wrong with the pod, or when its being unready will have lasted too long."""
-    pod, cut = tracked.pod, cuts(tracked.way_back, _tried(tracked, record))
+    pod, record = tracked.pod, tracked.record
+    if record is None or not record.healthy:
+        return None
+    cut = cuts(tracked.way_back, _tried(tracked, record))
     if pod.failure is Failure.MEMORY_PRESSURE:
         memory = {name: part for name, size in cut.items() if (part := size.of_resource("memory")) != UNSET}
         return Failing(tracked, f"pod {pod.name} was evicted for memory", memory or cut, conclusive=bool(memory))

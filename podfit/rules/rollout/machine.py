@@ -23,9 +23,11 @@ from podfit.rules.rollout.cohort import sort_into_cohort
 from podfit.rules.rollout.gates import Watch, watch_of
 from podfit.rules.rollout.proof import with_what_runs
 from podfit.rules.rollout.review import review
+from podfit.rules.rollout.sizer import sizer
 from podfit.rules.rollout.targets import as_targets, is_staged
 from podfit.rules.rollout.tracking import Tracked
 from podfit.rules.rollout.trial import advance_trial
+from podfit.rules.rollout.twins import ripens_apart
 from podfit.rules.sizing.adjustments import Sizing, size_pod
 
 
@@ -80,27 +82,14 @@ def size_new_pod(situation: Situation, siblings: list[Pod], pod: Pod, *, replace
 
 
 def _assigned(situation: Situation, state: VpaState, pods: list[Tracked]) -> list[Assignment]:
-    """Replicas are mostly alike, and are sized once."""
-    sizings: dict[object, Sizing] = {}
-    assignments, with_own_floor = [], {each.pod for each in state.floors}
+    size, assignments = sizer(), []
+    last: dict[str, Assignment] = {}
     for tracked in (each for each in pods if each.pod.live):
-        pod, given = tracked.pod, given_for(situation, state, tracked)
-        containers = (
-            (c.name, c.spec, c.current, c.role, c.running, c.heap, c.restarts_for, c.boost) for c in pod.containers
-        )
-        shape = (
-            *containers,
-            pod.placement.key,
-            bool(pod.node),
-            pod.phase,
-            pod.pod_level,
-            bool(pod.resizers.resized_at),
-        )
-        singular = given.has_own_target or tracked.edited or pod.resizers.edited or pod.name in with_own_floor
-        key = pod.name if singular else (shape, id(tracked.record), tuple(tracked.way_back.values()))
-        if key not in sizings:
-            sizings[key] = size_pod(given)
-        assignments.append(assign(tracked, given, sizings[key]))
+        known = last.get(tracked.twin)
+        if known is None or (known.look_again_at and ripens_apart(situation, known.tracked, tracked)):
+            given = known.given if known else given_for(situation, state, tracked)
+            known = last[tracked.twin] = assign(tracked, given, known.sizing if known else size(tracked, given))
+        assignments.append(Assignment(tracked, *known[1:]))
     return assignments
 
 

@@ -13,7 +13,8 @@ from podfit.rules.rollout.gates import after_readings
 from podfit.rules.rollout.harm import Failing, find_harm
 from podfit.rules.rollout.oom import floors_for_kills
 from podfit.rules.rollout.targets import follow_the_target, is_staged, targets_to_store
-from podfit.rules.rollout.tracking import Tracked, first_proven_at, track
+from podfit.rules.rollout.tracking import Tracked, first_proven_at
+from podfit.rules.rollout.twins import track_all
 from podfit.rules.sizing.manual import with_template
 
 
@@ -31,7 +32,7 @@ def review(situation: Situation, state: VpaState, pods: list[Pod], *, sample: bo
     # A time far in the future would count every change as proven.
     if not 0 < state.proven_at < situation.now + situation.options.oom_watch + 60:
         state = state.but(proven_at=first_proven_at(situation, pods))
-    tracked = [track(situation, state, pod) for pod in pods]
+    tracked = list(track_all(situation, state, pods))
     if not situation.containers <= state.proven.keys():
         by_age = sorted(tracked, key=lambda each: (not each.pod.live, each.pod.created))
         state = state.but(proven=most_common(each.way_back for each in by_age) | state.proven)

@@ -30,6 +30,8 @@ class Tracked(NamedTuple):
     """It has been given a size that has yet to run through its watch."""
     note: LastChange | None = None
     """Its record as it should be stored, if that has gone out of date."""
+    twin: str = ""
+    """The name of the first of its twins, which may be its own."""
 
     @property
     def tried(self) -> Sizes:
@@ -56,7 +58,7 @@ def track(situation: Situation, state: VpaState, pod: Pod) -> Tracked:
     stored = last_change_of(pod)
     record = _with_fresh_baseline(pod, stored, situation.now)
     on_trial, way_back = False, pod.current_sizes
-    if record and _is_unproven(record, state):
+    if record and is_unproven(record, state):
         way_back = pod.sizes | _own(record.way_back, pod)
         on_trial = way_back != pod.sizes
         if on_trial and only_catches_up(situation, state, pod, way_back, pod.sizes):
@@ -73,12 +75,12 @@ def track(situation: Situation, state: VpaState, pod: Pod) -> Tracked:
     note = _with_restarts(pod, record) if record and not pod.applied else record
     if not pod.applied and pod.last_oom > (record.oom if record else 0):
         note = _with_kill(pod, note or _first_record(pod))
-    return Tracked(_on_our_clock(pod, record), record, way_back, on_trial, None if note is stored else note)
+    return Tracked(on_our_clock(pod, record), record, way_back, on_trial, None if note is stored else note, pod.name)
 
 
 def only_catches_up(situation: Situation, state: VpaState, pod: Pod, had: Sizes, sizes: Sizes) -> bool:
     """Whether these are the proven sizes. A cut is still tried on a pod that sat out the trial that proved it."""
-    if pod.name in situation.vpa.pod_targets or any(state.proven.get(name) != size for name, size in sizes.items()):
+    if pod.name in situation.vpa.pod_targets or not sizes.items() <= state.proven.items():
         return False
     return pod.created >= state.proven_at or not cuts(had, sizes)
 
@@ -104,7 +106,7 @@ def is_starting(pod: Pod, at: float) -> bool:
     return calm and at < pod.created + _STARTING_SECONDS
 
 
-def _is_unproven(record: LastChange, state: VpaState) -> bool:
+def is_unproven(record: LastChange, state: VpaState) -> bool:
     from_version_1 = bool(record.rollout) and state.trial is not None and state.trial.rollout == record.rollout
     return from_version_1 or record.trying_since > state.proven_at
 
@@ -161,7 +163,7 @@ def _with_clock(pod: Pod, record: LastChange | None, now: float, *, on_trial: bo
     return (record or _first_record(pod)).but(clock_ahead=min(ceil(ahead), 2**35))
 
 
-def _on_our_clock(pod: Pod, record: LastChange | None) -> Pod:
+def on_our_clock(pod: Pod, record: LastChange | None) -> Pod:
     if record is None or not record.clock_ahead:
         return pod
     resize = pod.resize and pod.resize._replace(since=max(pod.resize.since - record.clock_ahead, 0))

@@ -8,7 +8,7 @@ from podfit.api.times import format_time
 from podfit.rules.model.compare import cuts, most_common, moved
 from podfit.rules.model.controls import ALL_PODS
 from podfit.rules.model.situation import Situation
-from podfit.rules.rollout.assignment import Assignment, Purpose
+from podfit.rules.rollout.assignment import Assignment, Purpose, one_of_each
 from podfit.rules.rollout.cohort import Cohort, trying_since
 from podfit.rules.rollout.gates import gates_hold
 from podfit.rules.rollout.harm import restarted_share, start_up_of
@@ -124,7 +124,7 @@ def _has_passed(situation: Situation, trial: Trial, pods: Cohort, ends_at: float
 
 def _watch(situation: Situation, members: list[Assignment], *, last: bool) -> float:
     """Growth alone can take no blame, so without stages or steps it needs no watch."""
-    cut = any(cuts(each.tracked.way_back, each.pod.sizes) for each in members)
+    cut = any(cuts(each.tracked.way_back, each.pod.sizes) for each in one_of_each(members))
     watch = situation.options.oom_watch if last and (cut or situation.controls.max_step) else 0
     return max(watch, situation.controls.soak) if is_staged(situation) else watch
 
@@ -136,9 +136,9 @@ def _are_well(situation: Situation, members: list[Assignment], pods: Cohort) -> 
         return False
     if any(each.move and each.move.purpose is not Purpose.TARGET for each in members):
         return False
-    judged = (each for each in members if is_staged(situation) or cuts(each.tracked.way_back, each.pod.sizes))
-    unready = (each for each in judged if not each.pod.ready and each.tracked.record and each.tracked.record.healthy)
-    return sum(1 for _ in unready) <= min(pods.tolerated, len(members) - 1)
+    unready = (each for each in members if not each.pod.ready and each.tracked.record and each.tracked.record.healthy)
+    judged = (each for each in unready if is_staged(situation) or cuts(each.tracked.way_back, each.pod.sizes))
+    return sum(1 for _ in judged) <= min(pods.tolerated, len(members) - 1)
 
 
 def _stage_size(situation: Situation, stage: int, pods: Cohort) -> int:

@@ -94,18 +94,28 @@ def judge(situation: Situation, tracked: Tracked, requests: list[Request]) -> Wo
     change = difference(requests)
     if not change:
         return Worth()
-    # A change that did not go through has answered no kill, and has not reset the pod's age.
-    record = record if record and not record.failed and pod.sizes != record.before else None
+    record = _if_it_went_through(pod, record)
     quick = situation.vpa.quick_oom_seconds or options.evict_after_oom_threshold
     for container, *_ in requests if grows(requests) else ():
         if container.oom_killed and container.ran_for < quick and container.ended_at > (record.oom if record else 0):
             return Worth(f"{container.name} was OOM-killed after {container.ran_for}s")
     if change < options.pod_update_threshold or not pod.started:
         return Worth()
+    at = ripe_at(situation, pod, record)
+    return Worth(f"its requests are {change:.0%} off target") if situation.now >= at else Worth(at=at)
+
+
+def ripe_at(situation: Situation, pod: Pod, record: LastChange | None) -> float:
+    """When it is old enough to be changed though its requests are within the bounds."""
+    record = _if_it_went_through(pod, record)
     # The API server's clock dates a pod's creation, and only its start can lie in the future.
     changed_at = max(pod.created if pod.started > situation.now else pod.started, record.at if record else 0)
-    ripe_at = changed_at + options.in_recommendation_bounds_eviction_lifetime_threshold
-    return Worth(f"its requests are {change:.0%} off target") if situation.now >= ripe_at else Worth(at=ripe_at)
+    return changed_at + situation.options.in_recommendation_bounds_eviction_lifetime_threshold
+
+
+def _if_it_went_through(pod: Pod, record: LastChange | None) -> LastChange | None:
+    """A change that did not has answered no kill, and has not reset the pod's age."""
+    return record if record and not record.failed and pod.sizes != record.before else None
 
 
 def _requests(container: Container, goal: Goal | None, held: Set[tuple[str, str]], sizes: Sizes) -> Iterator[Request]:

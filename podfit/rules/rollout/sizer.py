@@ -1,0 +1,57 @@
+"""Sizing is the dearest rule, and sees less of a pod than the others do. So more pods share it than are twins."""
+
+from collections.abc import Callable, Hashable
+from operator import attrgetter
+
+from podfit.rules.model.reasons import Reason
+from podfit.rules.rollout.tracking import Tracked
+from podfit.rules.sizing.adjustments import Sizing, size_pod
+from podfit.rules.sizing.given import Given
+from podfit.rules.sizing.nodes import rooms_for
+
+_of_container = attrgetter(
+    "name", "spec", "current", "role", "running", "heap", "restarts_for", "boost", "other", "memory_rounding"
+)
+
+
+def sizer() -> Callable[[Tracked, Given], Sizing]:
+    """For the pods of one plan."""
+    sizings: dict[Hashable, Sizing] = {}
+
+    def size(tracked: Tracked, given: Given) -> Sizing:
+        key = _what_sizing_sees(tracked, given)
+        sizing = sizings.get(key)
+        # A pod that is made for one node is told that node's name.
+        if sizing is None or (
+            given.pod.placement.node and any(e.reason is Reason.NODE_TOO_SMALL for e in sizing.trail)
+        ):
+            sizing = sizings[key] = size_pod(given)
+        return sizing
+
+    return size
+
+
+def _what_sizing_sees(tracked: Tracked, given: Given) -> Hashable:
+    pod, record = given.pod, given.record
+    if (
+        given.has_own_target
+        or tracked.edited
+        or pod.resizers.edited
+        or any(e.pod == pod.name for e in given.state.floors)
+    ):
+        return pod.name
+    # Each pod that the webhook has sized has a record of its own, but most say no more than where it began.
+    eventful = record and (record.eventful or record.to != pod.sizes)
+    return (
+        tuple(map(_of_container, pod.containers)),
+        (
+            tuple(rooms_for(given.situation, pod) or ()),
+            pod.placement.overhead,
+            bool(pod.placement.node),
+            bool(pod.node),
+        ),
+        (pod.phase, pod.pod_level, pod.pod_level_resources),
+        (id(record), bool(pod.resizers.resized_at)) if eventful else None,
+        tuple(given.origin.items()),
+        tuple(given.way_back.items()),
+    )

@@ -1,0 +1,75 @@
+"""Planning like pods once must change no plan."""
+
+from dataclasses import replace
+from random import Random
+
+import pytest
+
+from podfit.api import annotations as keys
+from podfit.api.records.reading import last_change_of
+from podfit.api.size import Size
+from podfit.rules import planner
+from podfit.rules.rollout import sizer, twins
+from tests.promises import driver
+from tests.promises.life import live
+from tests.unit.standard_cases import World
+
+_AGES = (-30, 0, 5, 70, 700, 4000, 50_000, 200_000)
+_ROOMS = (Size(450, None, 2**29), Size(9000, None, 2**34))
+
+
+def with_copies(pod_set, now, random):
+    """Copies of its pods that differ as replicas do: in name, node, times and budget."""
+
+    def other(time):
+        return time and random.choice([time, time + 1, int(now) - random.choice(_AGES)])
+
+    pods, covered, rooms = list(pod_set.pods), dict(pod_set.covered), dict(pod_set.rooms)
+    made_for_nodes, old_kubelets = random.random() < 0.15, random.random() < 0.05
+    for index, pod in enumerate(pod_set.pods[:2] * 4):
+        name, node = f"{random.choice('az')}{index}", f"node-{index}"
+        if pod.name in covered and random.random() < 0.7:
+            covered[name] = covered[pod.name]
+        if (record := last_change_of(pod)) and random.random() < 0.4:
+            dated = record.but(at=other(record.at)).encode()
+            pod = pod._replace(annotations=pod.annotations | {keys.LAST_CHANGE: dated})
+        if made_for_nodes:
+            pod, rooms[node] = (
+                pod._replace(placement=pod.placement._replace(key=node, node=node)),
+                [random.choice(_ROOMS)],
+            )
+        if old_kubelets:
+            pod = pod._replace(containers=tuple(each._replace(actual=None) for each in pod.containers))
+        times = {field: other(getattr(pod, field)) for field in ("created", "started", "ready_changed")}
+        resizers = pod.resizers._replace(resized_at=other(pod.resizers.resized_at))
+        pods.append(pod._replace(name=name, uid=name, version=name, node=pod.node and node, resizers=resizers, **times))
+    return replace(pod_set, pods=pods, covered=covered, rooms=rooms)
+
+
+@pytest.mark.parametrize("seed", range(1, 9))
+def test_sharing_changes_no_plan(seed, monkeypatch):
+    seen, random = [], Random(seed)
+    monkeypatch.setattr(driver, "plan", lambda *inputs: seen.append(inputs) or planner.plan(*inputs))
+    live(seed, range(10), checks=())
+    cases = [(subject, with_copies(pods, now, random), options, now) for subject, pods, options, now in seen[:20]]
+    shared = [planner.plan(*each) for each in cases]
+
+    monkeypatch.setattr(planner, "shaped", iter)
+    monkeypatch.setattr(twins, "_likeness", lambda situation, state, pod, record, dated: pod.name)
+    monkeypatch.setattr(sizer, "_what_sizing_sees", lambda tracked, given: given.pod.name)
+
+    assert shared and shared == [planner.plan(*each) for each in cases]
+
+
+def test_replicas_that_the_webhook_sized_at_different_times_are_decided_once(monkeypatch):
+    world, decided, decide = World(0).vpa("InPlace"), [], planner.decide
+    for _ in range(5):
+        world.run(world.admit())
+        world.wait(7)
+    for _ in range(2):
+        world.settle()
+        world.wait(700)
+    monkeypatch.setattr(planner, "decide", lambda assignment: decided.append(assignment) or decide(assignment))
+
+    assert world.reasons() == ["OnTarget"] * 5
+    assert len(decided) == 1
