@@ -9,10 +9,11 @@ from functools import partial
 
 from podfit.rules.katalyst.request import as_requested, decide_request
 from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.capacity import why_too_large
 from podfit.rules.model.controls import asks_by_annotation, read_controls
 from podfit.rules.model.gates import Reading
 from podfit.rules.model.options import Options
-from podfit.rules.model.plan import Plan
+from podfit.rules.model.plan import Count, Plan, Verdict
 from podfit.rules.model.reasons import Obstacle, Reason
 from podfit.rules.model.shape import shaped
 from podfit.rules.model.situation import Situation
@@ -33,6 +34,8 @@ from podfit.rules.rollout.machine import Rollout, advance, observe
 def plan(
     subject: Subject, pod_set: PodSet, options: Options, now: float, readings: list[Reading] | None = None
 ) -> Plan:
+    if too_large := why_too_large(subject.vpa, pod_set.pods):
+        return _refuse(subject, pod_set, options, now, Obstacle(Reason.INVALID_VPA, too_large))
     situation = _situation(subject, pod_set, options, now, readings)
     standstill = why_none_changes(situation)
     # A workload that is missing for a moment must not end a trial.
@@ -41,6 +44,14 @@ def plan(
     else:
         rollout, decisions = _act(situation, standstill)
     return as_plan(situation, subject.match, rollout, [if_oom_killed(each) for each in decisions], standstill)
+
+
+def _refuse(subject: Subject, pod_set: PodSet, options: Options, now: float, standstill: Obstacle) -> Plan:
+    """No rule sees its pods."""
+    situation = _situation(subject, PodSet(), options, now, None)
+    held = as_plan(situation, subject.match, *_look_on(situation, standstill), standstill)
+    verdicts = [Verdict(name, *standstill, None) for name in sorted(pod.name for pod in pod_set.pods)]
+    return replace(held, verdicts=verdicts, tally={standstill.reason: Count(len(verdicts), standstill.detail)})
 
 
 def _act(situation: Situation, standstill: Obstacle | None) -> tuple[Rollout, list[Decision]]:

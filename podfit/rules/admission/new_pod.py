@@ -18,6 +18,7 @@ from podfit.rules.katalyst.request import as_requested
 from podfit.rules.katalyst.spd.lookup import spd_name_for
 from podfit.rules.katalyst.spd.options import SpdOptions
 from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.capacity import why_too_large
 from podfit.rules.model.compare import growth_only, mixed
 from podfit.rules.model.controls import asks_by_annotation, read_controls
 from podfit.rules.model.matching import winning_vpa
@@ -120,11 +121,14 @@ def _with_boost(situation: Situation, arrived: Pod, admission: Admission, state:
     pod = as_steady(arrived)
     sizes = pod.sizes | admission.sizes
     quotas = state.quotas.in_namespace(pod.namespace)
-    boosted = sizes if situation.controls.problem else boosted_sizes(situation, pod, sizes, quotas)
+    vpa = situation.vpa
+    # A VPA that is held would never end the boost.
+    held = situation.controls.problem or why_too_large(vpa, list(state.pods_under(vpa.namespace, vpa.target)))
+    boosted = sizes if held else boosted_sizes(situation, pod, sizes, quotas)
     raised = [name for name, size in boosted.items() if size != sizes[name]]
     unmarked = (each for each in pod.resizable if each.name in raised and each.boost is None)
     annotations = {keys.BOOSTED + each.name: orjson.dumps(each.spec.to_resources()).decode() for each in unmarked}
-    annotations |= standard_marks(situation.vpa, pod.sizes, boosted) if raised else {}
+    annotations |= standard_marks(vpa, pod.sizes, boosted) if raised else {}
     kept = ((each.name, "cpu") for each in arrived.resizable if each.boost and each.name not in raised)
     boosted = mixed(boosted, arrived.sizes, kept)
     return admission._replace(annotations=admission.annotations | annotations, boosted=boosted)

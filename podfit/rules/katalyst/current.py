@@ -9,6 +9,7 @@ from podfit.api.pod import Container, Pod
 from podfit.api.quantity import Quantity
 from podfit.api.size import RESOURCES, SIDES, UNSET, format_amount
 from podfit.api.vpa import Vpa
+from podfit.rules.model.capacity import why_too_large
 from podfit.rules.model.plan import ContainerChange, Step
 
 Values = dict[str, Quantity]
@@ -18,6 +19,9 @@ def resource_lists(vpa: Vpa, pods: Iterable[Pod]) -> Json:
     """Those of the status's two lists that have to change."""
     # Recreate is refused only once the whole status has been read.
     if vpa.standard or (vpa.problem and vpa.mode_name != "Recreate"):
+        return {}
+    pods = list(pods)
+    if why_too_large(vpa, pods):
         return {}
     by_pod = {pod.name: pod.containers for pod in pods if pod.active}
     # Replicas are mostly alike, and only their resources matter here.

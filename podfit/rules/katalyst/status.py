@@ -4,6 +4,7 @@ from podfit.api.base import Condition, Json
 from podfit.api.katalyst_vpa import POLICIES_LOST
 from podfit.api.translate import has_lost_policies
 from podfit.rules.katalyst.conditions import merge_conditions
+from podfit.rules.model.capacity import TOO_LARGE
 from podfit.rules.model.options import Options, ResizeMethod
 from podfit.rules.model.plan import Count, Plan, Tally, describe_tally
 from podfit.rules.model.reasons import EXEMPT, FAILURES, OBSTACLES, SATISFIED, STEPS, Reason
@@ -23,7 +24,11 @@ def conditions_for(subject: Subject, plan: Plan, options: Options, failure: str 
     if failure and not plan.tally:
         return [_condition(UPDATED, False, "Illegal", failure)]
     updated = _condition(UPDATED, False, "Illegal", failure) if failure else _updated(subject, plan, by_annotation)
-    return [updated, _applied(subject, plan.tally, by_annotation), _no_pods(subject, plan.tally)]
+    applied = _applied(subject, plan.tally, by_annotation)
+    if plan.hold_detail in TOO_LARGE:
+        # A count would cost a pass over all those pods whenever one came or went.
+        applied = _condition(APPLIED, False, "PodSpecNoUpdate", plan.hold_detail)
+    return [updated, applied, _no_pods(subject, plan.tally)]
 
 
 def status_patch(subject: Subject, conditions: list[Condition], lists: Json, now: float) -> Json:
