@@ -1,6 +1,6 @@
 """What a workload's pods request now, against what they would without podfit."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -36,25 +36,23 @@ def account_of(pods: Iterable[Pod], workload: Ref, state: ClusterState) -> Accou
     for pod in (pod for pod in pods if pod.live):
         alike[pod.owner, pod.containers, pod.pod_level, pod.annotations.get(keys.LAST_CHANGE)].append(pod)
     templates: dict[Ref | None, dict[str, Size]] = {}
-    pairs, count = Counter[tuple[Size, Size]](), sum(map(len, alike.values()))
+    accounts = []
     for pod, *others in alike.values():
         if pod.owner not in templates:
             made_by = (state.workload(pod.namespace, ref) for ref in (pod.owner, workload) if ref)
             template = next((each.template for each in made_by if each and each.template), {})
             templates[pod.owner] = {name: size.defaulted() for name, size in template.items()}
-        for pair in _then_and_now(pod, templates[pod.owner]):
-            pairs[pair] += 1 + len(others)
-    sums = [_summed(pairs, resource) for resource in RESOURCES]
-    return Account(count, *map(Requests, *sums))
+        pairs, times = list(_then_and_now(pod, templates[pod.owner])), 1 + len(others)
+        cpu = _summed([(then.cpu_request or 0, now.cpu_request or 0) for then, now in pairs], times)
+        memory = _summed([(then.memory_request or 0, now.memory_request or 0) for then, now in pairs], times)
+        accounts.append(Account(times, *map(Requests, cpu, memory)))
+    return Account.total(accounts)
 
 
-def _summed(pairs: Counter[tuple[Size, Size]], resource: str) -> tuple[int, int, int]:
-    """The requests then, those now, and what has been added."""
-    before = after = added = 0
-    for (then, now), times in pairs.items():
-        had, has = (then.request(resource) or 0) * times, (now.request(resource) or 0) * times
-        before, after, added = before + had, after + has, added + max(has - had, 0)
-    return before, after, added
+def _summed(requests: list[tuple[int, int]], times: int) -> tuple[int, int, int]:
+    """Those then, those now, and what has been added."""
+    before, after = sum(then for then, _ in requests), sum(now for _, now in requests)
+    return before * times, after * times, sum(now - then for then, now in requests if now > then) * times
 
 
 def _then_and_now(pod: Pod, template: dict[str, Size]) -> Iterator[tuple[Size, Size]]:
