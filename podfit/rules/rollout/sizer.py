@@ -20,37 +20,28 @@ def sizer() -> Callable[[Tracked, Given], Sizing]:
 
     def size(tracked: Tracked, given: Given) -> Sizing:
         key = _what_sizing_sees(tracked, given)
-        sizing = sizings.get(key)
-        # A pod that is made for one node is told that node's name.
-        if sizing is None or (
-            given.pod.placement.node and any(e.reason is Reason.NODE_TOO_SMALL for e in sizing.trail)
-        ):
-            sizing = sizings[key] = size_pod(given)
-        return sizing
+        if key not in sizings or (given.pod.placement.node and _names_its_node(sizings[key])):
+            sizings[key] = size_pod(given)
+        return sizings[key]
 
     return size
 
 
+def _names_its_node(sizing: Sizing) -> bool:
+    return any(each.reason is Reason.NODE_TOO_SMALL for each in sizing.trail)
+
+
 def _what_sizing_sees(tracked: Tracked, given: Given) -> Hashable:
     pod, record = given.pod, given.record
-    if (
-        given.has_own_target
-        or tracked.edited
-        or pod.resizers.edited
-        or any(e.pod == pod.name for e in given.state.floors)
-    ):
+    has_own_floor = any(each.pod == pod.name for each in given.state.floors)
+    if given.has_own_target or has_own_floor or tracked.edited or pod.resizers.edited:
         return pod.name
     # Each pod that the webhook has sized has a record of its own, but most say no more than where it began.
     eventful = record and (record.eventful or record.to != pod.sizes)
     return (
         tuple(map(_of_container, pod.containers)),
-        (
-            tuple(rooms_for(given.situation, pod) or ()),
-            pod.placement.overhead,
-            bool(pod.placement.node),
-            bool(pod.node),
-        ),
-        (pod.phase, pod.pod_level, pod.pod_level_resources),
+        (tuple(rooms_for(given.situation, pod) or ()), pod.placement.overhead, bool(pod.placement.node)),
+        (bool(pod.node), pod.phase, pod.pod_level, pod.pod_level_resources),
         (id(record), bool(pod.resizers.resized_at)) if eventful else None,
         tuple(given.origin.items()),
         tuple(given.way_back.items()),

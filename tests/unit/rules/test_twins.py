@@ -8,11 +8,14 @@ import pytest
 from podfit.api import annotations as keys
 from podfit.api.records.reading import last_change_of
 from podfit.api.size import Size
+from podfit.api.vpa import Flavor
 from podfit.rules import planner
+from podfit.rules.model.options import Options
+from podfit.rules.model.subject import gather
 from podfit.rules.rollout import sizer, twins
 from tests.promises import driver
 from tests.promises.life import live
-from tests.unit.standard_cases import World
+from tests.unit.standard_cases import NAMESPACE, World
 
 _AGES = (-30, 0, 5, 70, 700, 4000, 50_000, 200_000)
 _ROOMS = (Size(450, None, 2**29), Size(9000, None, 2**34))
@@ -46,19 +49,38 @@ def with_copies(pod_set, now, random):
     return replace(pod_set, pods=pods, covered=covered, rooms=rooms)
 
 
-@pytest.mark.parametrize("seed", range(1, 7))
-def test_sharing_changes_no_plan(seed, monkeypatch):
-    seen, random = [], Random(seed)
-    monkeypatch.setattr(driver, "plan", lambda *inputs: seen.append(inputs) or planner.plan(*inputs))
-    live(seed, range(6), checks=())
-    cases = [(subject, with_copies(pods, now, random), options, now) for subject, pods, options, now in seen[1:16:2]]
+def shared_and_not(inputs, random, monkeypatch):
+    cases = [(subject, with_copies(pods, now, random), options, now) for subject, pods, options, now in inputs]
     shared = [planner.plan(*each) for each in cases]
-
     monkeypatch.setattr(planner, "shaped", iter)
     monkeypatch.setattr(twins, "_likeness", lambda situation, state, pod, record, dated: pod.name)
     monkeypatch.setattr(sizer, "_what_sizing_sees", lambda tracked, given: given.pod.name)
+    return shared, [planner.plan(*each) for each in cases]
 
-    assert shared and shared == [planner.plan(*each) for each in cases]
+
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_sharing_changes_no_plan(seed, monkeypatch):
+    seen = []
+    monkeypatch.setattr(driver, "plan", lambda *inputs: seen.append(inputs) or planner.plan(*inputs))
+    live(seed, range(6), checks=())
+
+    shared, apart = shared_and_not(seen[1:16:2], Random(seed), monkeypatch)
+    assert shared and shared == apart
+
+
+@pytest.mark.parametrize("ready", [True, False])
+def test_nor_where_a_pods_own_times_decide(ready, monkeypatch):
+    """A cut within the bounds is proven on an old pod, while a young one sits it out."""
+    least, most = {"cpu": "1m", "memory": "1Mi"}, {"cpu": "9", "memory": "9Gi"}
+    world = World(1, age=200_000).vpa("InPlace", {"cpu": "50m", "memory": "64Mi"}, lower=least, upper=most)
+    for _ in range(2):
+        world.settle()
+        world.wait(700)
+    world.run(world.new_pod(), age=4000, ready=ready)
+    inputs = gather(world.state.vpas[Flavor.STANDARD].get(NAMESPACE, "web"), world.state, Options(), world.now)
+
+    shared, apart = shared_and_not([(*inputs, Options(), world.now)] * 12, Random(1), monkeypatch)
+    assert shared == apart
 
 
 def test_replicas_that_the_webhook_sized_at_different_times_are_decided_once(monkeypatch):
