@@ -9,11 +9,13 @@ from functools import partial
 
 from podfit.rules.katalyst.request import as_requested, decide_request
 from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.capacity import why_too_large
 from podfit.rules.model.controls import asks_by_annotation, read_controls
 from podfit.rules.model.gates import Reading
 from podfit.rules.model.options import Options
-from podfit.rules.model.plan import Plan
+from podfit.rules.model.plan import Count, Plan, Verdict
 from podfit.rules.model.reasons import Obstacle, Reason
+from podfit.rules.model.shape import shaped
 from podfit.rules.model.situation import Situation
 from podfit.rules.model.standstill import ends_boosts, why_none_changes, why_not_ours
 from podfit.rules.model.subject import PodSet, Subject
@@ -32,6 +34,8 @@ from podfit.rules.rollout.machine import Rollout, advance, observe
 def plan(
     subject: Subject, pod_set: PodSet, options: Options, now: float, readings: list[Reading] | None = None
 ) -> Plan:
+    if too_large := why_too_large(subject.vpa, pod_set.pods):
+        return _refuse(subject, pod_set, options, now, Obstacle(Reason.INVALID_VPA, too_large))
     situation = _situation(subject, pod_set, options, now, readings)
     standstill = why_none_changes(situation)
     # A workload that is missing for a moment must not end a trial.
@@ -40,6 +44,14 @@ def plan(
     else:
         rollout, decisions = _act(situation, standstill)
     return as_plan(situation, subject.match, rollout, [if_oom_killed(each) for each in decisions], standstill)
+
+
+def _refuse(subject: Subject, pod_set: PodSet, options: Options, now: float, standstill: Obstacle) -> Plan:
+    """No rule sees its pods."""
+    situation = _situation(subject, PodSet(), options, now, None)
+    held = as_plan(situation, subject.match, *_look_on(situation, standstill), standstill)
+    verdicts = [Verdict(name, *standstill, None) for name in sorted(pod.name for pod in pod_set.pods)]
+    return replace(held, verdicts=verdicts, tally={standstill.reason: Count(len(verdicts), standstill.detail)})
 
 
 def _act(situation: Situation, standstill: Obstacle | None) -> tuple[Rollout, list[Decision]]:
@@ -71,16 +83,20 @@ def _only_report(assignment: Assignment, standstill: Obstacle) -> Decision:
 
 
 def _decider(situation: Situation) -> Callable[[Assignment], Decision]:
-    """The rollout asks whether a pod can move before it assigns the move, and mostly assigns that very one."""
+    """Twins mostly get the same move, and that is the one that the rollout has asked about before it assigned it."""
     by_annotation = asks_by_annotation(situation.vpa, situation.options)
     decide_anew, while_boosted = (decide_request, end_boost_on_time) if by_annotation else (decide, decide_boosted)
     last: dict[str, Decision] = {}
 
     def decide_once(assignment: Assignment) -> Decision:
-        name = assignment.pod.name
-        if name not in last or last[name].assignment is not assignment:
-            last[name] = (while_boosted if assignment.pod.boosted else decide_anew)(assignment)
-        return last[name]
+        if assignment.pod.boosted:
+            return while_boosted(assignment)
+        known = last.get(assignment.twin)
+        # A notice names its pod, and so does a further decision.
+        if known and known.assignment[1:] == assignment[1:] and not (known.notices or known.if_held):
+            return Decision(assignment, *known[1:])
+        last[assignment.twin] = decide_anew(assignment)
+        return last[assignment.twin]
 
     return decide_once
 
@@ -97,7 +113,7 @@ def _situation(
         template=workload.template if workload else {},
         template_inits=dict(workload.template_inits) if workload else {},
         surroundings=subject.surroundings,
-        pod_set=replace(pod_set, pods=pods),
+        pod_set=replace(pod_set, pods=list(shaped(pods))),
         options=options,
         controls=read_controls(vpa, options),
         now=now,

@@ -1,13 +1,15 @@
 """Whether a standard VPA's recommendation is worth changing a running pod for."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Set
+from itertools import groupby
 from typing import NamedTuple
 
 from podfit.api import annotations as keys
 from podfit.api.pod import Container, Pod
 from podfit.api.records.last_change import LastChange
-from podfit.api.size import RESOURCES, Sizes, format_amount
+from podfit.api.size import RESOURCES, Resource, Sizes, format_amount
+from podfit.api.vpa import Goal
 from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.tracking import Tracked
 from podfit.rules.sizing.adjustments import Sizing
@@ -25,7 +27,7 @@ class Worth(NamedTuple):
 
 class Request(NamedTuple):
     container: Container
-    resource: str
+    resource: Resource
     now: int | None
     target: int
     lower: int | None = None
@@ -36,7 +38,8 @@ def requests_of(tracked: Tracked, sizing: Sizing, sizes: Sizes, *, by_eviction: 
     """What a change to `sizes` would do. An eviction does nothing for a container that comes after the webhook."""
     pod = tracked.pod
     containers = (each for each in pod.resizable if not (by_eviction and was_injected(each, pod, tracked.record)))
-    return [request for each in containers for request in _requests(each, sizing, sizes)]
+    held = sizing.held().keys()
+    return [request for each in containers for request in _requests(each, sizing.goals.get(each.name), held, sizes)]
 
 
 def was_injected(container: Container, pod: Pod, record: LastChange | None) -> bool:
@@ -61,16 +64,14 @@ def out_of_range(requests: list[Request]) -> str:
 def difference(requests: list[Request]) -> float:
     """The pod's, or a single container's if that is larger: totals can hide a small, starving one."""
 
-    def of(group: list[Request]) -> float:
-        total = 0.0
-        for resource in RESOURCES:
-            now = sum(each.now or 0 for each in group if each.resource == resource)
-            target = sum(each.target for each in group if each.resource == resource)
-            total += abs(now - target) / max(now, 1)
-        return total
+    def of(group: Iterable[Request]) -> float:
+        now, target = dict.fromkeys(RESOURCES, 0), dict.fromkeys(RESOURCES, 0)
+        for each in group:
+            now[each.resource] += each.now or 0
+            target[each.resource] += each.target
+        return sum(abs(now[resource] - target[resource]) / max(now[resource], 1) for resource in RESOURCES)
 
-    names = {each.container.name for each in requests}
-    return max([of(requests), *(of([each for each in requests if each.container.name == name]) for name in names)])
+    return max([of(requests), *(of(own) for _, own in groupby(requests, lambda each: each.container.name))])
 
 
 def grows(requests: list[Request]) -> bool:
@@ -93,22 +94,32 @@ def judge(situation: Situation, tracked: Tracked, requests: list[Request]) -> Wo
     change = difference(requests)
     if not change:
         return Worth()
-    # A change that did not go through has answered no kill, and has not reset the pod's age.
-    record = record if record and not record.failed and pod.sizes != record.before else None
+    record = _if_it_went_through(pod, record)
     quick = situation.vpa.quick_oom_seconds or options.evict_after_oom_threshold
     for container, *_ in requests if grows(requests) else ():
         if container.oom_killed and container.ran_for < quick and container.ended_at > (record.oom if record else 0):
             return Worth(f"{container.name} was OOM-killed after {container.ran_for}s")
     if change < options.pod_update_threshold or not pod.started:
         return Worth()
+    at = ripe_at(situation, pod, record)
+    return Worth(f"its requests are {change:.0%} off target") if situation.now >= at else Worth(at=at)
+
+
+def ripe_at(situation: Situation, pod: Pod, record: LastChange | None) -> float:
+    """When it is old enough to be changed though its requests are within the bounds."""
+    record = _if_it_went_through(pod, record)
     # The API server's clock dates a pod's creation, and only its start can lie in the future.
     changed_at = max(pod.created if pod.started > situation.now else pod.started, record.at if record else 0)
-    ripe_at = changed_at + options.in_recommendation_bounds_eviction_lifetime_threshold
-    return Worth(f"its requests are {change:.0%} off target") if situation.now >= ripe_at else Worth(at=ripe_at)
+    return changed_at + situation.options.in_recommendation_bounds_eviction_lifetime_threshold
 
 
-def _requests(container: Container, sizing: Sizing, sizes: Sizes) -> Iterator[Request]:
-    name, goal, held = container.name, sizing.goals.get(container.name), sizing.held()
+def _if_it_went_through(pod: Pod, record: LastChange | None) -> LastChange | None:
+    """A change that did not has answered no kill, and has not reset the pod's age."""
+    return record if record and not record.failed and pod.sizes != record.before else None
+
+
+def _requests(container: Container, goal: Goal | None, held: Set[tuple[str, str]], sizes: Sizes) -> Iterator[Request]:
+    name = container.name
     for resource in RESOURCES:
         if goal is None or (target := goal.size.request(resource)) is None:
             continue
