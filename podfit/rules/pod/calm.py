@@ -20,10 +20,7 @@ from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Count, Phase, Plan, Tally, Verdict
 from podfit.rules.model.reasons import SATISFIED, Reason
 from podfit.rules.model.subject import Subject
-
-# What `suffering.py` takes for a crash loop.
-_LOOP_SECONDS = 600
-_LOOP_RESTARTS = 3
+from podfit.rules.pod.suffering import LOOP_RESTARTS, LOOP_SECONDS
 
 _WATCHING_ONLY = (Reason.OFF, Reason.INITIAL)
 _WELL = SATISFIED | {Reason.NO_RECOMMENDATION, *_WATCHING_ONLY}
@@ -204,7 +201,7 @@ def _may_suffer(pod: Pod, now: float) -> bool:
     record = last_change_of(pod)
     return bool(record and (record.clock_ahead or record.raised_while_down)) or any(
         each.backing_off
-        or (each.restarts >= _LOOP_RESTARTS and each.ran_for < _LOOP_SECONDS and now < each.ended_at + _LOOP_SECONDS)
+        or (each.restarts >= LOOP_RESTARTS and each.ran_for < LOOP_SECONDS and now < each.ended_at + LOOP_SECONDS)
         for each in pod.containers
     )
 

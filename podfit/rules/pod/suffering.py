@@ -11,8 +11,8 @@ from podfit.rules.sizing.floors import ceiling_on_memory, forbids_more_memory
 from podfit.rules.sizing.pod_cgroup import MOST_RAISES_IN_A_ROW, raises_are_spent
 
 # A crash loop starts its container at least every five minutes.
-_LOOP_SECONDS = 600
-_LOOP_RESTARTS = 3
+LOOP_SECONDS = 600
+LOOP_RESTARTS = 3
 _KILL_COUNTS_SECONDS = 3600
 _ON_ITS_WAY = (Reason.IN_PROGRESS, Reason.REQUESTED, Reason.DISRUPTION_BUDGET, Reason.WAITING_FOR_REPLACEMENT)
 _NO_OBSTACLE = SATISFIED | EXEMPT | {Reason.UNHEALTHY, Reason.RAISED_AFTER_OOM, Reason.ROLLED_BACK}
@@ -22,10 +22,8 @@ def if_unhealthy(decision: Decision) -> Decision:
     situation, pod, record = decision.assignment.given.situation, decision.pod, decision.assignment.tracked.record
     for each in pod.resizable:
         restarts = each.restarts - (record.restarts.get(each.name, 0) if record else 0)
-        calm_at = each.ended_at + _LOOP_SECONDS
-        if each.backing_off or (
-            restarts >= _LOOP_RESTARTS and each.ran_for < _LOOP_SECONDS and situation.now < calm_at
-        ):
+        calm_at = each.ended_at + LOOP_SECONDS
+        if each.backing_off or (restarts >= LOOP_RESTARTS and each.ran_for < LOOP_SECONDS and situation.now < calm_at):
             looping = decision.held(Reason.UNHEALTHY, f"container {each.name} keeps restarting")
             return looping._replace(look_again_at=calm_at)
     if pod.ready or not pod.ready_changed or pod.phase != "Running":

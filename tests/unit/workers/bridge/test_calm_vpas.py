@@ -36,6 +36,8 @@ class Bridge:
     def touch(self, key):
         self.touched.append(key)
 
+    follow = touch
+
     def see(self, name, *event):
         self._listener(Change(POD, "", name, *self.cluster.change(name, *event)))
 
