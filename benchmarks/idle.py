@@ -13,7 +13,7 @@ from benchmarks.recommender import REPLICAS
 from benchmarks.report import Row
 from benchmarks.rig import PATIENCE, Rig, cpu_counted, fresh_rig, resident_kib
 from podfit.api.kinds import KATALYST_VPA, POD, STANDARD_VPA
-from podfit.sandbox.audit import Write
+from podfit.sandbox.audit import Request
 from podfit.sandbox.metrics_server import MetricsServer
 from tests.harness import eventually
 
@@ -81,7 +81,7 @@ async def _noise(rig: Rig, stop: asyncio.Event) -> int:
     return changes
 
 
-def _is_checkpoint(write: Write) -> bool:
+def _is_checkpoint(write: Request) -> bool:
     """A worker stores a VPA's state with such a request too, but only in a run."""
     return (
         write.verb == "patch" and write.resource in (STANDARD_VPA.plural, KATALYST_VPA.plural) and not write.subresource

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from podfit.sandbox.audit import Write
+from podfit.sandbox.audit import Request
 from tests.chaos import cast
 from tests.chaos.diary import Diary, Pause, Span
 from tests.chaos.history import Change
@@ -76,7 +76,7 @@ def replaced(name):
 
 
 def write(name, verb="create", subresource="eviction"):
-    return Write("podfit", verb, "pods", subresource, "", name, 201)
+    return Request("podfit", verb, "pods", subresource, "", name, 201)
 
 
 def test_changes_within_the_budgets_pass():

@@ -7,7 +7,7 @@ from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Expired, Forbidden, NotServed, TransientError
 from podfit.sandbox import Sandbox
-from podfit.sandbox.audit import Write
+from podfit.sandbox.audit import Request
 from podfit.sandbox.standard_vpa_crd import standard_vpa_crd
 from tests.harness import Namespace, eventually, objects, running_size
 
@@ -38,7 +38,7 @@ async def test_a_service_account_has_only_its_own_rights_and_its_writes_are_audi
             await kube.patch(POD, ns.name, "web", {}, "resize")
     user = f"system:serviceaccount:{ns.name}:reader"
     writes = await eventually(lambda: sandbox.audit.writes(since=mark, user=user))
-    assert writes == [Write(user, "patch", "pods", "resize", ns.name, "web", 403)]
+    assert writes == [Request(user, "patch", "pods", "resize", ns.name, "web", 403)]
 
 
 async def test_an_unknown_kind_or_version_is_named(sandbox):
