@@ -12,9 +12,12 @@ from statistics import median
 
 from benchmarks.bare_workflows import TASK_QUEUE, Job
 from benchmarks.report import Row, p99, ratio_row
-from benchmarks.rig import Rig, cpu_counted, each, fresh_rig
+from benchmarks.rig import PATIENCE, Rig, cpu_counted, each, fresh_rig
+from podfit.api.kinds import STANDARD_VPA
+from tests.harness import eventually
 from tests.harness.actions import cloud_actions
 from tests.harness.runner import environment
+from tests.harness.syncs import staged, state_of
 
 VPAS = 500
 SAMPLES = 100
@@ -87,7 +90,8 @@ async def actions(runs: int) -> AsyncIterator[Row]:
         await rig.deployments(["katalyst", "standard"], 10)
         await rig.ns.katalyst_vpa("katalyst")
         await rig.ns.standard_vpa("standard", mode="InPlace")
-        await rig.podfit("run")
+        # Soaks and the watch outlast the linger, as they do by default.
+        await rig.podfit("run", "--oom-watch", "20s")
         for kind, name, change in (("kvpa", "katalyst", rig.set_cpu), ("vpa", "standard", rig.recommend_cpu)):
             counts = []
             for run in range(runs):
@@ -105,6 +109,25 @@ async def actions(runs: int) -> AsyncIterator[Row]:
                 target="10, at most 10, at most 12",
                 met=resizes == 10 and annotations <= 10 and charged <= 12,
             )
+        for name, annotations in (("cut", {}), ("staged", staged("1,25%,100%", "8s"))):
+            yield await _actions_of_a_cut(rig, name, annotations)
+
+
+async def _actions_of_a_cut(rig: Rig, name: str, annotations: dict[str, str]) -> Row:
+    await rig.deployments([name], 10)
+    await rig.ns.standard_vpa(name, mode="InPlace", annotations=annotations)
+    await rig.settle()
+    run_id = f"bench/vpa/bench/{name}"
+    before = len(await rig.temporal.runs(run_id))
+    await rig.recommend_cpu(name, "70m")
+
+    async def proven() -> None:
+        assert (await state_of(rig.ns, name, STANDARD_VPA))["proven"]["app"]["requests"]["cpu"] == "70m"
+
+    await eventually(proven, PATIENCE)
+    await rig.settle()
+    charged = sum(map(cloud_actions, (await rig.temporal.histories(run_id))[before:]))
+    return Row(f"A cut of 10 pods{' in three stages' if annotations else ''}, until it is proven", f"{charged} actions")
 
 
 async def _fleet(rig: Rig, names: list[str]) -> dict[str, int]:

@@ -1,0 +1,59 @@
+"""What a blocked VPA asks of Temporal, and which changes go to the front."""
+
+import pytest
+
+from podfit.api import annotations as keys
+from podfit.api import kinds
+from podfit.api.records.reading import read_state
+from podfit.api.records.state import Refused
+from podfit.api.vpa import Flavor
+from podfit.rules.model.options import Options
+from podfit.rules.model.subject import gather
+from podfit.rules.planner import plan
+from tests.unit.standard_cases import NAMESPACE, World
+from workers.bridge.controller import ROOM
+from workers.bridge.pressing import may_be_harmed
+from workers.bridge.vpa_need import need_of
+
+
+def need(world):
+    subject, pods = gather(world.state.vpas[Flavor.STANDARD].get(NAMESPACE, "web"), world.state, Options(), world.now)
+    decided = plan(subject, pods, Options(), world.now)
+    return need_of(subject, pods, decided, world.state, Options(), world.now, dry_run=False)
+
+
+def test_a_week_behind_a_disruption_budget_needs_no_pass_after_the_first():
+    world = World(50, age=3600).vpa("Recreate")
+    status = {"disruptionsAllowed": 0, "expectedPods": 50, "desiredHealthy": 50, "currentHealthy": 50}
+    world.put(kinds.DISRUPTION_BUDGET, {"metadata": {"name": "web"}, "spec": {"selector": {}}, "status": status})
+    assert not need(world).pods
+    assert world.settle() == ["PodDisruptionBudget"]
+    for _ in range(28):
+        world.wait(6 * 3600)
+        assert need(world) is None
+
+
+@pytest.mark.parametrize(("hard", "has_room"), [("200m", False), ("249m", False), ("250m", True)])
+def test_a_refused_resize_is_news_again_once_the_quota_has_room_for_one_pod(hard, has_room):
+    world = World().vpa("InPlace")
+    world.quota({"requests.cpu": hard}, {"requests.cpu": "200m"})
+    assert ROOM not in need(world).work
+    refused = read_state(world.plan().state).but(refused=Refused(reason="Forbidden", detail="exceeded quota"))
+    world.annotate_vpa({keys.STATE: refused.encode()})
+    assert (ROOM in need(world).work) == has_room
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_a_kill_is_always_pressing_and_unreadiness_only_after_a_change(changed):
+    world = World().vpa("InPlace")
+    if changed:
+        world.settle()
+
+    def is_pressing(event):
+        before = world.state.pods.get(NAMESPACE, "web-0")
+        event()
+        return may_be_harmed(before, world.state.pods.get(NAMESPACE, "web-0"))
+
+    assert is_pressing(lambda: world.edit("web-0", conditions=[{"type": "Ready", "status": "False"}])) == changed
+    assert not is_pressing(lambda: world.edit("web-0", conditions=[{"type": "Ready", "status": "True"}]))
+    assert is_pressing(lambda: world.oom_kill("web-0"))
