@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 from math import ceil, inf
 
+from activities.announcer import Postponed
 from activities.pod_writes import PodWriter
 from activities.vpa_payloads import Planned, Report, StateRequest, VpaHandle
 from activities.vpa_report import VpaReporting
@@ -109,14 +110,15 @@ class Driver:
             cluster.ledger.shown()
         evicted = {step.pod for step in decided.steps if step.action is Action.EVICT}
         self.server.replacements = {each.pod: _size(each.wanted) for each in decided.verdicts if each.pod in evicted}
-        writer = PodWriter(self.server, handle, _Silent())
+        writer = PodWriter(self.server, handle, lambda event: None)  # No promise is about the events on pods.
         failures = [_finish(writer.carry_out(step)) for step in decided.steps]
         if not decided.notices:
             return not any(failures)
         report = Report(subject=subject, version=version).with_plan(Planned(plan=decided))
         # Not `asyncio.run`, which would take away the loop that other tests share.
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            reported = runner.run(VpaReporting(self.server, cluster.options).update_conditions(report))
+            reporting = VpaReporting(self.server, Postponed(self.server), cluster.options)
+            reported = runner.run(reporting.update_conditions(report))
         return not (any(failures) or reported.problem)
 
     def _read_vpa(self):
@@ -127,13 +129,6 @@ class Driver:
 
     def _read_state(self):
         return read_state(self._cluster.vpa["metadata"]["annotations"].get(keys.STATE, "{}"))
-
-
-class _Silent:
-    """No promise is about the events on pods."""
-
-    def announce(self, event):
-        pass
 
 
 def _size(sizes):

@@ -5,7 +5,7 @@ import json
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from activities.vpa_payloads import PlanRequest
+from activities.vpa_payloads import Planned, Report
 from podfit.api import annotations as keys
 from podfit.api.kinds import DEPLOYMENT
 from podfit.api.vpa import Flavor
@@ -257,5 +257,8 @@ def run_rules(vpa_parts, vpa_notes, workload_notes, pod_parts, method):
         plan_upkeep("default", "web", vpa, subject.match.workload, cluster)
         status_patch(subject, conditions_for(subject, decided, options), resource_lists(vpa, pod_set.pods), NOW)
     # A payload that cannot be read back would fail its workflow task for ever.
-    converter, request = DATA_CONVERTER.payload_converter, PlanRequest(subject=subject, pods=pod_set)
-    assert converter.from_payloads(converter.to_payloads([request]), [PlanRequest])[0].pods == pod_set
+    converter, report = (
+        DATA_CONVERTER.payload_converter,
+        Report(subject=subject, version="1", planned=Planned(plan=decided)),
+    )
+    assert converter.from_payloads(converter.to_payloads([report]), [Report])[0].planned.plan.steps == decided.steps

@@ -33,7 +33,7 @@ class Bridge:
     def serves(self, _):
         return True
 
-    def touch(self, key):
+    def touch(self, key, pressing=False):
         self.touched.append(key)
 
     follow = touch
