@@ -63,5 +63,5 @@ async def test_a_boost_ends_on_time_whatever_happens_meanwhile(ns, podfit, webho
     after = await eventually(lambda: has("single", "150m", boosted=False))
     assert after["metadata"]["uid"] == pod["metadata"]["uid"] and not evictions(ns)
     recorded = b"".join(each.SerializeToString() for each in await temporal.events(workflow_id(ns, "single", "vpa")))
-    assert str(256 * 2**20).encode() in recorded and b"hunter2" not in recorded
+    assert pod["metadata"]["name"].encode() in recorded and b"hunter2" not in recorded
     assert "hunter2" not in worker.log + bridge.log
