@@ -79,9 +79,15 @@ class BatchRun:
                 {failure.reason: Count(1, failure.detail and f"pod {pod}: {failure.detail[:400]}")}
                 for pod, failure in self.failures.items()
             ),
-            retry_after=max((failure.retry_after for failure in self.failures.values()), default=0),
+            retry_after=self._retry_after(),
             version=self._writer.version,
         )
+
+    def _retry_after(self) -> float:
+        """A rescue that failed does not wait for the others."""
+        failed = [step for step in self._batch.steps if step.pod in self.failures]
+        rescues = [step for step in failed if step.reason in ANSWERS_TO_HARM]
+        return max((self.failures[step.pod].retry_after for step in rescues or failed), default=0)
 
     async def _work_through(self, steps: Iterator[Step]) -> None:
         for step in steps:
@@ -105,4 +111,4 @@ class BatchRun:
 
 def _example(step: Step) -> str:
     change = step.message or describe_sizes({each.name: each.size for each in step.containers})
-    return f"pod {step.pod} to {change}" if change else f"pod {step.pod}"
+    return f"pod {step.pod} to {change[:400]}" if change else f"pod {step.pod}"

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import random
 import time
 from collections.abc import Callable
 from enum import Enum, auto
@@ -18,14 +19,15 @@ from podfit.kube.client import MERGE, STRATEGIC, KubeClient
 from podfit.kube.errors import Conflict, Forbidden, KubeError, NotFound, NotServed, Refused, TransientError
 from podfit.kube.events import About
 from podfit.rules.model.plan import Action, Step
-from podfit.rules.model.reasons import Reason
+from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
 from podfit.rules.pod.answers import overruled_record, refused_record
 
 _log = logging.getLogger(__name__)
 # Dashboards and alerts written for the standard updater select its events by this.
 _STANDARD_SOURCE = "vpa-updater"
-# The shortest timeout that an admission webhook can have.
+# The shortest timeout that an admission webhook can have, and its default.
 _HUNG_SECONDS = 1
+_USUAL_TIMEOUT_SECONDS = 10
 
 
 class Reach(Enum):
@@ -63,9 +65,7 @@ class PodWriter:
             else:
                 await self._annotate(step, step.annotations or {}, step.version)
         except KubeError as error:
-            failure = _classify(step, error)
-            hung = failure.reason is Reason.SERVER_ERROR and time.monotonic() > began + _HUNG_SECONDS
-            return failure._replace(reach=Reach.LIKE) if hung else failure
+            return after_waiting(_classify(step, error), step, time.monotonic() - began)
         self._announce(step)
         return None
 
@@ -151,6 +151,14 @@ class PodWriter:
             events = [(pod, "InPlaceResizedByVPA", f"Resized in place by VPA {vpa.name} to {step.message}")]
         for about, reason, message in events:
             self._announce_event(Event(about, reason, message, f"{step.uid}{step.version}", source=_STANDARD_SOURCE))
+
+
+def after_waiting(failure: Failure, step: Step, waited: float) -> Failure:
+    """What hung once will hang again. Hundreds of VPAs that retried it at once would leave no time for the others."""
+    if failure.reason is not Reason.SERVER_ERROR or waited < _HUNG_SECONDS:
+        return failure
+    rest = 0 if step.reason in ANSWERS_TO_HARM else min(waited, _USUAL_TIMEOUT_SECONDS) * random.uniform(4, 8)
+    return failure._replace(reach=Reach.LIKE, retry_after=max(failure.retry_after, rest))
 
 
 def _classify(step: Step, error: KubeError) -> Failure:

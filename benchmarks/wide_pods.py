@@ -17,7 +17,7 @@ async def wide(_runs: int) -> AsyncIterator[Row]:
     """One run each: it counts more than it times."""
     for pods, alike, refused in ((300, True, False), (50, False, False), (1000, False, True)):
         condition, status = (UPDATED, "False") if refused else (APPLIED, "True")
-        async with fresh_rig(controller_manager=False, node=False) as rig:
+        async with fresh_rig(controller_manager=False, node=not refused) as rig:
             await _workload(rig, pods, alike=alike)
             podfit, began = await rig.podfit("run"), time.perf_counter()
             targets = [objects.katalyst_target(name, limits={"memory": "100Mi"}) for name in CONTAINERS]

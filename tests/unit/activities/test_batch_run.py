@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from activities.batch_run import BatchRun
-from activities.pod_writes import Failure, Reach
+from activities.pod_writes import Failure, Reach, after_waiting
 from activities.vpa_payloads import Batch, VpaHandle
 from activities.vpa_read import first_that_fit
 from podfit.api.size import Size
@@ -20,13 +20,7 @@ def step(pod, cpu=150, reason=Reason.RESIZE, **fields):
     return Step(Action.RESIZE, pod, pod, "1", reason, containers=(ContainerChange("app", Size(cpu)),), **fields)
 
 
-async def called_for(steps, failure, retries=0):
-    calls = []
-
-    async def carry_out(each):
-        calls.append(each.pod)
-        return failure
-
+async def result_of(steps, carry_out, retries=0):
     run = BatchRun(
         Batch(vpa=VPA, intent="", planned_at=0, steps=steps, retries=retries),
         SimpleNamespace(carry_out=carry_out, version=0),
@@ -34,7 +28,17 @@ async def called_for(steps, failure, retries=0):
         SimpleNamespace(advanced=bool, is_given_up=bool),
     )
     await run.take_all(steps)
-    assert run.result().failures[failure.reason].pods == len(steps)
+    return run.result()
+
+
+async def called_for(steps, failure, retries=0):
+    calls = []
+
+    async def carry_out(each):
+        calls.append(each.pod)
+        return failure
+
+    assert (await result_of(steps, carry_out, retries)).failures[failure.reason].pods == len(steps)
     return "".join(calls)
 
 
@@ -47,6 +51,24 @@ async def test_a_pod_that_would_get_the_same_answer_is_not_called_for(reach, cal
 async def test_each_retry_probes_with_another_pod():
     steps, hung = list(map(step, "abc")), Failure(Reason.SERVER_ERROR, reach=Reach.LIKE)
     assert [await called_for(steps, hung, retries) for retries in range(4)] == list("abca")
+
+
+@pytest.mark.parametrize(
+    ("reasons", "waited", "least", "most"),
+    [
+        ([Reason.RESIZE], 0.1, 0, 0),
+        ([Reason.RESIZE], 2, 8, 16),
+        ([Reason.RESIZE], 30, 40, 80),
+        ([Reason.RESTORE], 30, 0, 0),
+        ([Reason.RESIZE, Reason.RAISE], 30, 0, 0),
+    ],
+)
+async def test_what_hung_is_left_alone_for_a_while_unless_it_is_a_rescue(reasons, waited, least, most):
+    async def carry_out(each):
+        return after_waiting(Failure(Reason.SERVER_ERROR), each, waited)
+
+    steps = [step(str(reason), reason=reason) for reason in reasons]
+    assert least <= (await result_of(steps, carry_out)).retry_after <= most
 
 
 @pytest.mark.parametrize(("room", "count"), [(1, 1), (2700, 2), (10_000, 3)])
