@@ -8,11 +8,12 @@ from functools import partial
 from statistics import median
 
 from benchmarks.report import Row, ratio_row, seconds, spread
-from benchmarks.rig import Rig, each, fresh_rig
+from benchmarks.rig import PATIENCE, Rig, each, fresh_rig
 from podfit.api.base import Json
 from podfit.api.kinds import KATALYST_VPA, POD
 from podfit.kube.client import STRATEGIC, KubeClient
-from tests.harness import objects
+from tests.harness import eventually, objects
+from tests.harness.syncs import state_of
 
 PODS = 2000
 HUGE = 5000
@@ -33,7 +34,7 @@ async def large(runs: int) -> AsyncIterator[Row]:
         for run in range(runs):
             processes = [await rig.podfit("bridge"), await rig.podfit("worker")]
             fresh.append(await _resize(rig, "large", f"{111 + run}m", PODS))
-            await rig.settle()
+            await _at_rest(rig)
             for process in processes if run < runs - 1 else ():
                 await process.terminate()
         ours = [await _resize(rig, "large", f"{121 + run}m", PODS) for run in range(runs)]
@@ -98,14 +99,25 @@ async def _bare_client(rig: Rig, kube: KubeClient, cpu: str) -> float:
     return await rig.time_until_patched(partial(each, pods, resize), cpu, PODS)
 
 
-async def _resize(rig: Rig, name: str, cpu: str, pods: int) -> float:
+async def _at_rest(rig: Rig) -> None:
+    """A change that overtakes an unproven one also puts a record on each pod, which is other work."""
+
+    async def proven() -> None:
+        assert "trial" not in await state_of(rig.ns, "large")
+
     await rig.settle()
+    await eventually(proven, PATIENCE)
+    await rig.settle()
+
+
+async def _resize(rig: Rig, name: str, cpu: str, pods: int) -> float:
+    await _at_rest(rig)
     await rig.sandbox.node.pause()
     return await rig.time_until_patched(partial(rig.set_cpu, name, cpu), cpu, pods, f"app={name}")
 
 
 async def _small_beside_large(rig: Rig, cpu: str) -> tuple[float, float]:
-    await rig.settle()
+    await _at_rest(rig)
     await rig.sandbox.node.pause()
     whole = asyncio.create_task(rig.time_until_patched(partial(rig.set_cpu, "large", cpu), cpu, PODS, "app=large"))
     await rig.time_until_patched(partial(asyncio.sleep, 0), cpu, PODS // 10, "app=large")
