@@ -178,8 +178,8 @@ async def _has_limit(rig: Rig, pod: str, memory: str) -> bool:
 
 async def _roll_back(rig: Rig, pod: str) -> tuple[float, int]:
     """How long it took, and how many other pods were resized meanwhile."""
-    await rig.sandbox.node.oom_kill(rig.ns.name, pod)
     mark, began = rig.sandbox.audit.mark(), time.perf_counter()
+    await rig.sandbox.node.oom_kill(rig.ns.name, pod)
     resized = await eventually(
         lambda: (found := [each.name for each in resizes(rig.ns, since=mark)]) and pod in found and found,
         PATIENCE,
