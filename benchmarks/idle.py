@@ -17,31 +17,37 @@ from podfit.sandbox.audit import Request
 from podfit.sandbox.metrics_server import MetricsServer
 from tests.harness import eventually
 
-VPAS = 10000
+SIZES = (1000, 10000)
 # With the restart after it, the recommender comes to the end of a five-minute step.
 SECONDS = 240
 NOISE_PAUSE = 0.05
 
 
 async def idle(_runs: int) -> AsyncIterator[Row]:
-    """One run: it counts, and does not time."""
+    """One run of each size: it counts, and does not time."""
+    for vpas in SIZES:
+        async for row in _idle(vpas):
+            yield row
+
+
+async def _idle(vpas: int) -> AsyncIterator[Row]:
     async with (
         fresh_rig(controller_manager=False, node=False, audit=True) as rig,
-        MetricsServer(rig.sandbox.kube, rig.sandbox.credentials, lambda _: usage_of(VPAS, rig.ns.name)),
+        MetricsServer(rig.sandbox.kube, rig.sandbox.credentials, lambda _: usage_of(vpas, rig.ns.name)),
     ):
-        await fill_with_converged(rig, VPAS)
+        await fill_with_converged(rig, vpas)
         names = ("bridge", "worker", "recommender")
         processes = dict(zip(names, await asyncio.gather(*map(rig.podfit, names)), strict=True))
         bridge, pids = processes["bridge"], {name: each.process.pid for name, each in processes.items()}
-        served = partial(all_are_served, processes["recommender"], VPAS)
-        on_target = partial(all_are_on_target, bridge, VPAS)
+        served = partial(all_are_served, processes["recommender"], vpas)
+        on_target = partial(all_are_on_target, bridge, vpas)
         await eventually(served, PATIENCE, interval=2)
         await eventually(on_target, PATIENCE, interval=2)
         await no_run_is_open(rig)
         mark, runs = rig.sandbox.audit.mark(), (await rig.temporal.client.count_workflows()).count
 
         began, cpu, stop = time.monotonic(), Counter[str](), asyncio.Event()
-        noise = asyncio.create_task(_noise(rig, stop))
+        noise = asyncio.create_task(_noise(rig, vpas, stop))
         with cpu_counted(pids, cpu):
             await asyncio.sleep(SECONDS)
         resident = {name: resident_kib(pid) for name, pid in pids.items()}
@@ -59,7 +65,7 @@ async def idle(_runs: int) -> AsyncIterator[Row]:
         # No run was open at the start, so any event would belong to a new run.
         started = (await rig.temporal.client.count_workflows()).count - runs
     yield Row(
-        f"{VPAS:,} converged VPAs of {REPLICAS} pods, with SPDs and the recommender, for {elapsed:.0f} s, "
+        f"{vpas:,} converged VPAs of {REPLICAS} pods, with SPDs and the recommender, for {elapsed:.0f} s, "
         f"with {changes:,} status changes and a bridge restart",
         f"{started} runs, {checkpoints} checkpoints, {len(writes) - checkpoints} other writes",
         target="no Temporal event; no write but checkpoints and Leases",
@@ -70,11 +76,11 @@ async def idle(_runs: int) -> AsyncIterator[Row]:
         yield Row(f"The {name}'s resident memory and CPU meanwhile, before the restart", needs)
 
 
-async def _noise(rig: Rig, stop: asyncio.Event) -> int:
+async def _noise(rig: Rig, vpas: int, stop: asyncio.Event) -> int:
     """Changes that mean nothing to the status of pods. Returns how many it has made."""
     chance, changes = random.Random(1), 0
     while not stop.is_set():
-        pod = pod_name(workload_name(chance.randrange(VPAS)), chance.randrange(REPLICAS))
+        pod = pod_name(workload_name(chance.randrange(vpas)), chance.randrange(REPLICAS))
         await rig.ns.patch(POD, pod, {"status": {"message": str(time.time())}}, "status")
         changes += 1
         await asyncio.sleep(NOISE_PAUSE)
