@@ -4,11 +4,11 @@ from tests.chaos.reading import (
     CPU,
     MEMORY,
     describe,
-    is_applied,
     is_eviction,
     is_resize,
     kills_in,
     limits,
+    pair,
     replay,
     requests,
     running,
@@ -19,10 +19,15 @@ from tests.harness import is_ready, name_of
 
 def too_many_restarts(role, changes, _):
     for change, pods in replay(changes if role.restarts else ()):
-        if is_resize(change) and is_applied(change.old):
-            down = [name_of(pod) for pod in pods if running(pod) and not is_applied(pod)]
+        if is_resize(change) and _is_restarting(change.new) and not _is_restarting(change.old):
+            down = [name_of(pod) for pod in pods if _is_restarting(pod)]
             if len(down) > role.budget:
                 yield f"{down} were restarting at once at revision {change.revision}; the budget is {role.budget}"
+
+
+def _is_restarting(pod):
+    """The cast's containers restart for CPU alone."""
+    return bool(running(pod)) and pair(running(pod)["requests"])[CPU] != requests(pod)[CPU]
 
 
 def too_many_evictions(role, changes, _):

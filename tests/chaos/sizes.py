@@ -29,8 +29,9 @@ def unasked(role, changes, diary):
             cpu, memory = requests(pod)
             killed = [kill.limit for kill in kills if kill.revision < change.revision]
             memory_fits = memory in (each[MEMORY] for each in asked) or harm.answers(limits(pod)[MEMORY], killed)
-            # Only a stage, harm or a person can make one resource go on without the other.
-            may_mix = role.staged or role.edited or killed
+            # Only a stage, harm, a person or a restart that has to wait can make one resource go on without the other.
+            spared = role.restarts and change.old and requests(change.old)[CPU] == cpu
+            may_mix = role.staged or role.edited or killed or spared
             if not (may_mix and cpu in (each[CPU] for each in asked) and memory_fits):
                 yield f"{describe(change)} got a size that nobody had asked for"
 

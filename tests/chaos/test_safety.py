@@ -79,6 +79,11 @@ def write(name, verb="create", subresource="eviction"):
     return Request("podfit", verb, "pods", subresource, "", name, 201)
 
 
+def test_memory_may_go_ahead_of_a_restart_that_has_to_wait_but_cpu_may_not():
+    assert judged(*(resize(f"restarting-{n}", (OLD[0], NEW[1])) for n in range(3))) == ""
+    assert "nobody had asked for" in judged(resize("restarting-0", (NEW[0], OLD[1])))
+
+
 def test_changes_within_the_budgets_pass():
     restarts = [resize("restarting-0"), resize("restarting-1"), applied("restarting-0"), resize("restarting-2")]
     evictions = [evict("guarded-0"), replaced("guarded-0"), evict("guarded-1")]
