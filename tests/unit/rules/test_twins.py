@@ -12,7 +12,7 @@ from podfit.api.vpa import Flavor
 from podfit.rules import planner
 from podfit.rules.model.options import Options
 from podfit.rules.model.subject import gather
-from podfit.rules.rollout import sizer, twins
+from podfit.rules.rollout import review, sizer, twins
 from tests.promises import driver
 from tests.promises.life import live
 from tests.unit.standard_cases import NAMESPACE, World
@@ -81,6 +81,22 @@ def test_nor_where_a_pods_own_times_decide(ready, monkeypatch):
 
     shared, apart = shared_and_not([(*inputs, Options(), world.now)] * 12, Random(1), monkeypatch)
     assert shared == apart
+
+
+def test_a_pod_that_sat_out_a_trial_is_no_twin_of_one_made_after_it(monkeypatch):
+    world = World(1, age=200_000).vpa("InPlace", {"cpu": "50m", "memory": "64Mi"})
+    for _ in range(2):
+        world.settle()
+        world.wait(200_000)
+    before, after = (world.run(world.new_pod(), age=age)["metadata"]["name"] for age in (500_000, 100_000))
+    for step in world.sync().steps:
+        world.apply(step.pod)
+    tracked, track_all = [], twins.track_all
+    monkeypatch.setattr(review, "track_all", lambda *inputs: tracked.extend(track_all(*inputs)) or tracked)
+    world.plan()
+
+    on_trial = {each.pod.name: each.on_trial for each in tracked}
+    assert (on_trial[before], on_trial[after]) == (True, False)
 
 
 def test_replicas_that_the_webhook_sized_at_different_times_are_decided_once(monkeypatch):
