@@ -21,7 +21,7 @@ def raises_of(role, pod, diary):
 
 def sizings_by_podfit(role, changes, diary):
     """Its resizes, and the new pods that its webhook sized."""
-    by_hand = _raises_by_hand(changes, diary).values()
+    by_hand = raises_by_hand(changes, diary).values()
     for change in changes:
         if change.new and change.revision not in by_hand:
             template = diary.raised_templates[role.name] if has_raised_template(change.new) else cast.FIRST_TARGET
@@ -30,7 +30,7 @@ def sizings_by_podfit(role, changes, diary):
 
 
 def undone_raises(role, changes, diary):
-    by_hand = _raises_by_hand(changes, diary)
+    by_hand = raises_by_hand(changes, diary)
     for change in changes:
         if not (pod := change.new):
             continue
@@ -54,7 +54,7 @@ def changes_while_paused(role, changes, diary):
                 yield f"{describe(change)} was changed {change.at - start:.1f} s into a pause"
 
 
-def _raises_by_hand(changes, diary):
+def raises_by_hand(changes, diary):
     """By pod, the revision of the first resize to the size that a person chose. No target is the same."""
     revisions = {}
     for change in filter(is_resize, changes):

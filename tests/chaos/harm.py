@@ -1,17 +1,41 @@
 """Checks how podfit answered OOM kills."""
 
 from tests.chaos import edits
-from tests.chaos.reading import MEMORY, describe, is_resize, kills_in, limits, uid
+from tests.chaos.reading import MEMORY, describe, is_resize, kills_in, limits, pair, record_of, uid
 
 ROUNDING = 2
 """Mebibytes by which a computed limit may be off."""
 SAME_MOMENT = 3
 """Seconds. podfit allows 2, between times that are whole seconds."""
+_SURELY_WITH_IT = 1
 
 
 def answers(limit, killed):
     """Whether a memory limit is the documented raise over one of the limits that killed."""
     return any(abs(limit - max(1.2 * each, each + 100)) <= ROUNDING for each in killed)
+
+
+def is_too_near(limit, killed):
+    """A target is trusted only if its limit is clearly above those that killed."""
+    return limit < 1.1 * max(killed, default=0)
+
+
+def blamed_limits(changes, diary):
+    """The kills, each also at any higher limit that podfit cannot tell from the true one."""
+    kills = kills_in(changes)
+    return kills + [each for pod in edits.raises_by_hand(changes, diary) for each in _hidden(pod, kills, changes)]
+
+
+def _hidden(pod, kills, changes):
+    """A person's resize leaves no trace of whether the one in the pod's record was made, and applied."""
+    own = [each for each in changes if each.new and uid(each.new) == pod]
+    for kill in (each for each in kills if each.uid == pod):
+        record = next(record_of(each.new) for each in own if each.revision == kill.revision)
+        written = next(each for each in own if record_of(each.new) == record)
+        since = [each for each in kills if each.uid == pod and written.revision < each.revision <= kill.revision]
+        seen = any(record_of(each.new) != record for each in own if each.revision > kill.revision)
+        if record and not seen and (len(since) > 1 or kill.at > written.at + _SURELY_WITH_IT):
+            yield kill._replace(limit=max(kill.limit, pair(record["to"]["app"]["limits"])[MEMORY]))
 
 
 def killing_sizes(role, changes, diary):

@@ -4,8 +4,8 @@ import orjson
 
 from podfit.api import annotations as keys
 from podfit.api.kinds import KATALYST_VPA, REPLICA_SET, SPD, STANDARD_VPA
-from tests.chaos import cast, edits
-from tests.chaos.reading import CPU, MEMORY, is_applied, kills_in, limits, of_workload, pair, requests
+from tests.chaos import cast, edits, harm
+from tests.chaos.reading import CPU, MEMORY, is_applied, kills_in, limits, of_workload, pair, requests, uid
 from tests.chaos.rig import CLUSTER
 from tests.harness import is_ready, name_of, size
 from tests.harness.syncs import APPLIED, UPDATED
@@ -19,7 +19,7 @@ def pods_have_their_sizes(everyone, changes, diary):
         pods = _pods_of(everyone, name)
         assert len(pods) == replicas and all(map(is_ready, pods)), f"{name} lacks its {replicas} ready pods"
     for role in diary.roles:
-        killed = _most_killed(changes, role)
+        killed = [each.limit for each in harm.blamed_limits(of_workload(changes, role.name), diary)]
         for pod in _pods_of(everyone, role.name):
             assert is_applied(pod), f"{name_of(pod)} does not run with {size(pod)} yet"
             assert limits(pod)[MEMORY] >= diary.needs.get(role.name, 0), f"{name_of(pod)} is below its need"
@@ -29,10 +29,13 @@ def pods_have_their_sizes(everyone, changes, diary):
                 continue
             target, raises = diary.asked(role)[-1], edits.raises_of(role, pod, diary)
             wanted = tuple(max(values) for values in zip(target, *raises, strict=True))
-            # A target that is not clearly above what killed is not trusted. The history shows what came instead.
-            for resource in (CPU,) if 2 * wanted[MEMORY] < 1.1 * killed else (CPU, MEMORY):
-                has = requests(pod)[resource], limits(pod)[resource]
-                assert has == (wanted[resource], 2 * wanted[resource]), f"{name_of(pod)} has {size(pod)}, not {wanted}"
+            # A pod that was killed through two raises keeps one more mebibyte.
+            extra = (0, sum(kill.uid == uid(pod) for kill in kills_in(changes)) > 1)
+            # The history shows what came instead of a target that is not trusted.
+            for resource in (CPU,) if harm.is_too_near(2 * wanted[MEMORY], killed) else (CPU, MEMORY):
+                request, over = requests(pod)[resource], limits(pod)[resource] - 2 * wanted[resource]
+                fits = request == wanted[resource] and over in (0, extra[resource])
+                assert fits, f"{name_of(pod)} has {size(pod)}, not {wanted}"
 
 
 async def new_pods_would_live(ns, changes, diary):

@@ -3,6 +3,8 @@
 from functools import cache
 from typing import NamedTuple
 
+import orjson
+
 from podfit.api import annotations as keys
 from podfit.api.quantity import Quantity
 from tests.chaos import cast
@@ -51,6 +53,10 @@ def backs_off(pod):
 
 def has_raised_template(pod):
     return cast.RAISED_TEMPLATE.items() <= pod["metadata"].get("labels", {}).items()
+
+
+def record_of(pod):
+    return orjson.loads(pod["metadata"].get("annotations", {}).get(keys.LAST_CHANGE, "{}"))
 
 
 def uid(pod):

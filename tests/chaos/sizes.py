@@ -17,7 +17,7 @@ from tests.chaos.reading import (
 
 
 def unasked(role, changes, diary):
-    kills = kills_in(changes)
+    kills = harm.blamed_limits(changes, diary)
     for change in edits.sizings_by_podfit(role, changes, diary):
         pod, asked = change.new, diary.asked(role, change.revision)
         if change.old and not role.resizes:
@@ -44,10 +44,11 @@ def older(role, changes, diary):
             old, new = requests(change.old)[resource], requests(change.new)[resource]
             if old not in values or new not in values or (newest := _last_index(values, new)) >= values.index(old):
                 continue
-            restores = resource == MEMORY and new > old and any(kill.revision < change.revision for kill in kills)
+            killed = [kill.limit for kill in kills if kill.revision < change.revision and resource == MEMORY]
             # A canary returns to its former size when a newer target lies on the other side of that.
             returns = role.staged and any(_between(new, old, later) for later in values[newest + 1 :])
-            if not (restores or returns):
+            floored = any(harm.is_too_near(2 * later, killed) for later in values[values.index(old) + 1 :])
+            if not (returns or floored or (killed and new > old)):
                 yield f"{describe(change)} went back to an older target"
 
 

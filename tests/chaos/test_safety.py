@@ -1,9 +1,12 @@
 """The judge of a chaos run notices each kind of breach."""
 
+import json
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
 
+from podfit.api import annotations as keys
 from podfit.sandbox.audit import Request
 from tests.chaos import cast
 from tests.chaos.diary import Diary, Pause, Span
@@ -169,3 +172,33 @@ def test_a_killed_workload_must_end_with_enough_memory_and_its_cpu_target(end, s
     pods_have_their_sizes([pod("cut-katalyst-0", (80, 64), (80, 64))], changes, known)
     with pytest.raises(AssertionError, match=said):
         pods_have_their_sizes([pod("cut-katalyst-0", end, end)], changes, known)
+
+
+@pytest.mark.parametrize(("target", "passes"), [((200, 32), True), ((200, 34), False)])
+def test_memory_may_fall_to_an_older_target_only_for_one_that_is_too_near_a_kill(target, passes):
+    targets = diary().targets | {"cut-katalyst": [*diary().targets["cut-katalyst"], (2, NEW), (3, target)]}
+    steps = kill("cut-katalyst-0"), resize("cut-katalyst-0", (200, OLD[1]), NEW)
+    assert (judged(*steps, targets=targets) == "") == passes
+
+
+@pytest.mark.parametrize(
+    ("name", "gap", "passes"),
+    [("rescued-katalyst-0", 5, True), ("rescued-katalyst-0", 0.5, False), ("rescued-katalyst-2", 5, False)],
+)
+def test_a_late_kill_may_be_blamed_on_a_recorded_raise_only_if_a_person_hid_it(name, gap, passes):
+    record = {keys.LAST_CHANGE: json.dumps({"to": {"app": cast.resources((80, 64))}})}
+    steps = [applied(name, CUT), kill(name), *([resize(name, BY_HAND, CUT)] if name.endswith("0") else [])]
+    for _, after in steps:
+        after["metadata"]["annotations"] = record
+    assert (judged(*steps, resize("rescued-katalyst-1", (80, 114)), gap=gap) == "") == passes
+
+
+@pytest.mark.parametrize(("kills", "outcome"), [(2, nullcontext()), (1, pytest.raises(AssertionError, match="not"))])
+def test_only_a_pod_that_was_killed_again_may_end_with_an_extra_mebibyte(kills, outcome):
+    known, changes = diary([cast.ROLES["web"]]), history([kill("web-0")] * kills)
+    known.replicas, end = {"web": 1}, pod("web-0", NEW, NEW)
+    end["metadata"]["annotations"] = {keys.SPD_NAME: "web"}
+    for each in (*end["spec"]["containers"], *end["status"]["containerStatuses"]):
+        each["resources"]["limits"]["memory"] = "257Mi"
+    with outcome:
+        pods_have_their_sizes([end], changes, known)
