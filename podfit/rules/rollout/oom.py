@@ -55,18 +55,19 @@ def _size_at_kill(situation: Situation, state: VpaState, tracked: Tracked, conta
     # The proven size is only a guess at what a pod without a record had, and may have been raised since.
     if record is None and floors and killed_at <= resized_at:
         return None
+    second_kill = record is not None and container.runs_ended - record.restarts.get(name, 0) > 1
+    # A kill that came with podfit's own raise was at the size before it, whoever has resized the pod since.
+    before = record.before if record and not second_kill and killed_at <= record.at + APPLY_SECONDS else {}
     if not container.applied:
-        return container.current
+        running = container.current
+        return running if recorded else min(running, before.get(name, running), key=memory_rank)
     # With no record to say so, a kill that brought the present size must not be blamed on it.
     if not recorded and (resized_at or record) and any(killed_at <= each.killed_at for each in floors):
         return None
-    second_kill = record is not None and container.runs_ended - record.restarts.get(name, 0) > 1
     if (recorded and second_kill) or killed_at > resized_at + APPLY_SECONDS:
         return container.current
     earlier = ((record.before if recorded else record.to) if record else state.proven).get(name, container.current)
-    # A kill that came with podfit's own raise was at the size before it, whoever has resized the pod since.
-    if record and not second_kill and killed_at <= record.at + APPLY_SECONDS:
-        earlier = min(earlier, record.before.get(name, earlier), key=memory_rank)
+    earlier = min(earlier, before.get(name, earlier), key=memory_rank)
     if memory_rank(earlier) < memory_rank(container.current):
         return earlier
     return container.current if recorded or killed_at >= resized_at else None

@@ -252,8 +252,9 @@ def test_a_kill_before_a_late_kubelet_applies_a_raise_is_not_blamed_on_the_raise
     assert (cluster.sync(after=1), cluster.values("limits", "memory")) == ([], ["356Mi"])
 
 
+@pytest.mark.parametrize("applied", [True, False])
 @pytest.mark.parametrize(("after", "kills", "sibling"), [(1, 1, "356Mi"), (1, 2, "456Mi"), (30, 1, "456Mi")])
-def test_a_person_who_raises_a_pod_before_podfit_looks_again_does_not_move_the_blame(after, kills, sibling):
+def test_a_person_who_raises_a_pod_before_podfit_looks_again_does_not_move_the_blame(after, kills, sibling, applied):
     """Only a first kill that comes with podfit's raise was still at the former size."""
     cluster = ToyCluster(2, **with_memory("256Mi"))
     cluster.kill("web-0")
@@ -263,7 +264,8 @@ def test_a_person_who_raises_a_pod_before_podfit_looks_again_does_not_move_the_b
         cluster.kill("web-0")
     cluster.now += 1
     resized_by_hand(cluster.pods["web-0"], memory("1Gi"), cluster.now)
-    cluster.kubelet()
+    if applied:
+        cluster.kubelet()
     cluster.sync()
     assert cluster.values("limits", "memory") == ["1Gi", sibling]
 
