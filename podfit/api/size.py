@@ -83,6 +83,16 @@ class Size(NamedTuple):
         )
 
 
+class Peak(NamedTuple):
+    """A container's highest use in 35 days: of CPU the busiest hour, of memory the highest sample. 0 is not known."""
+
+    cpu: int = 0
+    memory: int = 0
+
+    def of(self, resource: str) -> int:
+        return self.cpu if resource == "cpu" else self.memory
+
+
 # The (resource, side) of each field of a Size.
 FIELDS = tuple((resource, side) for resource in RESOURCES for side in SIDES)
 UNSET = Size()

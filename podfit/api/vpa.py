@@ -11,7 +11,7 @@ from podfit.api.boost import Boost
 from podfit.api.kinds import KATALYST_VPA, STANDARD_VPA, Kind
 from podfit.api.meta import Ref
 from podfit.api.pod import OtherResources
-from podfit.api.size import RESOURCES, UNSET, Size
+from podfit.api.size import RESOURCES, UNSET, Peak, Size
 
 CONTROL_ANNOTATIONS = (
     keys.STAGES,
@@ -107,6 +107,8 @@ class Vpa:
     matching: Matching = Matching.ALL
     targets: Targets = field(default_factory=dict)
     pod_targets: dict[str, Targets] = field(default_factory=dict)
+    peaks: dict[str, Peak] = field(default_factory=dict)
+    """By container, as far as podfit's recommender knows them."""
     rules: dict[str, ContainerRule] = field(default_factory=dict)
     min_replicas: int | None = None
     eviction_rules: tuple[EvictionRule, ...] = ()
@@ -156,7 +158,7 @@ class Vpa:
         controls = [self.annotations.get(key) for key in (*CONTROL_ANNOTATIONS, keys.SYNC_REQUESTED)]
         limits = (self.min_replicas, self.eviction_rules, self.quick_oom_seconds, self.rules, self.boost)
         selection = (self.uid, self.deleting, self.target, self.mode, self.matching, self.problem)
-        return digest(selection, self.targets, self.pod_targets, limits, controls)
+        return digest(selection, self.targets, self.pod_targets, limits, controls, *self.peaks.items())
 
 
 def generated_name(workload: Ref) -> str:
