@@ -94,13 +94,13 @@ async def scales_with_the_load(ns, name):
 
 
 async def warned(ns, name):
-    await autoscaled(ns, name, None)
+    await autoscaled(ns, name, "warn")
     await announced(ns, name, "ConflictingHPA")
     await ns.wait_for_size(name, requests=HALVED)
     await settles(ns, name, replicas=4, each_using="100m")
 
 
-async def held(ns, name, *, run, policy="hold", **metadata):
+async def held(ns, name, *, run, policy=None, **metadata):
     async def says_why():
         samples = (await Scrape.of(run)).samples
         own = [each for each in samples if each.name == "podfit_vpa_pods" and each.labels["vpa_name"] == name]

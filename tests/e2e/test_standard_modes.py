@@ -120,7 +120,7 @@ async def test_pods_are_matched_through_owners_and_clashes_are_reported(ns, webh
     await ns.katalyst_vpa("web-newest", "web", requests={"cpu": "190m"})
     (replica_set,) = await ns.list(REPLICA_SET, "app=web")
     await ns.standard_vpa("too-low", replica_set | {"apiVersion": "apps/v1", "kind": "ReplicaSet"})
-    await managed(ns, "scaled", "InPlace")
+    await managed(ns, "scaled", "InPlace", vpa={"annotations": {"podfit.dev/hpa": "warn"}})
     hpa = {"scaleTargetRef": objects.target_ref("scaled"), "maxReplicas": 3}
     await ns.create(HPA, {"metadata": {"name": "scaled"}, "spec": hpa})
     await ns.deployment("updater", image="vpa-updater:1.7.1")

@@ -46,7 +46,7 @@ class Controls(NamedTuple):
     window: Window | None = None
     paused: bool = False
     max_step: Fraction | None = None
-    hpa: HpaMode = HpaMode.WARN
+    hpa: HpaMode = HpaMode.HOLD
     boost: Boost = NO_BOOST
     gates: tuple[str, ...] = ()
     state: VpaState = VpaState()
@@ -80,7 +80,7 @@ def read_controls(vpa: Vpa, options: Options) -> Controls:
         soak = read(keys.SOAK, parse_duration, "") if keys.SOAK in vpa.annotations else options.soak
         window = read(keys.WINDOW, parse_window, options.window)
         paused, max_step = read(keys.PAUSED, _parse_switch, "false"), read(keys.MAX_STEP, _parse_share, "none")
-        hpa, boost = read(keys.HPA, _parse_hpa, "warn"), read(keys.STARTUP_BOOST, parse_boost, "none")
+        hpa, boost = read(keys.HPA, _parse_hpa, "hold"), read(keys.STARTUP_BOOST, parse_boost, "none")
     except _Malformed as error:
         return Controls(paused=vpa.annotations.get(keys.PAUSED, "false") != "false", state=state, problem=str(error))
     controls = Controls(stages, soak, window, paused, max_step, hpa, boost, gates, state)

@@ -24,6 +24,7 @@ _INFORMATIVE = (
     Reason.EVICTION_REQUIREMENTS,
     Reason.MANUAL_HOLD,
     Reason.DO_NOT_DISRUPT,
+    Reason.HELD_FOR_HPA,
     Reason.HELD_FOR_HEAP,
     Reason.OVERRULED,
 )

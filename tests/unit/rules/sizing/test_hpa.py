@@ -16,17 +16,18 @@ from tests.harness import objects
 from tests.unit.standard_cases import NAMESPACE, World, resources_of, with_memory
 
 
-def under_an_hpa(resource, value="hold", mode="InPlace", **annotations):
+def under_an_hpa(resource, value=None, mode="InPlace", **annotations):
     world = World(**with_memory("1Gi", "1"))
     world.put(kinds.HPA, objects.hpa(resource=resource))
-    return world.vpa(mode, {"cpu": "200m", "memory": "300Mi"}, annotations={keys.HPA: value} | annotations)
+    annotations |= {keys.HPA: value} if value else {}
+    return world.vpa(mode, {"cpu": "200m", "memory": "300Mi"}, annotations=annotations)
 
 
 @pytest.mark.parametrize("mode", ["InPlace", "Recreate"])
 @pytest.mark.parametrize(("resource", "cpu", "memory"), [("cpu", "1", "300Mi"), ("memory", "200m", "1Gi")])
-def test_hold_sizes_only_the_other_resource_and_says_so(mode, resource, cpu, memory):
+def test_by_default_it_sizes_only_the_other_resource_and_says_so(mode, resource, cpu, memory):
     world = under_an_hpa(resource, mode=mode)
-    assert "ConflictingHPA" not in world.settle()
+    assert world.settle() == ["HeldForHPA"]
     assert (world.values("cpu"), world.values()) == ([cpu] * 2, [memory] * 2)
     assert resources_of(world.admit())["requests"] == {"cpu": cpu, "memory": memory}
     assert "HeldForHPA" in world.reasons() and "OnTarget" not in world.reasons()
@@ -48,6 +49,15 @@ def test_an_oom_kill_is_answered_all_the_same():
     world.oom_kill("web-0")
     world.settle()
     assert world.values() == ["1229Mi"] * 2
+
+
+def test_a_cut_from_before_the_hold_still_goes_back_after_harm():
+    world = under_an_hpa("memory", "warn")
+    world.settle()
+    world.annotate_vpa({keys.HPA: "hold"})
+    world.wait(30)
+    world.oom_kill("web-0", after=10)
+    assert "RolledBack" in world.settle() and world.values() == ["1Gi"] * 2
 
 
 def test_another_value_holds_the_vpa():

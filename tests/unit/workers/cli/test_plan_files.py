@@ -180,7 +180,8 @@ def test_the_demo_applies_the_published_example():
 
 
 def test_an_hpa_shows_as_a_warning_in_any_mode_or_as_a_change_that_is_due():
-    (warned,) = planned(objects.workload(), objects.hpa(), standard(mode="Off"))["vpas"]
+    vpa = standard(mode="Off", annotations={"podfit.dev/hpa": "warn"})
+    (warned,) = planned(objects.workload(), objects.hpa(), vpa)["vpas"]
     assert ([each["reason"] for each in warned["warnings"]], warned["hpaChanges"]) == (["ConflictingHPA"], [])
     vpa = standard(annotations={"podfit.dev/hpa": "convert"})
     (converted,) = planned(objects.workload(), objects.hpa(), vpa)["vpas"]
