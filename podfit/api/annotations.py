@@ -49,8 +49,12 @@ SYNC_REQUESTED = "podfit.dev/sync-requested"
 # podfit, a label that users set on namespaces and workloads
 MODE = "podfit.dev/mode"
 
+# podfit, the label of a generated VPA's backup
+BACKUP = "podfit.dev/backup"
+
 # podfit's own records
 GENERATED = "podfit.dev/generated"
+RESTORING = "podfit.dev/restoring"
 EXPORTED = "podfit.dev/exported"
 STATE = "podfit.dev/state"
 LAST_CHANGE = "podfit.dev/last-change"

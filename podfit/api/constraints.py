@@ -52,6 +52,7 @@ class Namespace(NamedTuple):
     mode: str | None
     """Its label `podfit.dev/mode`."""
     deleting: bool = False
+    paused: bool = False
 
 
 class Server(NamedTuple):
@@ -97,11 +98,15 @@ def summarize_disruption_budget(raw: Json) -> DisruptionBudget:
 def summarize_lease(raw: Json) -> Lease:
     metadata, spec = raw["metadata"], raw.get("spec") or {}
     renewed = max(parse_time(spec.get("renewTime")), parse_time(metadata.get("creationTimestamp")))
-    # Anything but a clear "false" holds: a typing error must not resume a cluster.
-    paused = (metadata.get("annotations") or {}).get(keys.PAUSED, "false") != "false"
-    return Lease(spec.get("holderIdentity") or "", renewed, paused)
+    return Lease(spec.get("holderIdentity") or "", renewed, says_paused(metadata.get("annotations")))
 
 
 def summarize_namespace(raw: Json) -> Namespace:
     metadata = raw["metadata"]
-    return Namespace((metadata.get("labels") or {}).get(keys.MODE), bool(metadata.get("deletionTimestamp")))
+    labels, deleting = metadata.get("labels") or {}, bool(metadata.get("deletionTimestamp"))
+    return Namespace(labels.get(keys.MODE), deleting, says_paused(labels, metadata.get("annotations")))
+
+
+def says_paused(*maps: dict[str, str] | None) -> bool:
+    """Of labels or annotations. Anything but a clear "false" holds: a typing error must not resume podfit."""
+    return any(each.get(keys.PAUSED, "false") != "false" for each in maps if each)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from podfit.api import annotations as keys
+
 
 class Kind(NamedTuple):
     group: str
@@ -9,6 +11,8 @@ class Kind(NamedTuple):
     plural: str
     name: str
     namespaced: bool = True
+    label: str = ""
+    """Set for the objects with this label, which are watched and kept apart from the others of their kind."""
 
     @property
     def api_version(self) -> str:
@@ -36,6 +40,7 @@ EVENT = Kind("", "v1", "events", "Event")
 LIMIT_RANGE = Kind("", "v1", "limitranges", "LimitRange")
 RESOURCE_QUOTA = Kind("", "v1", "resourcequotas", "ResourceQuota")
 LEASE = Kind("coordination.k8s.io", "v1", "leases", "Lease")
+BACKUP = LEASE._replace(label=keys.BACKUP)
 HPA = Kind("autoscaling", "v2", "horizontalpodautoscalers", "HorizontalPodAutoscaler")
 DISRUPTION_BUDGET = Kind("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget")
 CRD = Kind("apiextensions.k8s.io", "v1", "customresourcedefinitions", "CustomResourceDefinition", False)

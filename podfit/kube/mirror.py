@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.kinds import Kind
 from podfit.cache.cluster import ClusterState
@@ -44,8 +43,8 @@ class Scope:
 
     def source(self, kind: Kind) -> Source:
         if kind == kinds.NAMESPACE:
-            return Source(kind, label_selector=keys.MODE, name=self.namespace)
-        selector = "" if kind in _UNLABELLED else self.label_selector
+            return Source(kind, name=self.namespace)
+        selector = kind.label or ("" if kind in _UNLABELLED else self.label_selector)
         if kind == kinds.LEASE or not kind.namespaced:
             return Source(kind, self.lease_namespace if kind.namespaced else "", selector)
         return Source(kind, self.namespace, selector, self.ignored_namespaces)
@@ -55,6 +54,7 @@ class Scope:
 class _Feed:
     api_version: str
     plural: str
+    label: str
     needs: tuple[Kind, ...] = ()
     taps: tuple[Tap, ...] = ()
     if_forbidden: str = ""
@@ -72,7 +72,7 @@ class Mirror:
         self.state = state
         self.scope = scope
         self._kube = kube
-        self._feeds: dict[tuple[str, str], _Feed] = {}
+        self._feeds: dict[tuple[str, str, str], _Feed] = {}
         self._wanted: list[_Feed] = []
         self._listeners: list[Callable[[Change], None]] = []
         self._sweepers: list[Callable[[str | None], None]] = []
@@ -87,19 +87,19 @@ class Mirror:
 
     def watch(self, kind: Kind, *, needs: Iterable[Kind] = ()) -> None:
         """Before `run`. The kinds in `needs` are watched only once `kind` is served, and filled before it."""
-        feed = self._feed(kind.api_version, kind.plural)
+        feed = self._feed(*_key(kind))
         feed.needs += tuple(needs)
         self._wanted.append(feed)
 
     def watch_if_allowed(self, kind: Kind, otherwise: str) -> None:
         """For a kind that the roles of an earlier release do not cover."""
         self.watch(kind)
-        self._feed(kind.api_version, kind.plural).if_forbidden = otherwise
+        self._feed(*_key(kind)).if_forbidden = otherwise
 
     def tap(self, kind: Kind, tap: Tap) -> None:
         """Before `run`. It is shown each whole object, or None for one that is gone, from the first fill on."""
         self.watch(kind)
-        self._feed(kind.api_version, kind.plural).taps += (tap,)
+        self._feed(*_key(kind)).taps += (tap,)
 
     def on_change(self, listener: Callable[[Change], None]) -> None:
         """Called for changes after the first fill."""
@@ -110,7 +110,7 @@ class Mirror:
         self._sweepers.append(listener)
 
     def serves(self, kind: Kind) -> bool:
-        feed = self._feeds.get((kind.api_version, kind.plural))
+        feed = self._feeds.get(_key(kind))
         return bool(feed and feed.informer)
 
     @property
@@ -126,7 +126,7 @@ class Mirror:
 
     async def has_seen(self, kind: Kind, version: int) -> bool:
         """Whether the kind's watch is at that resource version or past it. It gets a moment to catch up."""
-        feed = self._feeds.get((kind.api_version, kind.plural))
+        feed = self._feeds.get(_key(kind))
         for pause in _CATCH_UP_SECONDS:
             if not (feed and feed.informer) or feed.informer.has_seen(version):
                 break
@@ -135,7 +135,7 @@ class Mirror:
 
     async def require(self, kind: Kind) -> None:
         """For an object that was read live: its CRD may be newer than the last poll."""
-        feed = self._feeds.get((kind.api_version, kind.plural))
+        feed = self._feeds.get(_key(kind))
         if feed and not feed.informer:
             feed.wake.set()
         if not feed or not feed.informer:
@@ -170,8 +170,8 @@ class Mirror:
                 with contextlib.suppress(KubeError):  # The watches report an outage.
                     await self.refresh_server()
 
-    def _feed(self, api_version: str, plural: str) -> _Feed:
-        return self._feeds.setdefault((api_version, plural), _Feed(api_version, plural))
+    def _feed(self, api_version: str, plural: str, label: str = "") -> _Feed:
+        return self._feeds.setdefault((api_version, plural, label), _Feed(api_version, plural, label))
 
     async def _settle(self, feeds: list[_Feed]) -> None:
         for feed in feeds:
@@ -186,7 +186,7 @@ class Mirror:
             feed.wake.clear()
             try:
                 if informer := await self._informer(feed):
-                    await self._settle([self._feed(kind.api_version, kind.plural) for kind in feed.needs])
+                    await self._settle([self._feed(*_key(kind)) for kind in feed.needs])
                     await _fill(informer)
                     feed.informer = informer
                     feed.settled.set()
@@ -213,6 +213,7 @@ class Mirror:
         kind = await find_kind(self._kube, feed.api_version, plural=feed.plural)
         if kind is None:
             return None
+        kind = kind._replace(label=feed.label)
         if kind not in self.state.kinds:
             self.state.add_workload_kind(kind)
         store = self.state.store(kind)
@@ -240,6 +241,10 @@ class Mirror:
     def _sweep(self, namespace: str | None) -> None:
         for listener in self._sweepers if self.filled.is_set() else ():
             listener(namespace)
+
+
+def _key(kind: Kind) -> tuple[str, str, str]:
+    return kind.api_version, kind.plural, kind.label
 
 
 async def _fill(informer: Informer) -> None:

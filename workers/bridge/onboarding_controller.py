@@ -24,7 +24,6 @@ class OnboardingController:
         self._mirror, self._state, self._options, self._dispatcher = mirror, mirror.state, options, dispatcher
         self._told: dict[Key, str] = {}
         """What calls for no write leaves no sign in the cluster of having been said."""
-        mirror.watch_if_allowed(kinds.NAMESPACE, f"the label {keys.MODE} counts only on workloads")
         mirror.on_change(self._on_change)
         mirror.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
 
@@ -72,7 +71,8 @@ class OnboardingController:
             self._dispatcher.touch(key_of(namespace, vpa.target))
 
     def _is_labelled(self, workload: Workload) -> bool:
-        labelled = keys.MODE in workload.labels or self._state.namespaces.get("", workload.namespace) is not None
+        home = self._state.namespaces.get("", workload.namespace)
+        labelled = keys.MODE in workload.labels or (home is not None and home.mode is not None)
         return labelled and stands_alone(workload, self._state)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.vpa import Flavor
 from podfit.cache.cluster import ClusterState
@@ -40,9 +41,11 @@ class Runtime:
     def watch_vpas(self, flavors: Iterable[Flavor]) -> None:
         for flavor in flavors:
             self.mirror.watch(flavor.kind, needs=_SURROUNDINGS)
-            self.watch_nodes()
+            self.watch_cluster_wide()
 
-    def watch_nodes(self) -> None:
+    def watch_cluster_wide(self) -> None:
+        lost = f"the label {keys.MODE} counts only on workloads, and a namespace cannot be paused"
+        self.mirror.watch_if_allowed(kinds.NAMESPACE, lost)
         self.mirror.watch_if_allowed(kinds.NODE, "a size is not fitted to the nodes")
 
 

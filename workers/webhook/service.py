@@ -32,7 +32,7 @@ async def serve(process: Process, settings: WebhookSettings) -> None:
         mirror.watch(flavor.kind, needs=(kinds.LEASE, kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA))
     if served_flavors(settings):
         mirror.watch_if_allowed(kinds.HPA, f"new pods are sized whatever {keys.HPA} says")
-        runtime.watch_nodes()
+        runtime.watch_cluster_wide()
     if settings.runs("spd"):
         mirror.watch(kinds.SPD)
     handlers = Handlers(runtime.kube, mirror, settings)

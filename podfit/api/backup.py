@@ -1,0 +1,33 @@
+"""What must outlive a generated VPA, in a Lease of the same name that the workload owns.
+
+On the workload itself it would be copied to each ReplicaSet, and be taken for drift by whatever manages that.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from podfit.api import annotations as keys
+from podfit.api.base import Json
+from podfit.api.meta import Ref
+
+COMPARED = (keys.GENERATED, keys.STATE, keys.PAUSED)
+"""The recommender copies its own annotations as it writes them, which would otherwise cost a workflow each time."""
+COPIED = (*COMPARED, keys.USAGE, keys.KNOWN_PEAKS)
+
+
+class Backup(NamedTuple):
+    target: Ref
+    annotations: dict[str, str]
+    """The VPA's."""
+    workload_uid: str = ""
+
+
+def summarize_backup(raw: Json, kept: tuple[str, ...] = COPIED) -> Backup:
+    metadata = raw["metadata"]
+    owner, annotations = (metadata.get("ownerReferences") or [{}])[0], metadata.get("annotations") or {}
+    target = Ref(*(owner.get(field, "") for field in ("apiVersion", "kind", "name")))
+    return Backup(target, {key: annotations[key] for key in kept if key in annotations}, owner.get("uid", ""))
+
+
+def is_behind(backup: Backup | None, annotations: Mapping[str, str]) -> bool:
+    return backup is None or any(backup.annotations.get(key) != annotations.get(key) for key in COMPARED)
