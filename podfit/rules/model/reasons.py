@@ -53,6 +53,7 @@ class Reason(StrEnum):
     OVERRULED = "Overruled"
     COOLDOWN = "Cooldown"
     DO_NOT_DISRUPT = "DoNotDisrupt"
+    JOB_RUNNING = "JobRunning"
     WORKLOAD_ROLLING_OUT = "WorkloadRollingOut"
 
     # Needs attention

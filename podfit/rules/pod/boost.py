@@ -14,6 +14,7 @@ from podfit.rules.model.reasons import Reason
 from podfit.rules.model.situation import Situation
 from podfit.rules.pod.decide import decide
 from podfit.rules.pod.decision import Decision
+from podfit.rules.pod.eviction import job_obstacle
 from podfit.rules.pod.progress import resize_progress
 from podfit.rules.rollout.assignment import Assignment, Move, Purpose
 from podfit.rules.rollout.targets import is_staged
@@ -76,6 +77,8 @@ def _end(assignment: Assignment, real: Pod, over: list[str]) -> Decision:
     move = Move(size, Purpose.TARGET, why, assignment.tracked.way_back, goes_on=size == pod.sizes)
     ending = Decision(assignment._replace(move=move), Reason.END_BOOST, why, Action.RESIZE, size)
     ending = ending._replace(restarting=restarted_by(real, resized), resized=resized)
+    if ending.restarting and (job := job_obstacle(pod)):
+        return Decision(assignment, job.reason, f"it keeps its start-up CPU, because {job.detail}")
     # One that a budget may hold, or the API server has refused, must not be tried that often.
     if ending.restarting or assignment.given.state.refused:
         return ending

@@ -1,10 +1,11 @@
 """What forbids evicting or restarting one pod, whatever the budget says."""
 
 from podfit.api import annotations as keys
+from podfit.api.kinds import JOB
 from podfit.api.pod import Pod
 from podfit.api.size import RESOURCES, Size, Sizes, format_amount
 from podfit.api.times import format_time
-from podfit.rules.model.compare import differing
+from podfit.rules.model.compare import cuts, differing
 from podfit.rules.model.reasons import Obstacle, Reason
 from podfit.rules.model.situation import Situation
 from podfit.rules.pod.decision import Decision
@@ -23,9 +24,13 @@ _SHORT_RUN_SECONDS = 600
 
 
 def disruption_obstacle(assignment: Assignment, purpose: Purpose) -> Decision | None:
-    """Nothing here holds a rollback, more memory for a pod that is down anyway, or a pod that has no node."""
+    """Nothing here holds the rollback of a cut, more memory for a pod that is down anyway, or a pod that has no node."""
     situation, pod = assignment.given.situation, assignment.pod
-    if purpose is Purpose.RESTORE or (purpose is Purpose.RAISE and not pod.ready) or pod.no_room_for:
+    if pod.no_room_for:
+        return None
+    if (job := job_obstacle(pod)) and not _needs_more(assignment, purpose):
+        return Decision(assignment, *job)
+    if purpose is Purpose.RESTORE or (purpose is Purpose.RAISE and not pod.ready):
         return None
     if wish := _others_wish(situation, pod):
         return Decision(assignment, *wish)
@@ -59,6 +64,12 @@ def eviction_obstacle(assignment: Assignment, purpose: Purpose) -> Decision | No
         detail = f"a person raised it, so it is not evicted until {format_time(until)}"
         return Decision(assignment, Reason.MANUAL_HOLD, detail, look_again_at=until)
     return None
+
+
+def job_obstacle(pod: Pod) -> Obstacle | None:
+    if pod.owner is None or pod.owner.kind != JOB.name:
+        return None
+    return Obstacle(Reason.JOB_RUNNING, f"an eviction or a restart would lose its work for {pod.owner}")
 
 
 def min_replicas(situation: Situation) -> int:
@@ -96,6 +107,12 @@ def into_refused_limit(sizes: Sizes, refused: dict[str, int], tolerance: float) 
             amount = format_amount("memory", limit)
             return Obstacle(Reason.ERROR, f"the kubelet refused container {name} a memory limit of {amount}")
     return None
+
+
+def _needs_more(assignment: Assignment, purpose: Purpose) -> bool:
+    """Going back can be a cut too, as when growth is undone."""
+    size = assignment.move.size if assignment.move else assignment.sizing.sizes
+    return purpose is Purpose.RAISE or (purpose is Purpose.RESTORE and bool(cuts(size, assignment.pod.current_sizes)))
 
 
 def _others_wish(situation: Situation, pod: Pod) -> Obstacle | None:

@@ -41,6 +41,7 @@ _HOLD_DISRUPTIONS = (
     Reason.QUOTA,
     Reason.COOLDOWN,
     Reason.DO_NOT_DISRUPT,
+    Reason.JOB_RUNNING,
     Reason.WORKLOAD_ROLLING_OUT,
 )
 

@@ -237,3 +237,13 @@ def test_a_limit_stays_above_the_amount_at_which_the_hpa_scales(limits, requests
     world.settle()
     assert (world.cpu(), world.cpu("limits")[0]) == ([requests_after, "200m"], limits_after)
     assert resources_of(world.admit())["limits"]["cpu"] == limits_after
+
+
+def test_evictions_go_on_though_a_replacement_gets_its_templates_amount_of_what_is_held():
+    world = under_an_hpa("cpu", "warn", "Recreate")
+    world.settle()
+    world.annotate_vpa({keys.HPA: "hold"})
+    world.wait(7200)
+    world.recommend(objects.recommendation({"cpu": "200m", "memory": "600Mi"}))
+    assert "ReplacementUnsized" not in world.settle()
+    assert (world.values("cpu"), world.values()) == (["1"] * 2, ["600Mi"] * 2)
