@@ -11,6 +11,7 @@ from podfit.api.kinds import RECOMMENDATION
 from podfit.api.records.known_peaks import encode_known_peaks
 from podfit.api.size import Sizes, describe_sizes
 from podfit.cache.cluster import ClusterState
+from podfit.kube.backup import back_up
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, KubeError, NotFound
 from podfit.kube.events import About, publish
@@ -138,6 +139,8 @@ class Writer:
         vpa = advisor.advised.vpa
         written = await self._kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, body, subresource)
         metrics.recommender_writes.add(1, {"what": subresource or "summary", "outcome": "written"})
+        if not subresource:
+            await back_up(self._kube, vpa, body["metadata"]["annotations"])
         # The next round may come before the watch has brought this.
         key = (vpa.flavor, vpa.namespace, vpa.name)
         if not self._kube.dry_run and self._served.vpas.get(key) is advisor.advised:
