@@ -9,6 +9,7 @@ from enum import StrEnum
 from functools import lru_cache
 from sys import intern
 from typing import NamedTuple
+from zlib import crc32
 
 from podfit.api import annotations as keys
 from podfit.api.base import Json
@@ -78,6 +79,8 @@ class Container(NamedTuple):
     boost: Boosted | None = None
     memory_rounding: tuple[int, int] = (0, 0)
     """The thousandths of a byte that `spec` has added to a request and a limit such as `1.2Gi`."""
+    image: str = ""
+    """A short digest of its name."""
 
     @property
     def current(self) -> Size:
@@ -272,6 +275,7 @@ def _container(spec: Json, role: str, statuses: dict[str, Json]) -> Container:
         started=parse_time((state.get("running") or _NOTHING).get("startedAt")) if restarts else 0,
         heap=heap,
         memory_rounding=rounding,
+        image=intern(f"{crc32((spec.get('image') or '').encode()):x}"),
     )
 
 

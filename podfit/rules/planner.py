@@ -29,6 +29,7 @@ from podfit.rules.pod.suffering import if_oom_killed
 from podfit.rules.pod.withdrawal import while_it_waits
 from podfit.rules.rollout.assignment import Assignment
 from podfit.rules.rollout.machine import Rollout, advance, observe
+from podfit.rules.rollout.review import review, with_harm_seen
 
 
 def plan(
@@ -36,7 +37,7 @@ def plan(
 ) -> Plan:
     if too_large := why_too_large(subject.vpa, pod_set.pods):
         return _refuse(subject, pod_set, options, now, Obstacle(Reason.INVALID_VPA, too_large))
-    situation = _situation(subject, pod_set, options, now, readings)
+    situation = situation_for(subject, pod_set, options, now, readings)
     standstill = why_none_changes(situation)
     # A workload that is missing for a moment must not end a trial.
     if subject.match.problem or (standstill and standstill.reason is not Reason.INITIAL):
@@ -46,9 +47,19 @@ def plan(
     return as_plan(situation, subject.match, rollout, [if_oom_killed(each) for each in decisions], standstill)
 
 
+def remember_harm(subject: Subject, pod_set: PodSet, options: Options, now: float) -> str | None:
+    """The state to store for pods as they last showed harm, which no pass can read any more. None if it is known."""
+    if why_too_large(subject.vpa, pod_set.pods):
+        return None
+    situation = situation_for(subject, pod_set, options, now)
+    pods = [pod for pod in situation.pod_set.pods if not why_not_ours(situation, pod)]
+    state = with_harm_seen(situation, review(situation, situation.controls.state, pods).state)
+    return None if state is situation.controls.state else state.encode()
+
+
 def _refuse(subject: Subject, pod_set: PodSet, options: Options, now: float, standstill: Obstacle) -> Plan:
     """No rule sees its pods."""
-    situation = _situation(subject, PodSet(), options, now, None)
+    situation = situation_for(subject, PodSet(), options, now)
     held = as_plan(situation, subject.match, *_look_on(situation, standstill), standstill)
     verdicts = [Verdict(name, *standstill, None) for name in sorted(pod.name for pod in pod_set.pods)]
     return replace(held, verdicts=verdicts, tally={standstill.reason: Count(len(verdicts), standstill.detail)})
@@ -68,9 +79,10 @@ def _act(situation: Situation, standstill: Obstacle | None) -> tuple[Rollout, li
 
 
 def _look_on(situation: Situation, standstill: Obstacle | None) -> tuple[Rollout, list[Decision]]:
-    """It keeps its place, and what the pods show meanwhile is acted on afterwards."""
+    """It keeps its place, and remembers the harm that it sees meanwhile, to answer it afterwards."""
     pods = [pod for pod in situation.pod_set.pods if not why_not_ours(situation, pod)]
-    rollout, stored = observe(situation, pods), situation.controls.state
+    rollout = observe(situation, pods)
+    stored = with_harm_seen(situation, rollout.state)
     decisions = [_only_report(each, standstill) for each in rollout.assignments] if standstill else []
     decisions = within_budget(situation, decisions)
     # The webhook does not size the replacements of a held VPA, which is no fault of the webhook's.
@@ -101,8 +113,8 @@ def _decider(situation: Situation) -> Callable[[Assignment], Decision]:
     return decide_once
 
 
-def _situation(
-    subject: Subject, pod_set: PodSet, options: Options, now: float, readings: list[Reading] | None
+def situation_for(
+    subject: Subject, pod_set: PodSet, options: Options, now: float, readings: list[Reading] | None = None
 ) -> Situation:
     vpa, workload = subject.vpa, subject.match.workload
     pods = sorted(map(as_steady, pod_set.pods), key=lambda pod: pod.name)

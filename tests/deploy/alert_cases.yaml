@@ -45,6 +45,7 @@ tests:
       - {series: 'podfit_vpa_pods{reason="InvalidTarget"}', values: 3+0x90}
       - {series: 'podfit_vpa_pods{reason="RolledBack"}', values: _x60 3+0x30}
       - {series: 'podfit_vpa_pods{reason="OOMKilled"}', values: 3+0x90}
+      - {series: 'podfit_vpa_pods{reason="Leaking"}', values: 1+0x90}
       - {series: 'podfit_vpa_pods{reason="PodDisruptionBudget"}', values: 3+0x90}
       - {series: 'podfit_resizes_total{reason="Forbidden"}', values: 0+1x90}
       - {series: 'podfit_step_duration_seconds_count{step="list_pods",outcome="error"}', values: 0+1x90}
@@ -66,6 +67,7 @@ tests:
           - {labels: '{alertname="PodfitPodsStuck"}', value: 1}
           - {labels: '{alertname="PodfitRolledBack"}', value: 1}
           - {labels: '{alertname="PodfitOOMLoop"}', value: 1}
+          - {labels: '{alertname="PodfitLeaking"}', value: 1}
           - {labels: '{alertname="PodfitBlocked"}', value: 1}
 
   - name: a rollback is news for an hour, and not again when the bridge restarts

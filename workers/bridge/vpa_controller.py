@@ -22,7 +22,7 @@ from podfit.rules.model.controls import read_controls
 from podfit.rules.model.matching import candidate_vpas
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Count, Tally, with_failures
-from podfit.rules.model.reasons import STEPS, Reason
+from podfit.rules.model.reasons import OUT_OF_MEMORY, STEPS, Reason
 from podfit.rules.model.subject import gather, live_webhook
 from podfit.rules.planner import plan
 from podfit.rules.pod.calm import calm_after
@@ -110,8 +110,8 @@ class VpaController:
                 self._dispatcher.touch(key)
         elif kind == kinds.LEASE:
             self._on_lease(change)
-        elif kind == kinds.LIMIT_RANGE:
-            self._touch(self._vpas.in_namespace(namespace))
+        elif kind in (kinds.LIMIT_RANGE, kinds.NAMESPACE):
+            self._touch(self._vpas.in_namespace(namespace or change.name))
         elif kind == kinds.RESOURCE_QUOTA:
             waiting: tuple[Reason, ...] = (Reason.QUOTA, Reason.FORBIDDEN)
             self._touch(vpa for vpa in self._vpas.in_namespace(namespace) if self._is_held(vpa, *waiting))
@@ -191,7 +191,7 @@ class VpaController:
     def _is_held(self, vpa: Vpa, *reasons: Reason) -> bool:
         """A pod that is being killed says so in place of what holds it."""
         tally = self.tallies.get(self._key(vpa), {})
-        return any(reason in tally for reason in (*reasons, Reason.OOM_KILLED))
+        return any(reason in tally for reason in (*reasons, *OUT_OF_MEMORY))
 
     def _named_by(self, workload: Workload) -> list[Key]:
         name = workload.annotations.get(keys.VPA_NAME)

@@ -4,6 +4,7 @@ from temporalio.client import Client
 
 from podfit.api.vpa import Flavor
 from workers.bridge.dispatcher import Dispatcher
+from workers.bridge.harm_keeper import HarmKeeper
 from workers.bridge.onboarding_controller import OnboardingController
 from workers.bridge.signaller import Signaller
 from workers.bridge.vpa_controller import VpaController
@@ -29,6 +30,9 @@ class BridgeRole(Role):
             dispatcher.add(OnboardingController(mirror, settings.onboarding_options(), dispatcher))
         process.metrics.register(PodGauges([controller.tallies for controller in controllers]))
         process.metrics.register(SavingsGauges([controller.accounts for controller in controllers]))
+        if not settings.dry_run:
+            # It does not wait for Temporal.
+            process.spawn(HarmKeeper(runtime.kube, mirror, options).run())
         self._pollers = bridge_profiles(runtime, settings, dispatcher)
         for poller in self._pollers:
             process.resources.callback(poller.close)

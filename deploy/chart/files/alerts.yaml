@@ -89,6 +89,14 @@ groups:
           summary: >-
             Pods of {{ $labels.vpa_namespace }}/{{ $labels.vpa_name }} are OOM-killed, and podfit may not or cannot
             give them more memory. Run podfit explain.
+      - alert: PodfitLeaking
+        expr: max by (kind, vpa_namespace, vpa_name) (podfit_vpa_pods{reason="Leaking"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The memory of {{ $labels.vpa_namespace }}/{{ $labels.vpa_name }} has grown as far as --max-growth allows.
+            Find the leak, or raise the template.
       # The pods keep this reason for as long as the floor holds, which is days. It is news for an hour.
       - alert: PodfitRolledBack
         expr: |

@@ -59,6 +59,16 @@
 {{- end }}
 {{- end }}
 
+{{- if eq (last .) "bridge" }}
+# To store the harm to a pod that is gone before a worker has read it.
+{{- if $katalyst }}
+- {apiGroups: [autoscaling.katalyst.kubewharf.io], resources: [katalystverticalpodautoscalers], verbs: [patch]}
+{{- end }}
+{{- if $standard }}
+- {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [patch]}
+{{- end }}
+{{- end }}
+
 {{- if eq (last .) "worker" }}
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}

@@ -27,6 +27,8 @@ class Raise(Part):
 
     sizes: StoredSizes
     at: Whole
+    ran_since: Whole = 0
+    """Of a template: since when pods have run with them."""
 
 
 class LastChange(Record):

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from podfit.api.records.base import Moment, Part, Record, StoredSize, StoredSizes, Whole
 from podfit.api.records.last_change import Raise
-from podfit.api.size import Resource
+from podfit.api.size import RESOURCES, Resource
 
 MOST_FLOORS = 128
 _MOST_CHANGES = 8
@@ -74,6 +74,8 @@ class Floor(Part):
     """The latest OOM kill that it answers, by the node's clock."""
     until: Whole = 0
     """0 in one from version 1, whose lifetime begins with the upgrade."""
+    firm: bool = False
+    """Nothing under `instead` clears it, because nobody knows how much more than `too_little` is needed."""
 
 
 class Hold(Part):
@@ -110,6 +112,10 @@ class Change(Part):
     to: StoredSizes
     why: str = ""
     outcome: Outcome
+
+    def cut(self, container: str, resource: Resource) -> bool:
+        before, to = self.before.get(container), self.to.get(container)
+        return before is not None and to is not None and any(to.of_resource(resource).lower_than(before))
 
 
 class Evictions(Part):
@@ -171,21 +177,39 @@ class VpaState(Record):
     """How often a notice has ended. With it, one that comes back gets an event of its own."""
     forced_at: Whole = 0
     """What went wrong up to this time is forgiven."""
+    images: list[str] = Field(default_factory=list)
+    """Digests of the images that the proven size was proven with."""
 
     def begins_trying(self, now: float) -> int:
         """The time to store for a pod that gets a size now. A watch that began in this second does not cover it."""
         return max(int(now), self.proven_at + 1, int(self.trial.since or 0) + 1 if self.trial else 0)
 
     def with_change(self, change: Change) -> "VpaState":
-        """Containers that stayed as they were are left out, and the oldest changes give way."""
+        """Containers that stayed as they were are left out, and the oldest changes give way to newer ones."""
         names = [name for name, size in change.to.items() if change.before.get(name, size) != size] or change.to
         before = {name: size for name, size in change.before.items() if name in names}
         change = change.but(before=before, to={name: change.to[name] for name in names}, why=change.why[:300])
-        history = [*self.history, change][-_MOST_CHANGES:]
-        while len(history) > 1 and sum(len(each.model_dump_json()) for each in history) > _HISTORY_BYTES:
-            del history[0]
+        history = [*self.history, change]
+        while len(history) > _MOST_CHANGES or (len(history) > 1 and _bytes(history) > _HISTORY_BYTES):
+            kept = _telling(history)
+            del history[next((index for index in range(len(history) - 1) if index not in kept), 0)]
         return self.but(history=history)
 
     def forced(self, now: float) -> "VpaState":
         lifted = dict.fromkeys(("hold", "unsized", "template_raised"))
         return self.but(**lifted, floors=[], disrupting_since=0, forced_at=int(now))
+
+
+def _bytes(history: list[Change]) -> int:
+    return sum(len(each.model_dump_json()) for each in history)
+
+
+def _telling(history: list[Change]) -> set[int]:
+    """The last cut of each resource and the last rollback, which tell whether podfit caused what came after."""
+    last: dict[str, int] = {}
+    for index, each in enumerate(history):
+        if each.outcome is Outcome.ROLLED_BACK:
+            last[each.outcome] = index
+        elif each.outcome is Outcome.APPLIED:
+            last |= {resource: index for resource in RESOURCES if any(each.cut(name, resource) for name in each.to)}
+    return set(last.values())

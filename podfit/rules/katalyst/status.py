@@ -7,7 +7,7 @@ from podfit.rules.katalyst.conditions import merge_conditions
 from podfit.rules.model.capacity import TOO_LARGE
 from podfit.rules.model.options import Options, ResizeMethod
 from podfit.rules.model.plan import Count, Plan, Tally, describe_tally
-from podfit.rules.model.reasons import EXEMPT, FAILURES, OBSTACLES, SATISFIED, STEPS, Reason
+from podfit.rules.model.reasons import EXEMPT, FAILURES, OBSTACLES, OUT_OF_MEMORY, SATISFIED, STEPS, Reason
 from podfit.rules.model.subject import Subject
 
 UPDATED = "RecommendationUpdated"
@@ -44,7 +44,7 @@ def _updated(subject: Subject, plan: Plan, by_annotation: bool) -> Condition:
         return _condition(UPDATED, False, "Illegal", f"failed to filter pod: {plan.hold_detail}")
     if subject.match.problem:
         return _condition(UPDATED, False, "Illegal", f"failed to find pods: {subject.match.problem}")
-    if plan.trouble and plan.trouble.reason is Reason.OOM_KILLED:
+    if plan.trouble and plan.trouble.reason in OUT_OF_MEMORY:
         return _condition(UPDATED, False, *plan.trouble)
     if plan.hold:
         return _condition(UPDATED, False, plan.hold, plan.hold_detail)
@@ -92,7 +92,7 @@ def _no_pods(subject: Subject, tally: Tally) -> Condition:
 
 def _by_reason(tally: Tally) -> str:
     # Passing states get no example: it would change, and cost a write, with every pod.
-    telling = OBSTACLES | FAILURES | {Reason.DEFERRED, Reason.INFEASIBLE, Reason.ERROR, Reason.OOM_KILLED}
+    telling = OBSTACLES | FAILURES | {Reason.DEFERRED, Reason.INFEASIBLE, Reason.ERROR, *OUT_OF_MEMORY}
     kept = {reason: count if reason in telling else Count(count.pods) for reason, count in sorted(tally.items())}
     return describe_tally(kept, examples=True)
 

@@ -8,7 +8,7 @@ from podfit.api.size import Peak, Resource, Size
 _UNIT = {"cpu": 1, "memory": 2**20}
 _MARGIN = Fraction(115, 100)
 # A template's ratio can be in the hundreds, which says nothing of the room that a larger request needs.
-_MOST_HEADROOM = 2
+_MOST_HEADROOM = Fraction(2)
 
 
 def follows_request(declared: Size, resource: Resource, *, guaranteed: bool) -> bool:
@@ -30,7 +30,7 @@ def sized_apart(declared: Size, resource: Resource, request: int, peak: Peak, *,
     if follows_request(declared, resource, guaranteed=guaranteed):
         amount = max(request, covering(peak, resource))
         return declared.with_resource(resource, amount, amount)
-    headroom = min(max(Fraction(limit, declared.request(resource) or limit), 1), _MOST_HEADROOM)
+    headroom = min(Fraction(limit, min(declared.request(resource) or limit, limit)), _MOST_HEADROOM)
     if request * headroom > limit:
         limit = _rounded_up(request * headroom, resource)
     return declared.with_resource(resource, request, covering(peak, resource) if peak.of(resource) > limit else limit)

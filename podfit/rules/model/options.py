@@ -37,6 +37,7 @@ class Options:
     oom_watch: float = 600
     unready_limit: float = 180
     floor_lifetime: float = 7 * 86400
+    max_growth: float = 4
     manual_hold: float = 24 * 3600
     disruption_cooldown: float = 3600
 

@@ -58,6 +58,7 @@ class Reason(StrEnum):
 
     # Needs attention
     OOM_KILLED = "OOMKilled"
+    LEAKING = "Leaking"
     HELD_BY_GATE = "HeldByGate"
     UNHEALTHY = "Unhealthy"
     LEFT_OUT = "LeftOut"
@@ -93,6 +94,7 @@ class Obstacle(NamedTuple):
 STEPS = (Reason.RESIZE, Reason.EVICT, Reason.RESTORE, Reason.RAISE, Reason.WITHDRAW, Reason.END_BOOST)
 ANSWERS_TO_HARM = (Reason.RESTORE, Reason.RAISE)
 
+OUT_OF_MEMORY = (Reason.LEAKING, Reason.OOM_KILLED)
 SATISFIED = frozenset({Reason.ON_TARGET, Reason.WITHIN_TOLERANCE})
 
 # These pods are not expected to reach any target.

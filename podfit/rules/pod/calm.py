@@ -7,9 +7,10 @@ gets that of a replica like it. This only ever repeats what the planner has said
 from collections import Counter
 from collections.abc import Hashable
 from math import inf
+from operator import attrgetter
 
 from podfit.api import annotations as keys
-from podfit.api.pod import Pod
+from podfit.api.pod import Failure, Pod
 from podfit.api.records.reading import last_change_of
 from podfit.api.records.state import VpaState
 from podfit.api.selector import selects
@@ -20,8 +21,9 @@ from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Count, Phase, Plan, Tally, Verdict
 from podfit.rules.model.reasons import SATISFIED, Reason
 from podfit.rules.model.subject import Subject
-from podfit.rules.pod.suffering import LOOP_RESTARTS, LOOP_SECONDS
+from podfit.rules.rollout.harm import LOOP_RESTARTS, LOOP_SECONDS
 
+_of_container = attrgetter("name", "spec", "role", "other", "restarts_for", "heap", "memory_rounding", "image")
 _WATCHING_ONLY = (Reason.OFF, Reason.INITIAL)
 _WELL = SATISFIED | {Reason.NO_RECOMMENDATION, *_WATCHING_ONLY}
 _LEAVING = frozenset({Reason.TERMINATING, Reason.TERMINATED})
@@ -111,6 +113,8 @@ class Calm:
     def _reason_for(self, old: Pod | None, new: Pod, before: Reason | None, now: float) -> Reason | None:
         if not (_is_the_same(old, new) if old else selects(self._selector, new.labels) and new.live):
             return None
+        if new.failure is Failure.MEMORY_PRESSURE:
+            return None
         if not new.live:
             return Reason.TERMINATING if new.active else Reason.TERMINATED
         if _may_suffer(new, now):
@@ -189,7 +193,7 @@ def _identity(pod: Pod) -> tuple[object, ...]:
 
 
 def _build(pod: Pod) -> Hashable:
-    return tuple([(c.name, c.spec, c.role, c.other, c.restarts_for, c.heap, c.memory_rounding) for c in pod.containers])
+    return tuple(map(_of_container, pod.containers))
 
 
 def _was_killed(pod: Pod | None) -> bool:
@@ -201,6 +205,7 @@ def _may_suffer(pod: Pod, now: float) -> bool:
     record = last_change_of(pod)
     return bool(record and (record.clock_ahead or record.raised_while_down)) or any(
         each.backing_off
+        or (each.runs_ended and not pod.ready)
         or (each.restarts >= LOOP_RESTARTS and each.ran_for < LOOP_SECONDS and now < each.ended_at + LOOP_SECONDS)
         for each in pod.containers
     )

@@ -10,7 +10,7 @@ from podfit.rules.model.controls import HpaMode, asks_by_annotation
 from podfit.rules.model.conversion import why_not_converted
 from podfit.rules.model.matching import Match
 from podfit.rules.model.plan import Action, Notice, Tally
-from podfit.rules.model.reasons import OBSTACLES, Reason
+from podfit.rules.model.reasons import OBSTACLES, OUT_OF_MEMORY, Reason
 from podfit.rules.model.situation import Situation
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.replacements import unsized_notices
@@ -46,7 +46,7 @@ def standing_notices(situation: Situation, match: Match, tally: Tally, first: It
     notices = [*first, *_about_the_vpa(situation, match)]
     for reason, count in tally.items():
         share = f"{count.pods} of {len(situation.pod_set.pods)} pods"
-        if reason is Reason.OOM_KILLED:
+        if reason in OUT_OF_MEMORY:
             notices.append(Notice(reason, reason, f"{share} run out of memory; {count.example}"))
         elif reason in OBSTACLES or reason in _INFORMATIVE:
             event = "OverlappingVPAs" if reason is Reason.OTHER_VPA else reason

@@ -7,7 +7,7 @@ from podfit.api.records.state import VpaState
 from podfit.api.vpa import digest
 from podfit.rules.model.matching import Match
 from podfit.rules.model.plan import Action, Count, Notice, Plan, Tally, Verdict
-from podfit.rules.model.reasons import FAILURES, Obstacle, Reason
+from podfit.rules.model.reasons import FAILURES, OUT_OF_MEMORY, Obstacle, Reason
 from podfit.rules.model.situation import Situation
 from podfit.rules.model.standstill import why_passed_over
 from podfit.rules.pod.decision import Decision
@@ -48,7 +48,7 @@ def as_plan(
         hold_detail=standstill.detail if standstill else "",
         state=encoded if situation.controls.state_is_read and encoded and encoded != stored.encode() else None,
         fingerprint=_fingerprint(state, notices),
-        trouble=None if frozen and trouble and trouble.reason is not Reason.OOM_KILLED else trouble,
+        trouble=None if frozen and trouble and trouble.reason not in OUT_OF_MEMORY else trouble,
         refused=Obstacle(Reason(refused.reason), refused.detail) if refused and refused.reason in FAILURES else None,
         phase=rollout.phase,
         notices=[notice for notice in notices if notice.key not in state.reported],
@@ -89,14 +89,15 @@ def _about_the_standstill(standstill: Obstacle | None) -> list[Notice]:
 def _without_ended_notices(state: VpaState, notices: list[Notice], *, frozen: bool) -> VpaState:
     """While a VPA is frozen the rules that raise most notices do not run; what they reported has not gone away."""
     standing = {notice.key for notice in notices}
-    judged = (*_INVALID, Reason.OOM_KILLED)
+    judged = (*_INVALID, *OUT_OF_MEMORY)
     kept = [key for key in state.reported if key in standing or (frozen and not key.startswith(judged))]
     return state if kept == state.reported else state.but(reported=kept, cleared=state.cleared + 1)
 
 
 def _fingerprint(state: VpaState, notices: list[Notice]) -> str:
     trial = state.trial and (state.trial.stage, state.trial.since is None, state.trial.restarts, state.trial.targets)
-    parts = (state.hold is None, state.evictions is None, state.unsized is None, state.template_raised is None)
+    raised = state.template_raised and bool(state.template_raised.ran_since)
+    parts = (state.hold is None, state.evictions is None, state.unsized is None, raised, state.images)
     incidents = [each.incident for each in state.floors]
     told = sorted(notice.key for notice in notices)
     return digest(trial, parts, incidents, state.proven, state.template, state.reported, state.forced_at, told)

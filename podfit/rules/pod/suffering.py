@@ -1,5 +1,7 @@
 """A pod that suffers says so, whatever else is true of it."""
 
+from math import inf
+
 from podfit.api.pod import Container
 from podfit.api.size import format_amount
 from podfit.api.times import format_duration
@@ -7,12 +9,11 @@ from podfit.rules.model.compare import memory_of
 from podfit.rules.model.plan import Notice
 from podfit.rules.model.reasons import EXEMPT, OBSTACLES, SATISFIED, Reason
 from podfit.rules.pod.decision import Decision
+from podfit.rules.rollout.harm import LOOP_RESTARTS, LOOP_SECONDS
 from podfit.rules.sizing.floors import ceiling_on_memory, forbids_more_memory
+from podfit.rules.sizing.growth import describe_bound, most_memory
 from podfit.rules.sizing.pod_cgroup import MOST_RAISES_IN_A_ROW, raises_are_spent
 
-# A crash loop starts its container at least every five minutes.
-LOOP_SECONDS = 600
-LOOP_RESTARTS = 3
 _KILL_COUNTS_SECONDS = 3600
 _ON_ITS_WAY = (Reason.IN_PROGRESS, Reason.REQUESTED, Reason.DISRUPTION_BUDGET, Reason.WAITING_FOR_REPLACEMENT)
 _NO_OBSTACLE = SATISFIED | EXEMPT | {Reason.UNHEALTHY, Reason.RAISED_AFTER_OOM, Reason.ROLLED_BACK}
@@ -39,6 +40,8 @@ def if_oom_killed(decision: Decision) -> Decision:
     if decision.action or decision.answers_harm:
         return decision
     situation, assignment = decision.assignment.given.situation, decision.assignment
+    if leak := _leak(decision):
+        return decision.held(Reason.LEAKING, leak)
     killed = next((each for each in decision.pod.resizable if each.oom_killed and _is_starving(decision, each)), None)
     if killed is None:
         return decision
@@ -55,6 +58,20 @@ def if_oom_killed(decision: Decision) -> Decision:
     ends_at = killed.ended_at + _KILL_COUNTS_SECONDS
     look_again_at = min(decision.look_again_at or ends_at, ends_at) if killed.running else decision.look_again_at
     return decision.held(Reason.OOM_KILLED, detail)._replace(notices=notices, look_again_at=look_again_at)
+
+
+def _leak(decision: Decision) -> str:
+    """It stands for as long as the floor, because a slow leak is killed only now and then."""
+    given, pod = decision.assignment.given, decision.pod
+    killed = [(e.container, memory_of(e.too_little), e.cause) for e in decision.assignment.floors if not e.proven]
+    if pod.last_oom and _is_spent(decision):
+        killed += ((e.name, memory_of(e.current), "it keeps being OOM-killed") for e in pod.resizable if e.oom_killed)
+    leaks = (
+        f"{cause}; {describe_bound(given, name)}"
+        for name, at, cause in killed
+        if at >= (most_memory(given, name) or inf)
+    )
+    return next(leaks, "")
 
 
 def _is_starving(decision: Decision, container: Container) -> bool:

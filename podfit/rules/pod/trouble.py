@@ -1,7 +1,7 @@
 """The one thing that an operator has to know of a VPA first. Events, conditions, `status` and the run all show it."""
 
 from podfit.api.records.state import VpaState
-from podfit.rules.model.reasons import OBSTACLES, Obstacle, Reason
+from podfit.rules.model.reasons import OBSTACLES, OUT_OF_MEMORY, Obstacle, Reason
 from podfit.rules.model.situation import Situation
 from podfit.rules.pod.decision import Decision, is_restart_due
 from podfit.rules.rollout.assignment import one_of_each
@@ -10,7 +10,7 @@ _BUDGETS = (Reason.POD_DISRUPTION_BUDGET, Reason.DISRUPTION_BUDGET)
 
 
 def find_trouble(situation: Situation, state: VpaState, decisions: list[Decision]) -> Obstacle | None:
-    for reason in (Reason.OOM_KILLED, Reason.RESTORE_REFUSED):
+    for reason in (*OUT_OF_MEMORY, Reason.RESTORE_REFUSED):
         if found := _first(decisions, reason):
             return found
     obstacles = OBSTACLES | {Reason.IN_PLACE_RESIZE_UNSUPPORTED}

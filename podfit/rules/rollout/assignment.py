@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from podfit.api.pod import Pod
 from podfit.api.records.state import Floor, VpaState
-from podfit.api.size import Sizes
+from podfit.api.size import Sizes, format_amount
 from podfit.api.times import format_time
 from podfit.api.vpa import Mode
 from podfit.rules.model.compare import cuts, differing, growth_only, mixed, moved, retreat
@@ -200,5 +200,9 @@ def _worth(assignment: Assignment, size: Sizes) -> Worth:
         return Worth("its last resize did not arrive")
     if would_find_room(tracked, size) and moved(has, size, situation.tolerance):
         return Worth("no node has room for it")
+    for name, resource in assignment.given.targeted():
+        limit, least = has[name].limit(resource), assignment.given.least_limit(name, resource)
+        if limit and limit < min(least, size[name].limit(resource) or 0):
+            return Worth(f"{name}'s {resource} limit is below {format_amount(resource, least)}")
     by_eviction = situation.vpa.mode is Mode.RECREATE
     return judge(situation, tracked, requests_of(tracked, assignment.sizing, size, by_eviction=by_eviction))

@@ -3,10 +3,35 @@
 from collections.abc import Iterable
 
 from podfit.api.pod import Pod
-from podfit.api.records.state import MOST_FLOORS, Floor
-from podfit.api.size import Resource, Size, Sizes
+from podfit.api.records.state import MOST_FLOORS, Floor, VpaState
+from podfit.api.size import UNSET, Resource, Size, Sizes
+from podfit.rules.model.compare import size_moved, without_shrinking
 from podfit.rules.model.situation import Situation
+from podfit.rules.rollout.template import back_to_template, has_new_image
+from podfit.rules.rollout.tracking import Tracked
 from podfit.rules.sizing.floors import is_under
+
+
+def way_back_from_harm(situation: Situation, tracked: Tracked, container: str) -> Size:
+    """At least the template's size, in one step: what was proven under it says nothing of this pod's need."""
+    template = back_to_template(situation, tracked.pod, tracked.record)
+    return without_shrinking(tracked.way_back[container], template[container])
+
+
+def floor_under_cut(
+    situation: Situation, state: VpaState, tracked: Tracked, name: str, resource: Resource, too_little: Size, cause: str
+) -> Floor:
+    pod, vpa = tracked.pod, situation.vpa
+    found = floor_at(situation, pod, name, resource, too_little, way_back_from_harm(situation, tracked, name), cause)
+    template = back_to_template(situation, pod, tracked.record)[name]
+    if found.too_little.lower_than(template).only(template) == UNSET:
+        return found
+    # A recommender answers harm with a little more, which would fail again. A person who wrote the target of a cut
+    # that failed in its watch may try a milder one.
+    has, goal = pod.current_sizes[name].of_resource(resource), vpa.targets.get(name)
+    milder = goal and size_moved(has, without_shrinking(has, goal.size.only(has)), situation.tolerance)
+    late = not tracked.on_trial or has_new_image(state, pod)
+    return found.but(firm=bool(late or milder or vpa.generated or vpa.peaks))
 
 
 def floor_at(
@@ -46,7 +71,9 @@ def with_floors(known: list[Floor], news: list[Floor]) -> list[Floor]:
     for each in news:
         if old := floors.get(key := (*_place(each), each.proven)):
             each = each.but(
-                too_little=_larger(old.too_little, each.too_little), instead=_larger(old.instead, each.instead)
+                too_little=_larger(old.too_little, each.too_little),
+                instead=_larger(old.instead, each.instead),
+                firm=old.firm or each.firm,
             )
         floors[key] = each
     return sorted(floors.values(), key=lambda each: each.until)[-MOST_FLOORS:]

@@ -16,8 +16,10 @@ from podfit.rules.rollout.twins import once_for_twins
 from podfit.rules.sizing.floors import floors_over
 
 # This share of the changed pods may fail for reasons of their own, beyond the share that does so anyway.
-_STRAY_SHARE = 0.05
-_CRASH_LOOP_RESTARTS = 3
+STRAY_SHARE = 0.05
+LOOP_RESTARTS = 3
+# A crash loop starts its container at least every five minutes.
+LOOP_SECONDS = 600
 _LONGEST_BACK_OFF_SECONDS = 300
 _LONGEST_START_UP_SECONDS = 1800
 
@@ -51,7 +53,7 @@ def find_harm(situation: Situation, state: VpaState, pods: list[Tracked]) -> Har
     failing = [each for each in signs if isinstance(each, Failing)]
     deadlines = [each for each in signs if isinstance(each, float)]
     usual = _usual_share(situation, state, pods)
-    tolerated = floor(len(watched) * (_STRAY_SHARE + usual))
+    tolerated = floor(len(watched) * (STRAY_SHARE + usual))
     if len(failing) <= tolerated:
         failing = [each for each in failing if each.conclusive or (each.looping and not usual)]
     return Harm(failing, tolerated, min(deadlines, default=None))
@@ -126,7 +128,7 @@ def _sign(situation: Situation, start_up: int, tracked: Tracked) -> Failing | fl
         if (restarts := each.runs_ended - expected) > 0:
             own = {each.name: cut[each.name]} if each.name in cut else cut
             cause = f"container {each.name} of pod {pod.name} restarted"
-            return Failing(tracked, cause, own, looping=restarts >= _CRASH_LOOP_RESTARTS)
+            return Failing(tracked, cause, own, looping=restarts >= LOOP_RESTARTS)
     # No cut keeps a pod from being scheduled, or from pulling its image.
     pending = pod.phase == "Pending"
     if pod.ready or (pending and not (situation.controls.stages and cuts(tracked.tried, tracked.way_back))):

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from math import ceil
 
-from podfit.api.pod import Container
+from podfit.api.pod import Container, Pod
 from podfit.api.records.state import Floor, VpaState
 from podfit.api.size import UNSET, Size, format_amount
-from podfit.api.vpa import ContainerRule, digest
+from podfit.api.vpa import ContainerRule, Mode, digest
 from podfit.rules.model.compare import memory_of, memory_rank
+from podfit.rules.model.limits import follows_request
 from podfit.rules.model.situation import Situation
-from podfit.rules.rollout.floors import floor_at
+from podfit.rules.rollout.floors import floor_at, floor_under_cut, way_back_from_harm
+from podfit.rules.rollout.template import whose_doing
 from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
 from podfit.rules.sizing.pod_cgroup import raises_are_spent
 
@@ -17,7 +19,7 @@ _MEBIBYTE = 2**20
 
 
 def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) -> Iterator[Floor]:
-    """A cut that is being watched is taken back. Where that gives no more memory, memory is raised."""
+    """A cut is taken back, to the template at least. Where that gives no more memory, memory is raised."""
     pod = tracked.pod
     if raises_are_spent(pod, tracked.record, state):
         return
@@ -25,22 +27,40 @@ def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) ->
         ran = _size_at_kill(situation, state, tracked, container)
         if ran is None or not memory_of(ran):
             continue
-        name, way_back = container.name, tracked.way_back[container.name]
-        cause = f"container {name} of pod {pod.name} was OOM-killed at {format_amount('memory', memory_of(ran))}"
+        name, way_back = container.name, way_back_from_harm(situation, tracked, container.name)
+        at_fault = Size(memory_limit=ran.memory_limit) if ran.memory_limit else Size(memory_request=ran.memory_request)
+        cause = (
+            f"container {name} of pod {pod.name} was OOM-killed at {format_amount('memory', memory_of(ran))}; "
+            f"{whose_doing(state, tracked.record, name, 'memory', at_fault, way_back)}"
+        )
         facts = {
             "incident": digest(pod.uid, name, container.ended_at),
             "killed_at": container.ended_at,
             "until": int(min(container.ended_at, situation.now) + situation.options.floor_lifetime),
         }
-        at_fault = Size(memory_limit=ran.memory_limit) if ran.memory_limit else Size(memory_request=ran.memory_request)
         cut = ran.of_resource("memory").lower_than(way_back)
         cured = at_fault.only(cut) != UNSET
         if cut != UNSET:
-            too_little = at_fault if cured else cut
-            yield floor_at(situation, pod, name, "memory", too_little, way_back, cause).but(**facts)
+            yield floor_under_cut(situation, state, tracked, name, "memory", at_fault if cured else cut, cause).but(
+                **facts
+            )
         if not cured:
-            raised = _raised(ran, situation.vpa.rule_for(name))
-            yield floor_at(situation, pod, name, "memory", at_fault, raised, cause).but(**facts, proven=False)
+            keeps_request = situation.vpa.generated and not follows_request(ran, "memory", guaranteed=False)
+            raised = _raised(ran, situation.vpa.rule_for(name), keeps_request=keeps_request)
+            floor = floor_at(situation, pod, name, "memory", at_fault, raised, cause).but(**facts, proven=False)
+            yield floor.but(pod=pod.name) if _is_alone(situation, state, pod, floor) else floor
+
+
+def _is_alone(situation: Situation, state: VpaState, pod: Pod, floor: Floor) -> bool:
+    """Whether it has outgrown a raise that is enough for the other replicas. Then the next, in place, is its own."""
+    if situation.vpa.mode in (Mode.RECREATE, Mode.INITIAL):
+        return False
+    raises = [each for each in state.floors if each.container == floor.container and not each.proven]
+    others = [each for each in situation.pod_set.pods if each.name != pod.name]
+    if not (pod.live and any(each.live for each in others) and any(not each.pod for each in raises)):
+        return False
+    had, shared = memory_of(floor.too_little), max(memory_of(each.too_little) for each in raises if not each.pod)
+    return had > shared and not any(e.pod not in ("", pod.name) and memory_of(e.too_little) >= had for e in raises)
 
 
 def _size_at_kill(situation: Situation, state: VpaState, tracked: Tracked, container: Container) -> Size | None:
@@ -73,8 +93,8 @@ def _size_at_kill(situation: Situation, state: VpaState, tracked: Tracked, conta
     return container.current if recorded or killed_at >= resized_at else None
 
 
-def _raised(ran: Size, rule: ContainerRule) -> Size:
-    """The request grows in proportion, which keeps the pod's QoS class."""
+def _raised(ran: Size, rule: ContainerRule, *, keeps_request: bool) -> Size:
+    """Otherwise the request grows in proportion, which keeps the pod's QoS class."""
     had = memory_of(ran)
     wanted = max(ceil(had * rule.oom_ratio), had + rule.oom_bytes, had)
     if wanted == had:
@@ -82,6 +102,8 @@ def _raised(ran: Size, rule: ContainerRule) -> Size:
     wanted = -(-wanted // _MEBIBYTE) * _MEBIBYTE
     if not ran.memory_limit:
         return ran._replace(memory_request=wanted)
+    if keeps_request:
+        return ran._replace(memory_limit=wanted)
     request = ran.memory_request and -(-ran.memory_request * wanted // (had * _MEBIBYTE)) * _MEBIBYTE
     if request and ran.memory_request != had:
         request = max(min(request, wanted - _MEBIBYTE), ran.memory_request or 0)

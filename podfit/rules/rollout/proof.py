@@ -6,6 +6,7 @@ from podfit.rules.model.compare import most_common, size_moved
 from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.cohort import Cohort
 from podfit.rules.rollout.floors import lowered_to
+from podfit.rules.rollout.template import images_of
 
 
 def after_passing(situation: Situation, state: VpaState, trial: Trial, cohort: Cohort) -> VpaState:
@@ -21,7 +22,9 @@ def after_passing(situation: Situation, state: VpaState, trial: Trial, cohort: C
     proven = most_common([*ran, *settled])
     state = _with_proven(situation, state, proven)
     floors = lowered_to(state.floors, state.proven, situation.tolerance)
-    return state.but(proven_at=max(int(trial.since or situation.now), state.proven_at), floors=floors)
+    newest = max((each.pod for each in cohort.soaked(trial)), key=lambda pod: pod.created, default=None)
+    images = images_of(newest or situation.newest_pod)
+    return state.but(proven_at=max(int(trial.since or situation.now), state.proven_at), floors=floors, images=images)
 
 
 def after_a_newer_target(situation: Situation, state: VpaState, trial: Trial, cohort: Cohort) -> VpaState:

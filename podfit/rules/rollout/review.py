@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 from podfit.api.pod import Pod
 from podfit.api.records.state import Change, Floor, Hold, Outcome, VpaState
-from podfit.api.size import RESOURCES, UNSET
-from podfit.api.vpa import digest
-from podfit.rules.model.compare import most_common, moved
+from podfit.api.size import RESOURCES, UNSET, format_amount
+from podfit.api.vpa import Mode, digest
+from podfit.rules.model.compare import cuts, most_common, moved, without_shrinking
 from podfit.rules.model.situation import Situation
-from podfit.rules.rollout.floors import floor_at, news_among, with_floors
+from podfit.rules.rollout.floors import floor_under_cut, news_among, way_back_from_harm, with_floors
 from podfit.rules.rollout.gates import after_readings
 from podfit.rules.rollout.harm import Failing, find_harm
+from podfit.rules.rollout.late_harm import find_late_harm
 from podfit.rules.rollout.oom import floors_for_kills
 from podfit.rules.rollout.targets import follow_the_target, is_staged, targets_to_store
+from podfit.rules.rollout.template import images_of, whose_doing
 from podfit.rules.rollout.tracking import Tracked, first_proven_at
 from podfit.rules.rollout.twins import track_all
-from podfit.rules.sizing.manual import with_template
+from podfit.rules.sizing.manual import template_raise_ends, with_template
 
 
 class Review(NamedTuple):
@@ -36,15 +38,21 @@ def review(situation: Situation, state: VpaState, pods: list[Pod], *, sample: bo
     if not situation.containers <= state.proven.keys():
         by_age = sorted(tracked, key=lambda each: (not each.pod.live, each.pod.created))
         state = state.but(proven=most_common(each.way_back for each in by_age) | state.proven)
+    if pods and not state.images and cuts(situation.template, state.proven):
+        state = state.but(images=images_of(min(pods, key=lambda pod: (not pod.live, pod.created))))
     state = _after_kills(situation, _without_outdated_rejection(situation, state, tracked), tracked)
     harm = find_harm(situation, state, [] if sample else tracked)
     state, gated = after_readings(situation, state, tracked)
     if (failing := harm.failing or gated) and state.hold is None:
         state = _after_harm(situation, state, failing)
+    unwatched = (each for each in tracked if not (each.on_trial and cuts(each.way_back, each.pod.current_sizes)))
+    late = find_late_harm(situation, state, [] if sample else list(unwatched))
+    state = _after_late_harm(situation, state, late.failing)
     if state.trial and is_staged(situation):
         state = state.but(trial=follow_the_target(situation, state.trial))
     ends = [harm.look_again_at, state.hold.until if state.hold else None, *(each.until for each in state.floors)]
-    return Review(state, tracked, harm.tolerated, min(filter(None, ends), default=None))
+    ends += (late.look_again_at, template_raise_ends(situation, state, pods))
+    return Review(state, tracked, harm.tolerated, min((at for at in ends if at and at > situation.now), default=None))
 
 
 def _of_this_workload(situation: Situation, state: VpaState) -> VpaState:
@@ -85,31 +93,46 @@ def _after_kills(situation: Situation, state: VpaState, pods: list[Tracked]) -> 
     if cut is None:
         return state
     killed = next(each for each, floor in found if floor.incident == cut.incident)
-    return _rolled_back(situation, state, killed, cut.cause, rejected=bool(cut.pod) and is_staged(situation))
+    return _rolled_back(situation, state, killed, [cut], cut.cause, rejected=bool(cut.pod) and is_staged(situation))
 
 
 def _after_harm(situation: Situation, state: VpaState, failing: list[Failing]) -> VpaState:
     first = failing[0]
-    incident = _incident(first.tracked)
-    found = [floor.but(incident=incident) for each in failing for floor in _floors_for(situation, each)]
-    news = news_among(found, state.floors)
+    found = _floors_for(situation, state, failing, _incident(first.tracked))
     # One pod's own floor says nothing of the next pod's, and the stages would try them one by one.
     rejected = not found or (is_staged(situation) and any(each.pod for each in found))
-    state = state.but(floors=with_floors(state.floors, news))
-    return _rolled_back(situation, state, first.tracked, first.cause, rejected=rejected)
+    state = state.but(floors=with_floors(state.floors, news_among(found, state.floors)))
+    return _rolled_back(
+        situation, state, first.tracked, found, found[0].cause if found else first.cause, rejected=rejected
+    )
 
 
-def _floors_for(situation: Situation, failing: Failing) -> list[Floor]:
-    pod, way_back = failing.tracked.pod, failing.tracked.way_back
-    return [
-        floor_at(situation, pod, name, resource, size, way_back[name], failing.cause)
-        for name, size in failing.cut.items()
-        for resource in RESOURCES
-        if size.of_resource(resource) != UNSET
-    ]
+def _after_late_harm(situation: Situation, state: VpaState, failing: list[Failing]) -> VpaState:
+    for each in failing:
+        found = _floors_for(situation, state, [each], digest(each.tracked.pod.uid, each.cut))
+        if news := news_among(found, state.floors):
+            state = state.but(floors=with_floors(state.floors, news))
+            state = _rolled_back(situation, state, each.tracked, news, news[0].cause, rejected=False)
+    return state
 
 
-def _rolled_back(situation: Situation, state: VpaState, harmed: Tracked, cause: str, *, rejected: bool) -> VpaState:
+def _floors_for(situation: Situation, state: VpaState, failing: list[Failing], incident: str) -> list[Floor]:
+    floors = []
+    for tracked, what, cut, *_ in failing:
+        for name, resource in ((name, r) for name in cut for r in RESOURCES if cut[name].of_resource(r) != UNSET):
+            size, had = cut[name].of_resource(resource), way_back_from_harm(situation, tracked, name)
+            amount = format_amount(resource, size.limit(resource) or size.request(resource))
+            doing = whose_doing(state, tracked.record, name, resource, size, had)
+            cause = f"{what}; {resource} was {amount}, and {doing}"
+            floors.append(
+                floor_under_cut(situation, state, tracked, name, resource, size, cause).but(incident=incident)
+            )
+    return floors
+
+
+def _rolled_back(
+    situation: Situation, state: VpaState, harmed: Tracked, floors: list[Floor], cause: str, *, rejected: bool
+) -> VpaState:
     """Ends the trial. What no floor stands against goes on, as a trial of its own, unless it is `rejected`."""
     now, trial, before, tried = int(situation.now), state.trial, harmed.way_back, harmed.tried
     started = trial.started if trial else harmed.record.at if harmed.record else now
@@ -126,9 +149,25 @@ def _rolled_back(situation: Situation, state: VpaState, harmed: Tracked, cause: 
             incident=_incident(harmed),
         )
         state = state.but(hold=state.hold or hold)
+    for each in (each for each in floors if each.container in before):
+        before = before | {each.container: without_shrinking(before[each.container], each.instead)}
     change = Change(started=started, at=now, before=before, to=tried, why=cause, outcome=Outcome.ROLLED_BACK)
     return state.but(trial=None).with_change(change)
 
 
 def _incident(tracked: Tracked) -> str:
     return digest(tracked.pod.uid, tracked.record and tracked.record.at)
+
+
+def with_harm_seen(situation: Situation, reviewed: VpaState) -> VpaState:
+    """The stored state with no more than what a review has made of harm, for when nothing else may move on."""
+    stored, vpa = situation.controls.state, situation.vpa
+    if vpa.mode is Mode.OFF or vpa.deleting or not situation.controls.state_is_read:
+        return stored
+    if stored.workload not in ("", reviewed.workload):
+        return stored
+    known = {each.incident for each in stored.floors}
+    if reviewed.history == stored.history and all(each.incident in known for each in reviewed.floors):
+        return stored
+    trial = reviewed.trial and stored.trial
+    return stored.but(floors=reviewed.floors, hold=reviewed.hold, history=reviewed.history, trial=trial)

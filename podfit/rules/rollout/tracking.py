@@ -9,8 +9,9 @@ from podfit.api.records.last_change import LastChange
 from podfit.api.records.reading import last_change_of
 from podfit.api.records.state import VpaState
 from podfit.api.size import Sizes
-from podfit.rules.model.compare import cuts, restarted_by
+from podfit.rules.model.compare import cuts, growth_only, restarted_by
 from podfit.rules.model.situation import Situation
+from podfit.rules.rollout.template import back_to_template, has_new_image
 
 # A run that ended this soon after a resize may not have had the new size yet.
 APPLY_SECONDS = 2
@@ -60,8 +61,11 @@ def track(situation: Situation, state: VpaState, pod: Pod) -> Tracked:
     on_trial, way_back = False, pod.current_sizes
     if record and is_unproven(record, state):
         way_back = pod.sizes | _own(record.way_back, pod)
+        # What an earlier image ran proves nothing of this one.
+        if anew := has_new_image(state, pod):
+            way_back = growth_only(way_back, back_to_template(situation, pod, record))
         on_trial = way_back != pod.sizes
-        if on_trial and only_catches_up(situation, state, pod, way_back, pod.sizes):
+        if on_trial and not anew and only_catches_up(situation, state, pod, way_back, pod.sizes):
             # It needs no trial, but an early OOM kill is still answered with what it had.
             on_trial = False
             way_back = way_back if situation.now < record.at + situation.options.oom_watch else pod.current_sizes

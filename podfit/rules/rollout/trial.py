@@ -14,6 +14,7 @@ from podfit.rules.rollout.gates import gates_hold
 from podfit.rules.rollout.harm import restarted_share, start_up_of
 from podfit.rules.rollout.proof import after_a_newer_target, after_passing
 from podfit.rules.rollout.targets import is_staged, targets_to_store
+from podfit.rules.rollout.template import has_new_image
 
 
 class Advanced(NamedTuple):
@@ -80,9 +81,10 @@ def _started(situation: Situation, pods: Cohort) -> Trial | None:
     others = [each.tracked for each in pods.everyone if not each.tracked.on_trial]
     # With stages the whole way from the proven size is tried, whatever a canary has now.
     from_running = bool(pods.due) and not is_staged(situation)
+    given = "pods have a new image" if has_new_image(movers[0].given.state, movers[0].pod) else "pods were given it"
     return Trial(
         started=int(situation.now),
-        why=movers[0].move.why if movers[0].move else "pods were given it",
+        why=movers[0].move.why if movers[0].move else given,
         before=most_common(
             each.pod.current_sizes if from_running or not each.tracked.on_trial else each.tracked.way_back
             for each in movers

@@ -96,8 +96,9 @@ def judge(situation: Situation, tracked: Tracked, requests: list[Request]) -> Wo
         return Worth()
     record = _if_it_went_through(pod, record)
     quick = situation.vpa.quick_oom_seconds or options.evict_after_oom_threshold
+    answered = max(record.oom if record else 0, situation.now - options.floor_lifetime)
     for container, *_ in requests if grows(requests) else ():
-        if container.oom_killed and container.ran_for < quick and container.ended_at > (record.oom if record else 0):
+        if container.oom_killed and container.ran_for < quick and container.ended_at > answered:
             return Worth(f"{container.name} was OOM-killed after {container.ran_for}s")
     if change < options.pod_update_threshold or not pod.started:
         return Worth()

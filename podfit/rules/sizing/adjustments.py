@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from podfit.api.size import RESOURCES, UNSET, Resource, Size, Sizes
+from podfit.api.size import RESOURCES, UNSET, Peak, Resource, Size, Sizes
 from podfit.api.vpa import Goal, Targets
 from podfit.rules.model.controls import asks_by_annotation
 from podfit.rules.model.plan import Adjusted
 from podfit.rules.sizing import (
     boost,
     floors,
+    growth,
     hold,
     hpa,
+    known_peak,
     limit_range,
     manual,
     max_step,
@@ -30,9 +32,11 @@ Adjustment = Callable[[Given, Sizes], Iterable[Amendment]]
 
 # These make the target fit, and its bounds with it.
 FITTING: dict[str, Adjustment] = {
+    "KnownPeak": known_peak.cover_the_known_peak,
     "PodLimitRange": limit_range.fit_the_pod,
     "LimitRange": limit_range.fit_each_container,
     "Policy": policy.obey_the_policy,
+    "MaxGrowth": growth.bound_the_growth,
 }
 # These keep a pod off that target, for now.
 GUARDING: dict[str, Adjustment] = {
@@ -105,7 +109,7 @@ def _recommended(given: Given) -> Sizes:
     for name, resource in given.targeted():
         target = given.targets[name].size
         if given.situation.vpa.standard:
-            size = given.requesting(name, resource, target.request(resource) or 0)
+            size = given.requesting(name, resource, target.request(resource) or 0, peak=Peak())
         else:
             size = sizes[name].overlaid(target)
             # The API server gives a limit that has no request one of the same amount.
@@ -121,8 +125,8 @@ def _with_bounds(given: Given, goals: Targets) -> Targets:
         return goals
 
     def fitted(bounds: Sizes, pick: Callable[[int, int], int]) -> Sizes:
-        sizes = bounds
-        if given.limit_range.items or given.situation.vpa.rules:
+        sizes, vpa = bounds, given.situation.vpa
+        if given.limit_range.items or vpa.rules or vpa.peaks or vpa.generated or given.state.floors:
             bound = replace(given, targets={name: Goal(size) for name, size in bounds.items() if size != UNSET})
             sizes = _through(FITTING, bound, _recommended(bound))[0]
         pairs = {name: zip(sizes[name].only(size), goals[name].size, strict=True) for name, size in bounds.items()}

@@ -11,6 +11,7 @@ from podfit.api.times import format_time
 from podfit.rules.model.compare import memory_of, without_shrinking
 from podfit.rules.model.reasons import Reason
 from podfit.rules.sizing.given import Amendment, Given
+from podfit.rules.sizing.growth import describe_bound, most_memory
 
 
 def stay_above_floors(given: Given, sizes: Sizes) -> Iterator[Amendment]:
@@ -18,8 +19,9 @@ def stay_above_floors(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     for each in floors_over(given.pod, sizes, given.state, tolerance):
         name, resource, has = each.container, each.resource, given.pod.sizes[each.container]
         size = without_shrinking(sizes[name], each.instead if each.proven else _allowed_raise(given, each))
-        if not given.new and is_under(each, has, tolerance):
-            size = without_shrinking(size, has)
+        # No pod is cut to the way back, which no target asks for.
+        if not given.new:
+            size = without_shrinking(size, has if is_under(each, has, tolerance) else given.pod.current_sizes[name])
         if (limit := size.limit(resource)) and (size.request(resource) or 0) > limit:
             size = size.with_resource(resource, limit, limit)
         sizes = sizes | {name: sizes[name].taking(resource, size)}
@@ -41,6 +43,8 @@ def floors_over(pod: Pod, sizes: Sizes, state: VpaState, tolerance: float) -> li
 
 def is_under(the_floor: Floor, size: Size, tolerance: float) -> bool:
     """A hair more than what failed would fail too, so a size clears a floor only by a material margin."""
+    if the_floor.firm:
+        return any(size.lower_than(the_floor.instead).only(the_floor.instead))
     for (_, side), failed, instead, has in zip(FIELDS, the_floor.too_little, the_floor.instead, size, strict=True):
         if failed is not None and (has or side == "requests"):
             bar = min(failed + failed * round(tolerance * 1000) // 1000, instead or inf)
@@ -61,6 +65,7 @@ def describe_floor(the_floor: Floor, size: Size, vpa_name: str) -> str:
 
 def what_is_too_little(the_floor: Floor) -> str:
     amount, until = _at_fault(the_floor, the_floor.too_little), format_time(the_floor.until)
+    amount = f"Less than {_at_fault(the_floor, the_floor.instead)}" if the_floor.firm else amount
     return f"{amount} of {the_floor.resource} counts as too little for container {the_floor.container} until {until}"
 
 
@@ -81,15 +86,16 @@ def ceiling_on_memory(given: Given, name: str, wanted: Size) -> tuple[Fraction, 
     """The share of `wanted` that may be given, and what sets it."""
     vpa, limits = given.situation.vpa, given.situation.surroundings.limit_range.container
     request, largest = wanted.memory_request or wanted.memory_limit, memory_of(wanted)
+    # Where a raise leaves the request, maxAllowed bounds the limit in the template's proportion.
+    if given.keeps_limit(name, "memory") and (ratio := given.ratio(name, "memory")):
+        request = floor(largest / ratio)
+    allowed, limited = vpa.rule_for(name).maximum.memory_request, limits.maximum.get("memory")
     ceilings = [
-        (vpa.rule_for(name).maximum.memory_request, request if vpa.standard else largest, "maxAllowed"),
-        (limits.maximum.get("memory"), largest, "the LimitRange's maximum"),
+        (allowed, request if vpa.standard else largest, f"maxAllowed is {format_amount('memory', allowed)}"),
+        (limited, largest, f"the LimitRange's maximum is {format_amount('memory', limited)}"),
+        (most_memory(given, name), largest, describe_bound(given, name)),
     ]
-    shares = [
-        (Fraction(most, value), f"{what} is {format_amount('memory', most)}")
-        for most, value, what in ceilings
-        if most and value and most < value
-    ]
+    shares = [(Fraction(most, value), what) for most, value, what in ceilings if most and value and most < value]
     return min(shares, default=(Fraction(1), ""))
 
 

@@ -11,13 +11,15 @@ from podfit.api.pod import Pod
 from podfit.api.quantity import INT64_MAX
 from podfit.api.records.last_change import LastChange
 from podfit.api.records.state import VpaState
-from podfit.api.size import RESOURCES, UNSET, Resource, Size, Sizes
+from podfit.api.size import RESOURCES, UNSET, Peak, Resource, Size, Sizes
 from podfit.api.vpa import ContainerRule, Targets
+from podfit.rules.model.limits import covering, follows_request, sized_apart
 from podfit.rules.model.reasons import Reason
 from podfit.rules.model.situation import Situation
-from podfit.rules.sizing.limit_ranger import as_created, largest_limit
+from podfit.rules.sizing.limit_ranger import as_created, largest_limit, smallest_request
 
 _ONE = Fraction(1)
+_NO_PEAK = Peak()
 
 
 class Amendment(NamedTuple):
@@ -60,6 +62,10 @@ class Given:
         return origin_of(self.pod, self.record)
 
     @cached_property
+    def template(self) -> Sizes:
+        return template_of(self.situation, self.pod, self.record)
+
+    @cached_property
     def defaulted_pod(self) -> Pod:
         return as_created(self.pod, self.limit_range) if self.limit_range.items else self.pod
 
@@ -88,16 +94,69 @@ class Given:
             ratio = min(ratio, Fraction(maximum, minimum))
         return max(ratio, _ONE)
 
-    def requesting(self, container: str, resource: str, request: int) -> Size:
-        """The container's size with this request, and its limit in proportion."""
+    def peak(self, container: str) -> Peak:
+        return self.situation.vpa.peaks.get(container, _NO_PEAK)
+
+    def keeps_limit(self, container: str, resource: Resource) -> bool:
+        """Whether its request falls alone, as under the label. A VPA that a person wrote keeps the proportion."""
+        return self.situation.vpa.generated and not self._follows_request(container, resource)
+
+    def least_limit(self, container: str, resource: Resource) -> int:
+        """A pod with a lower limit is worth a change, whatever its request is."""
+        kept = self.origin[container].limit(resource) if self.keeps_limit(container, resource) else 0
+        return max(kept or 0, self.peak(container).of(resource))
+
+    def requesting(self, container: str, resource: Resource, request: int, *, peak: Peak | None = None) -> Size:
+        """The container's size with this request, and the limit that goes with it."""
         spec, ratio = self.pod.sizes[container], self.ratio(container, resource)
         # Scaled to a request of zero, the limit would be lost for good.
         if not (request and ratio):
             return spec.with_resource(resource, request, spec.limit(resource))
-        limit = min(request * ratio.numerator // ratio.denominator, INT64_MAX)
-        if max_ratio := self.limit_range.container.max_ratio.get(resource):
+        limits, peak = self.limit_range.container, peak or self.peak(container)
+        most, max_ratio = limits.maximum.get(resource, INT64_MAX), limits.max_ratio.get(resource)
+        least = min(covering(peak, resource), most)
+        if self._follows_request(container, resource):
+            # maxAllowed keeps it from growing to the peak, but takes no limit under it.
+            allowed = self.rule_for(container).maximum.request(resource) or least
+            request = limit = max(request, min(least, max(allowed, spec.limit(resource) or 0)))
+        elif self.situation.vpa.generated:
+            apart = sized_apart(self._declared(container), resource, request, peak, guaranteed=False)
+            limit = least = max(min(apart.limit(resource) or 0, most), request)
+            # One that has risen need not fall either.
+            limit = max(limit, min(self.pod.current_sizes[container].limit(resource) or 0, most))
+        else:
+            limit = max(min(request * ratio.numerator // ratio.denominator, INT64_MAX), least)
+        if max_ratio:
+            request = max(request, smallest_request(min(least, limit), max_ratio))
             limit = min(limit, largest_limit(request, max_ratio))
         return spec.with_resource(resource, request, limit)
+
+    def _declared(self, container: str) -> Size:
+        """What it came with, and a LimitRange's limit where it has none."""
+        default = self.limit_range.container.default
+        return Size(cpu_limit=default.get("cpu"), memory_limit=default.get("memory")).overlaid(self.origin[container])
+
+    def _follows_request(self, container: str, resource: Resource) -> bool:
+        return follows_request(self.origin[container], resource, guaranteed=self._came_guaranteed)
+
+    @cached_property
+    def _came_guaranteed(self) -> bool:
+        sizes = (self.origin.get(each.name, each.spec) for each in self.pod.containers)
+        return all(follows_request(size, resource, guaranteed=True) for size in sizes for resource in RESOURCES)
+
+
+def template_of(situation: Situation, pod: Pod, record: LastChange | None) -> Sizes:
+    """What its containers would have without podfit. What the template leaves open is as the pod came."""
+    limits = situation.surroundings.limit_range.container
+    defaults = Size(
+        *(side.get(resource) for resource in RESOURCES for side in (limits.default_request, limits.default))
+    )
+    return {
+        name: size.overlaid(defaults.only(size)).overlaid(situation.template[name].defaulted())
+        if name in situation.template
+        else size
+        for name, size in origin_of(pod, record).items()
+    }
 
 
 def origin_of(pod: Pod, record: LastChange | None) -> Sizes:

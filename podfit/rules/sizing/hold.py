@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from podfit.api.records.state import Hold
-from podfit.api.size import RESOURCES, Sizes
+from podfit.api.size import RESOURCES, Resource, Size, Sizes
 from podfit.api.times import format_time
-from podfit.rules.model.compare import differing
+from podfit.rules.model.compare import differing, size_moved, without_shrinking
+from podfit.rules.model.limits import covering
 from podfit.rules.model.reasons import Reason
 from podfit.rules.sizing.given import Amendment, Given
 
@@ -22,7 +23,19 @@ def keep_the_held_size(given: Given, sizes: Sizes) -> Iterator[Amendment]:
         touched = differing({name: was}, {name: tried.get(name, was)}) + differing({name: has}, {name: sizes[name]})
         for resource in RESOURCES:
             size = has.overlaid(was) if (name, resource) in touched else has
+            if not _may_shrink(given, name, resource, was, tried.get(name, was)):
+                size = without_shrinking(has, size)
             yield Amendment(name, resource, size, reason, detail, hold.until)
+
+
+def _may_shrink(given: Given, name: str, resource: Resource, was: Size, tried: Size) -> bool:
+    """A running pod gives back only what the change itself gave it, and no limit that its known peak needs."""
+    if given.new:
+        return True
+    has, was, tried = (each.of_resource(resource) for each in (given.pod.sizes[name], was, tried))
+    beyond = size_moved(tried, without_shrinking(tried, has), given.situation.tolerance)
+    needed = 0 < (was.limit(resource) or 0) < covering(given.peak(name), resource)
+    return any(was.lower_than(tried)) and not (beyond or needed)
 
 
 def describe_hold(hold: Hold, vpa_name: str) -> str:

@@ -39,7 +39,9 @@ def keep_the_pod_ratio(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     """Containers that each keep their own ratio shift the pod's, so their limits give way together."""
     for resource in RESOURCES if given.situation.vpa.standard else ():
         if resource in given.limit_range.pod.max_ratio:
-            names = [name for name, each in given.targeted() if each == resource and given.ratio(name, resource)]
+            names = [
+                name for name, each in given.targeted() if each == resource and _limit_gives_way(given, name, resource)
+            ]
             lowered = _with_lower_limits(given, resource, sizes, names)
             yield from (Amendment(name, resource, lowered[name]) for name in names)
 
@@ -63,10 +65,14 @@ def drop_what_would_be_refused(given: Given, sizes: Sizes) -> Iterator[Amendment
             yield from (Amendment(name, resource, has[name], *refusal) for name, _ in parts)
 
 
+def _limit_gives_way(given: Given, name: str, resource: Resource) -> bool:
+    return bool(given.ratio(name, resource)) and not given.keeps_limit(name, resource)
+
+
 def _fitting_request(given: Given, name: str, resource: Resource, request: int) -> int:
     limits, ratio = given.limit_range.container, given.ratio(name, resource)
     if maximum := limits.maximum.get(resource):
-        request = min(request, floor(maximum / (ratio or Fraction(1))))
+        request = min(request, floor(maximum / ratio) if ratio and _limit_gives_way(given, name, resource) else maximum)
     if max_ratio := limits.max_ratio.get(resource):
         fixed_limit = 0 if ratio else given.pod.sizes[name].limit(resource) or limits.default.get(resource, 0)
         request = max(request, smallest_request(fixed_limit, max_ratio))
@@ -92,7 +98,7 @@ def _broken(given: Given, resource: Resource, sizes: Sizes, pod: Pod) -> set[Bou
 def _scaled_up(given: Given, resource: Resource, requests: _Requests) -> _Requests:
     """To the minimum, and to the ratio where lower limits would not be enough."""
     shares = {name: max(request, 1) for name, request in requests.items()}
-    total, scaling = sum(shares.values()), [name for name in requests if given.ratio(name, resource)]
+    total, scaling = sum(shares.values()), [name for name in requests if _limit_gives_way(given, name, resource)]
 
     def scaled(level: int) -> _Requests:
         return {name: -(-share * level // total) for name, share in shares.items()}

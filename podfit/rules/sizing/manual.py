@@ -1,6 +1,7 @@
 """The adjustment that lets a person's raise of a pod, or of its template, stand."""
 
 from collections.abc import Iterator
+from math import inf
 
 from podfit.api.pod import Pod
 from podfit.api.records.last_change import LastChange, Raise
@@ -20,7 +21,10 @@ def keep_what_a_person_raised(given: Given, sizes: Sizes) -> Iterator[Amendment]
         "it": raise_of(situation, given.state, given.pod, given.record),
     }
     for what, raised in raises.items():
-        until = raised.at + situation.options.manual_hold if raised else 0
+        until = (raised.ran_since or raised.at) + situation.options.manual_hold if raised else 0
+        ends = (
+            f"its pods have run with it, {format_time(until)} at the earliest" if what != "it" else format_time(until)
+        )
         for name, size in raised.sizes.items() if raised else ():
             if name not in has:
                 continue
@@ -28,7 +32,7 @@ def keep_what_a_person_raised(given: Given, sizes: Sizes) -> Iterator[Amendment]
             kept = Size(*(value and mine and min(value, mine) for value, mine in zip(size, has[name], strict=True)))
             sizes = sizes | {name: sizes[name].overlaid(without_shrinking(sizes[name], kept).only(kept))}
             detail = (
-                f"a person raised {what}, and that stands until {format_time(until)}, "
+                f"a person raised {what}, and that stands until {ends}, "
                 f"or until `podfit sync {situation.vpa.name} --force`"
             )
             yield from (Amendment(name, r, sizes[name], Reason.MANUAL_HOLD, detail, until) for r in RESOURCES)
@@ -51,7 +55,7 @@ def raise_of(situation: Situation, state: VpaState, pod: Pod, record: LastChange
 def with_template(situation: Situation, state: VpaState) -> VpaState:
     """Notes the workload's template, and each resource that has grown in it."""
     template, raised = situation.template or state.template, state.template_raised
-    raised = raised if raised and _stands(situation, state, raised.at) else None
+    raised = _unless_judged(situation, raised) if raised and raised.at > state.forced_at else None
     for name, resource in differing(state.template, template):
         old, new = state.template[name].of_resource(resource), template[name].of_resource(resource)
         sizes = raised.sizes if raised else {}
@@ -60,6 +64,39 @@ def with_template(situation: Situation, state: VpaState) -> VpaState:
         elif raised and name in sizes:
             raised = raised.but(sizes=sizes | {name: sizes[name].taking(resource, UNSET)})
     return state.but(template=template, template_raised=raised)
+
+
+def template_raise_ends(situation: Situation, state: VpaState, pods: list[Pod]) -> float | None:
+    """When time alone may move it on."""
+    if (raised := state.template_raised) is None:
+        return None
+    shown = (_shows_at(situation, pod) for pod in pods if pod.ready and _has_raise(pod, raised))
+    times = [*shown, raised.ran_since + situation.options.manual_hold]
+    return min((at for at in times if situation.now < at < inf), default=None)
+
+
+def _unless_judged(situation: Situation, raised: Raise) -> Raise | None:
+    """It counts from when a pod first ran with it, and ends only while one does. A Job may run once a week."""
+    pods = (pod for pod in situation.pod_set.pods if _has_raise(pod, raised))
+    ran = [
+        pod for pod in pods if pod.phase == "Succeeded" or (pod.ready and situation.now >= _shows_at(situation, pod))
+    ]
+    if not ran:
+        return raised
+    since = raised.ran_since or max(raised.at, min(pod.started or pod.created for pod in ran))
+    return raised.but(ran_since=since) if situation.now < since + situation.options.manual_hold else None
+
+
+def _has_raise(pod: Pod, raised: Raise) -> bool:
+    return raised.sizes.keys() <= pod.sizes.keys() and not any(
+        any(pod.current_sizes[name].lower_than(size).only(size)) for name, size in raised.sizes.items()
+    )
+
+
+def _shows_at(situation: Situation, pod: Pod) -> float:
+    """When a running pod has shown what it needs. A Job's has only once it is done."""
+    watch = min(situation.options.oom_watch, situation.options.manual_hold)
+    return inf if pod.owner and pod.owner.kind == "Job" else (pod.started or pod.created) + watch
 
 
 def _raised_by_hand(pod: Pod, record: LastChange | None) -> tuple[list[tuple[str, str]], int]:

@@ -60,6 +60,8 @@ class PlanningSettings(Flags):
     """A changed pod that is not ready for this long counts as harmed."""
     floor_lifetime: Duration = Options.floor_lifetime
     """How long a size that did harm counts as too little. An older OOM kill moves nothing."""
+    max_growth: Annotated[float, Field(ge=1, le=10**6)] = Options.max_growth
+    """Without maxAllowed, memory grows to at most this many times the template's limit."""
     manual_hold: Duration = Options.manual_hold
     """How long a person's raise of a pod or a template stands, and how long an undo does."""
     disruption_cooldown: Duration = Options.disruption_cooldown

@@ -91,7 +91,9 @@ def test_a_gate_that_fails_twice_in_a_row_takes_the_canary_back(mode):
         assert not world.check(21, reading) and world.cut == 1
     assert not world.check(1, BAD), "a second reading at once is the same one"
     assert "RolledBack" in world.check(21, BAD) and world.cut == 0
-    assert world.remembered.floors[0].cause == "gate latency reads 0.5 with the change, against 0.1 without it"
+    assert world.remembered.floors[0].cause.startswith(
+        "gate latency reads 0.5 with the change, against 0.1 without it;"
+    )
 
 
 def test_no_data_neither_passes_nor_rolls_back_and_says_so_once_the_soak_is_over():

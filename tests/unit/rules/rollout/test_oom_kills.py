@@ -194,6 +194,9 @@ def test_one_kill_raises_once_even_if_the_pod_takes_no_record():
     assert cluster.values("limits", "memory") == ["356Mi"]
 
 
+ROOMY = policy(maxAllowed={"memory": "8Gi"})
+
+
 def killed_while_down(world, times):
     for _ in range(times):
         world.wait(3)
@@ -206,7 +209,7 @@ def killed_while_down(world, times):
 
 @pytest.mark.parametrize(("kills", "gets"), [(1, "164Mi"), (2, "265Mi")])
 def test_a_raise_that_did_not_help_while_the_container_was_down_is_followed_by_one_while_it_runs(kills, gets):
-    world = World(1, **with_memory("64Mi")).vpa("InPlace", {"memory": "64Mi"})
+    world = World(1, **with_memory("64Mi")).vpa("InPlace", {"memory": "64Mi"}, **ROOMY)
     killed_while_down(world, kills)
     world.apply("web-0")
     world.settle()
@@ -217,7 +220,7 @@ def test_a_raise_that_did_not_help_while_the_container_was_down_is_followed_by_o
 
 @pytest.mark.parametrize(("mode", "reason"), [("InPlace", "OOMKilled"), ("InPlaceOrRecreate", "Raise")])
 def test_raises_that_never_help_come_to_an_end(mode, reason):
-    world = World(1, **with_memory("64Mi")).vpa(mode, None, update_policy={"minReplicas": 1})
+    world = World(1, **with_memory("64Mi")).vpa(mode, None, update_policy={"minReplicas": 1}, **ROOMY)
     killed_while_down(world, 8)
     world.wait(3)
     world.oom_kill("web-0", 1, down=True)
@@ -253,8 +256,8 @@ def test_a_kill_before_a_late_kubelet_applies_a_raise_is_not_blamed_on_the_raise
 
 
 @pytest.mark.parametrize("applied", [True, False])
-@pytest.mark.parametrize(("after", "kills", "sibling"), [(1, 1, "356Mi"), (1, 2, "456Mi"), (30, 1, "456Mi")])
-def test_a_person_who_raises_a_pod_before_podfit_looks_again_does_not_move_the_blame(after, kills, sibling, applied):
+@pytest.mark.parametrize(("after", "kills", "blamed"), [(1, 1, "256Mi"), (1, 2, "356Mi"), (30, 1, "356Mi")])
+def test_a_person_who_raises_a_pod_before_podfit_looks_again_does_not_move_the_blame(after, kills, blamed, applied):
     """Only a first kill that comes with podfit's raise was still at the former size."""
     cluster = ToyCluster(2, **with_memory("256Mi"))
     cluster.kill("web-0")
@@ -267,7 +270,8 @@ def test_a_person_who_raises_a_pod_before_podfit_looks_again_does_not_move_the_b
     if applied:
         cluster.kubelet()
     cluster.sync()
-    assert cluster.values("limits", "memory") == ["1Gi", sibling]
+    assert cluster.values("limits", "memory") == ["1Gi", "356Mi"]
+    assert cluster.remembered["floors"][-1]["tooLittle"] == {"limits": {"memory": blamed}}
 
 
 def test_a_request_that_a_katalyst_target_names_alone_is_not_raised_only_to_be_cut_again():

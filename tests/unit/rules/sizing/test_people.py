@@ -93,6 +93,7 @@ def test_a_raise_of_the_template_stands_in_the_webhook_at_once_and_for_the_manua
     world.wait(DAY - 10)
     assert (world.reasons()[-1], world.plan().steps) == ("ManualHold", [])
     world.wait(10)
+    world.sync()
     assert resources_of(world.admit()) == with_memory("512Mi", cpu="150m")
 
 

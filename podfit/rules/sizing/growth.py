@@ -1,0 +1,44 @@
+"""The adjustment for `--max-growth`, which ends a leak long before it fills its node."""
+
+from collections.abc import Iterator
+
+from podfit.api.size import Sizes, format_amount
+from podfit.rules.model.compare import memory_of
+from podfit.rules.model.limits import covering
+from podfit.rules.model.reasons import Reason
+from podfit.rules.sizing.given import Amendment, Given
+
+_MEBIBYTE = 2**20
+
+
+def bound_the_growth(given: Given, sizes: Sizes) -> Iterator[Amendment]:
+    """A recommender follows a leak as the raises do. Another's target is trusted until a kill has needed a raise."""
+    vpa = given.situation.vpa
+    raised = {each.container for each in given.state.floors if not each.proven}
+    for name in (name for name, resource in given.targeted() if resource == "memory"):
+        size, most = sizes[name], most_memory(given, name)
+        if not (most and given.template[name].memory_limit and (vpa.generated or vpa.peaks or name in raised)):
+            continue
+        # It stops growth, and takes nothing away.
+        most = max(most, memory_of(given.pod.sizes[name]))
+        if (size.memory_limit or 0) > most:
+            leaking = covering(given.peak(name), "memory") > most
+            bounded = size.with_resource("memory", size.memory_request and min(size.memory_request, most), most)
+            yield Amendment(name, "memory", bounded, Reason.LEAKING if leaking else None, describe_bound(given, name))
+
+
+def most_memory(given: Given, name: str) -> int | None:
+    """None where `maxAllowed` is the bound instead."""
+    rule, declared = given.situation.vpa.rule_for(name), memory_of(given.template[name])
+    if rule.maximum.memory_request or not declared:
+        return None
+    most = int(declared * given.situation.options.max_growth) // _MEBIBYTE * _MEBIBYTE
+    return max(most, declared, rule.minimum.memory_request or 0)
+
+
+def describe_bound(given: Given, name: str) -> str:
+    most, declared = (format_amount("memory", e) for e in (most_memory(given, name), memory_of(given.template[name])))
+    return (
+        f"--max-growth stops container {name} at {most}, from its template's {declared}; "
+        "if that is no leak, raise the template or set maxAllowed"
+    )
