@@ -29,7 +29,7 @@ _LONGEST_WAIT_SECONDS = 60
 class PrometheusClient:
     """Threads may share one, and then share what it has learnt of the server's limits."""
 
-    def __init__(self, options: PrometheusOptions) -> None:
+    def __init__(self, options: PrometheusOptions, timeout: int | None = None) -> None:
         parts = urlsplit(options.url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.query:
             raise PodfitError("--prometheus-url must look like http://prometheus.monitoring:9090")
@@ -41,20 +41,23 @@ class PrometheusClient:
             )
         self.options, self._access = options, Access(options)
         self.name = self._url = options.url.rstrip("/")
-        self._points, self._quiet_until = _POINTS_PER_QUERY, 0.0
+        self._timeout = timeout or TIMEOUT_SECONDS
+        self._quiet_until = 0.0
+        self._points: dict[int, int] = {}
+        """By step, how many the server allows in a query."""
 
     def query_range(self, query: str, start: int, end: int, step: int) -> Answer:
         """Raises QueryFailed only if Prometheus would answer another query, and otherwise Unreachable."""
         parts = []
         while start <= end:
-            points = min(self._points, (end - start) // step + 1)
+            points = min(self._points.get(step, _POINTS_PER_QUERY), (end - start) // step + 1)
             try:
-                parts.append(self._ask(query, start, points, step))
+                parts.append(self.ask(query, start, points, step))
                 start += points * step
             except QueryFailed:
                 if (allowed := self._points_allowed(start, points, step)) == points:
                     raise
-                self._points = allowed
+                self._points[step] = allowed
         return Answer([each for part in parts for each in part.series], max((p.warning for p in parts), default=""))
 
     def _points_allowed(self, start: int, points: int, step: int) -> int:
@@ -64,14 +67,15 @@ class PrometheusClient:
         """
         while True:
             try:
-                self._ask(empty_query(self.options.selector, step), start, points, step)
+                self.ask(empty_query(self.options.selector, step), start, points, step)
                 return points
             except QueryFailed as error:
                 points //= 2
-                if error.status not in _OVER_A_LIMIT or points < _FEWEST_POINTS_PER_QUERY:
+                if error.status not in _OVER_A_LIMIT or points < min(_FEWEST_POINTS_PER_QUERY, 3600 / step):
                     raise Unreachable(str(error), error.status) from error
 
-    def _ask(self, query: str, start: int, points: int, step: int) -> Answer:
+    def ask(self, query: str, start: int, points: int, step: int) -> Answer:
+        """One request, with no search for the cause of a failure."""
         form = {"query": query, "start": start, "end": start + (points - 1) * step, "step": step}
         reply = self._send_in_turn(urlencode(form))
         if reply.status in (401, 403):
@@ -104,14 +108,14 @@ class PrometheusClient:
         opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=self._access.tls()), _NoRedirects)
         try:
             try:
-                response = opener.open(urllib.request.Request(url, body, headers), timeout=TIMEOUT_SECONDS)
+                response = opener.open(urllib.request.Request(url, body, headers), timeout=self._timeout)
             except HTTPError as refusal:
                 response = refusal
             with response:
                 return Reply(response.status, response.read(), response.headers.get("Retry-After", ""), secrets)
         except (OSError, http.client.HTTPException) as error:
             if isinstance(error, TimeoutError):
-                raise QueryFailed(f"Prometheus at {self.name} gave no answer within {TIMEOUT_SECONDS} s") from error
+                raise QueryFailed(f"Prometheus at {self.name} gave no answer within {self._timeout} s") from error
             # urllib wraps only what goes wrong before the query has been sent.
             family, cause = (Unreachable, error.reason) if isinstance(error, URLError) else (QueryFailed, error)
             raise family(f"cannot reach Prometheus at {self.name}: {cause}") from error

@@ -27,6 +27,8 @@ class OnboardingOptions:
     """What podfit sees at all, which must include the VPAs that it makes."""
     has_stages: bool = False
     """Whether `--stages` gives every VPA some."""
+    keep_sizes: bool = False
+    """Whether pods keep podfit's sizes when their workload leaves mode `apply`."""
 
 
 def stands_alone(workload: Workload, state: ClusterState) -> bool:
