@@ -13,7 +13,7 @@ from podfit.api.size import describe_sizes
 from podfit.kube.brake import Brake
 from podfit.kube.errors import KubeError
 from podfit.rules.model.plan import Action, Count, Step, add_tallies
-from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
+from podfit.rules.model.reasons import ANSWERS_TO_HARM, Obstacle, Reason
 
 _PODS_AT_ONCE = 8
 _TOO_LATE = Failure(Reason.CONFLICT, "its turn came too late, so it is planned again")
@@ -29,14 +29,22 @@ class BatchRun:
         self._of_like: dict[object, Failure] = {}
         self.failures: dict[str, Failure] = {}
 
+    def without(self, held: dict[str, Obstacle]) -> list[Step]:
+        """The batch's other steps. Those of the held pods have failed."""
+        for step in (step for step in self._batch.steps if step.pod in held):
+            self._finish(step, Failure(*held[step.pod]))
+        return [step for step in self._batch.steps if step.pod not in held]
+
     async def admit(self, brake: Brake, steps: list[Step], most: int | None = None) -> list[Step]:
         """The steps that the brake lets through. Unless those are `most`, the rest have failed."""
-        wanted = most or len(steps)
+        wanted, vpa = most or len(steps), self._batch.vpa
+        # A rescue does not wait behind its own namespace's other changes either.
+        namespace = f"{vpa.namespace}/rescues" if any(e.reason in ANSWERS_TO_HARM for e in steps) else vpa.namespace
         try:
-            count, _, wait = await brake.take(wanted)
-            if count == wanted:
+            turn = await brake.take(namespace, wanted)
+            if (count := turn.tokens) == wanted:
                 return steps[:count]
-            wait = brake.appointment(self._batch.vpa.uid, len(steps) - count, wait)
+            wait = brake.appointment(namespace, vpa.uid, len(steps) - count, turn)
             failure = Failure(Reason.RATE_LIMITED, "the cluster-wide limit is used up", wait)
         except KubeError as error:
             count, failure = 0, Failure(Reason.SERVER_ERROR, f"the cluster-wide limit cannot be counted: {error}")

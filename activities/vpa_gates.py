@@ -2,41 +2,56 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from temporalio import activity
 
 from podfit.errors import PodfitError
-from podfit.rules.model.gates import MOST_GATES, Gate, Probe, Reading
+from podfit.rules.model.gates import Gate, Probe, Reading
 from podfit.usage.options import PrometheusOptions
 
 if TYPE_CHECKING:
     from podfit.usage.prometheus import PrometheusClient
 
-# A signal waits for this step, and may be about a pod that is being harmed.
-_PATIENCE_SECONDS = 10
+_TURN_SECONDS, _QUERY_SECONDS = 15, 10
+_AT_ONCE, _AT_ONCE_IN_A_NAMESPACE = 16, 4
 
 
 class VpaGates:
-    def __init__(self, gates: tuple[Gate, ...], prometheus: PrometheusOptions) -> None:
+    def __init__(
+        self, gates: tuple[Gate, ...], prometheus: PrometheusOptions, free_slot: Callable[[bool], None]
+    ) -> None:
         self._queries = {each.name: each.query for each in gates}
         self._prometheus = prometheus
-        self._threads = ThreadPoolExecutor(MOST_GATES, "gates")
+        self._free_slot = free_slot
+        self._threads = ThreadPoolExecutor(_AT_ONCE, "gates")
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._lines: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore] = WeakValueDictionary()
 
     @activity.defn
     async def read_gates(self, probe: Probe) -> list[Reading]:
-        """It never fails: what Prometheus does not answer is a reading without data."""
+        """It never fails: what Prometheus does not answer is a reading with a problem."""
         wanted = [*map(Reading, probe.gates), *(Reading("", container) for container in probe.throttled)]
-        return await asyncio.gather(*(self._in_time(probe, each) for each in wanted))
-
-    async def _in_time(self, probe: Probe, reading: Reading) -> Reading:
+        self._free_slot(True)
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                return await asyncio.get_running_loop().run_in_executor(self._threads, self._read, probe, reading)
+            return await asyncio.gather(*(self._in_turn(probe, each) for each in wanted))
+        finally:
+            self._free_slot(False)
+
+    async def _in_turn(self, probe: Probe, reading: Reading) -> Reading:
+        """Only a namespace's first few wait with the others. Its slow gates do not hold up its own throttling."""
+        line = self._lines.setdefault((probe.namespace, bool(reading.gate)), asyncio.Semaphore(_AT_ONCE_IN_A_NAMESPACE))
+        try:
+            async with asyncio.timeout(_TURN_SECONDS) as patience, line, self._turns:
+                loop = asyncio.get_running_loop()
+                patience.reschedule(loop.time() + 2 * _QUERY_SECONDS + 1)
+                return await loop.run_in_executor(self._threads, self._read, probe, reading)
         except TimeoutError:
-            return reading._replace(problem=f"Prometheus did not answer within {_PATIENCE_SECONDS} s")
+            return reading._replace(problem="Prometheus is too slow to get to it")
 
     @cached_property
     def _client(self) -> "PrometheusClient":
@@ -44,7 +59,7 @@ class VpaGates:
         # It loads numpy, which a worker has no other use for.
         from podfit.usage.prometheus import PrometheusClient
 
-        return PrometheusClient(self._prometheus)
+        return PrometheusClient(self._prometheus, _QUERY_SECONDS)
 
     def _read(self, probe: Probe, reading: Reading) -> Reading:
         from podfit.usage.gates import read_gate, throttling_query

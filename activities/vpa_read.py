@@ -95,7 +95,8 @@ class VpaReading:
         subject, vpa = request.subject, request.subject.vpa
         found, now = await self._pods.recall(subject, request.listed), time.time()
         decided = plan(subject, found.pods, self._options, now, request.readings)
-        if found.may_lag and any(step.disruptive for step in decided.steps):
+        # Prometheus may have taken a while.
+        if (found.may_lag or request.readings) and any(step.disruptive for step in decided.steps):
             found, now = await self._pods.read_afresh(subject), time.time()
             decided = plan(subject, found.pods, self._options, now, request.readings)
         if not decided.probe:

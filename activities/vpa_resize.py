@@ -9,6 +9,7 @@ from temporalio import activity
 
 from activities.announcer import Announcer, Postponed
 from activities.batch_run import BatchRun
+from activities.budget_claims import BudgetClaims
 from activities.lookout import FirstCheck, Lookout
 from activities.pod_writes import PodWriter
 from activities.pulse import Pulse
@@ -31,6 +32,7 @@ class VpaResizing:
         *,
         evictions: Brake,
         resizes: Brake,
+        claims: BudgetClaims,
         lend_slot: Callable[[bool], None],
     ) -> None:
         self._kube = kube
@@ -39,6 +41,7 @@ class VpaResizing:
         self._first_check = FirstCheck(kube, mirror)
         self._evictions = evictions
         self._resizes = resizes
+        self._claims = claims
         self._lend_slot = lend_slot
 
     @activity.defn
@@ -52,14 +55,19 @@ class VpaResizing:
                 with urgency(any(step.reason in ANSWERS_TO_HARM for step in batch.steps)):
                     if not await self._first_check.passes(batch):
                         return BatchResult(outdated=True)
-                    await self._resize(run, [step for step in batch.steps if step.action is not Action.EVICT])
-                    await self._evict(run, lookout, [step for step in batch.steps if step.action is Action.EVICT])
+                    await self._within_budgets(run, lookout, batch)
         finally:
             unsent = await announcer.finish()
         if any(failure.reason is Reason.IN_PLACE_RESIZE_UNSUPPORTED for failure in run.failures.values()):
             await self._mirror.refresh_server()
             return BatchResult(outdated=True, unsent=unsent)
         return replace(run.result(), unsent=unsent)
+
+    async def _within_budgets(self, run: BatchRun, lookout: Lookout, batch: Batch) -> None:
+        async with self._claims.claiming(batch.vpa.namespace, batch.vpa.uid, batch.planned_at, batch.steps) as held:
+            steps = run.without(held)
+            await self._resize(run, [step for step in steps if step.action is not Action.EVICT])
+            await self._evict(run, lookout, [step for step in steps if step.action is Action.EVICT])
 
     async def _resize(self, run: BatchRun, steps: list[Step]) -> None:
         # Going back is never held up by the rate of going forward.
@@ -81,4 +89,4 @@ class VpaResizing:
             spare = failure is not None and failure.reason is not Reason.SERVER_ERROR
         if spare:
             with contextlib.suppress(KubeError):
-                await self._evictions.take(-1)
+                await self._evictions.give_back()

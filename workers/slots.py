@@ -17,7 +17,7 @@ class ActivitySlots(CustomSlotSupplier):
 
     def __init__(self, *, working: int, in_all: int) -> None:
         self._most_working, self._most = working, in_all
-        self._taken = self._lent = 0
+        self._taken = self._lent = self._free = 0
         self._lock = threading.Lock()
         self._loop = asyncio.get_running_loop()
         self._freed = asyncio.Event()
@@ -25,6 +25,11 @@ class ActivitySlots(CustomSlotSupplier):
     def lend(self, lent: bool) -> None:
         """An activity has begun to wait, or has stopped."""
         self._lent += 1 if lent else -1
+        self._freed.set()
+
+    def free(self, freed: bool) -> None:
+        """One that waits for Prometheus does not count at all, so that no number of them holds up a rescue."""
+        self._free += 1 if freed else -1
         self._freed.set()
 
     async def reserve_slot(self, ctx: SlotReserveContext) -> SlotPermit:
@@ -35,7 +40,7 @@ class ActivitySlots(CustomSlotSupplier):
 
     def try_reserve_slot(self, ctx: SlotReserveContext) -> SlotPermit | None:
         with self._lock:
-            if self._taken >= min(self._most_working + self._lent, self._most):
+            if self._taken - self._free >= min(self._most_working + self._lent, self._most):
                 return None
             self._taken += 1
         return SlotPermit()

@@ -6,6 +6,7 @@ from temporalio.client import Client
 from temporalio.worker import FixedSizeSlotSupplier, UnsandboxedWorkflowRunner, Worker, WorkerTuner
 
 from activities.announcer import Postponed
+from activities.budget_claims import BudgetClaims
 from activities.interceptor import StepInterceptor
 from activities.onboarding import OnboardingSteps
 from activities.vpa_gates import VpaGates
@@ -52,6 +53,7 @@ def build_worker(
         postponed,
         evictions=Brake(kube, leases, EVICTION_LEASE, Rate(settings.eviction_rate_limit, settings.eviction_rate_burst)),
         resizes=Brake(kube, leases, RESIZE_LEASE, Rate(settings.resize_rate_limit, settings.resize_rate_burst)),
+        claims=BudgetClaims(kube, leases),
         lend_slot=slots.lend,
     )
     onboarding = OnboardingSteps(kube, runtime.mirror, settings.onboarding_options())
@@ -66,7 +68,7 @@ def build_worker(
             neighbours.tend_hpas,
             neighbours.end_boosts,
             reading.filter_by_policy,
-            VpaGates(options.gates or (), settings.prometheus_options()).read_gates,
+            VpaGates(options.gates or (), settings.prometheus_options(), slots.free).read_gates,
             writing.record_state,
             resizing.resize_pods,
             VpaReporting(kube, postponed, options).update_conditions,

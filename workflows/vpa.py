@@ -50,10 +50,15 @@ class VpaWorkflow(SyncWorkflow):
             request = PlanRequest(subject=tended.applied_to(subject), listed=listed, restless=restless)
             planned = await steps.filter_by_policy(request)
             if probe := planned.plan.probe:
-                planned = await steps.filter_by_policy(replace(request, readings=await steps.read_gates(probe)))
+                readings = self._memory.unstored_readings(probe) or await steps.read_gates(probe, lambda: self.urgent)
+                if readings is None:
+                    return Retry("A pod was harmed while Prometheus was being asked")
+                self._memory.has_read(probe, readings)
+                planned = await steps.filter_by_policy(replace(request, readings=readings))
             report = report.with_plan(planned)
             # The way back is stored before any pod is changed.
             version = await steps.record_state(subject.vpa, linked.version, planned.plan, restless=restless)
+            self._memory.has_stored()
             report = replace(report, version=version)
             whole = Batch(
                 vpa=VpaHandle.of(subject.vpa, version),

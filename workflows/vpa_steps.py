@@ -125,9 +125,24 @@ async def filter_by_policy(request: PlanRequest) -> Planned:
     return planned
 
 
-async def read_gates(probe: Probe) -> list[Reading]:
+async def read_gates(probe: Probe, harm_is_seen: Callable[[], bool]) -> list[Reading] | None:
+    """None if harm cannot wait for them. It is a regular activity, because no signal arrives during a local one."""
     summary = one_line(f"Ask Prometheus about {', '.join(probe.gates) or 'throttling'}")
-    return await workflow.execute_local_activity_method(VpaGates.read_gates, probe, summary=summary, **LOCAL_STEP)
+    if not workflow.patched("harm-interrupts-a-reading"):
+        return await workflow.execute_local_activity_method(VpaGates.read_gates, probe, summary=summary, **LOCAL_STEP)
+    reading = workflow.start_activity_method(
+        VpaGates.read_gates,
+        probe,
+        summary=summary,
+        start_to_close_timeout=timedelta(seconds=45),
+        retry_policy=FEW_ATTEMPTS,
+        cancellation_type=workflow.ActivityCancellationType.ABANDON,
+    )
+    await workflow.wait_condition(lambda: harm_is_seen() or reading.done())
+    if reading.cancel():
+        await asyncio.gather(reading, return_exceptions=True)
+        return None
+    return await reading
 
 
 async def record_state(vpa: Vpa, version: str, plan: Plan, *, restless: bool) -> str:

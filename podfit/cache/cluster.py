@@ -55,6 +55,7 @@ class ClusterState:
                     "spd": _spd_key,
                     "killed": _was_killed,
                     "boosted": _is_boosted,
+                    "unsettled": lambda pod: pod.live and not (pod.ready and pod.applied),
                 },
                 cluster_wide=["node", "boosted"],
             ),

@@ -1,12 +1,15 @@
 """Asks Prometheus a gate's query, for the pods with a change and for those without. It blocks."""
 
 import math
+import time
+from functools import partial
 from string import Template
 
 from podfit.api.meta import is_object_name
 from podfit.rules.model.gates import Probe, Reading
+from podfit.usage.answer import Answer
 from podfit.usage.census import why_mixed
-from podfit.usage.errors import PrometheusError
+from podfit.usage.errors import PrometheusError, QueryFailed
 from podfit.usage.pod_names import Owner, pod_pattern
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.queries import CLUSTER_LABELS
@@ -14,6 +17,7 @@ from podfit.usage.queries import CLUSTER_LABELS
 _CONTAINER = 'namespace="$namespace",pod=~"$pods",container="$container"'
 # VictoriaMetrics fills in the points of the last 30 s from earlier ones, so one point alone would have no value.
 _LEAD_SECONDS, _STEP_SECONDS = 60, 5
+_RETRIES, _RETRY_SECONDS = 2, 3
 
 
 def throttling_query(selector: str) -> str:
@@ -25,18 +29,22 @@ def throttling_query(selector: str) -> str:
 
 
 def read_gate(client: PrometheusClient, probe: Probe, reading: Reading, query: str, now: int) -> Reading:
-    """Fills in `reading`."""
+    """Fills in `reading`. What the changed pods read is kept if the query for the others fails."""
     try:
         changed = _worst(client, reading, query_for(query, probe, probe.changed, reading.container), now)
-        if changed is None or "pods" not in Template(query).get_identifiers():
-            return reading._replace(changed=changed)
+        reading = reading._replace(changed=changed)
+        if (changed is None and reading.gate) or "pods" not in Template(query).get_identifiers():
+            return reading
         without = query_for(query, probe, probe.unchanged, reading.container)
         unchanged = _worst(client, reading, without, now if probe.unchanged else probe.began)
     except (PrometheusError, ValueError) as error:
         return reading._replace(problem=str(error))
     if unchanged is None and probe.unchanged and reading.gate:
         return reading._replace(problem="the pods without the change have none")
-    return reading._replace(changed=changed, unchanged=unchanged)
+    # So this Prometheus does collect throttling.
+    if changed is None and unchanged is not None:
+        return reading._replace(problem="only the pods without the change have any")
+    return reading._replace(unchanged=unchanged)
 
 
 def query_for(query: str, probe: Probe, pods: tuple[str, ...], container: str = "") -> str:
@@ -51,11 +59,26 @@ def query_for(query: str, probe: Probe, pods: tuple[str, ...], container: str = 
 
 
 def _worst(client: PrometheusClient, reading: Reading, query: str, at: int) -> float | None:
-    answer = client.query_range(query, at - _LEAD_SECONDS, at, _STEP_SECONDS)
+    answer = _ask(client, query, at)
     if answer.warning:
         raise PrometheusError(f"the answer may be partial: {answer.warning}")
     # In an operator's own query, `cluster` may mean anything.
     if not reading.gate and (mixed := why_mixed(each.labels for each in answer.series)):
         raise PrometheusError(mixed)
-    latest = (value for each in answer.series for value in each.values[each.times > at - _STEP_SECONDS])
-    return max((float(value) for value in latest if math.isfinite(value)), default=None)
+    latest = [value for each in answer.series for value in each.values[each.times > at - _STEP_SECONDS]]
+    # An idle container has no CPU periods, and so a throttled share of 0 / 0.
+    idle = 0.0 if latest and not reading.gate else None
+    return max((float(value) for value in latest if math.isfinite(value)), default=idle)
+
+
+def _ask(client: PrometheusClient, query: str, at: int) -> Answer:
+    """Behind a load balancer one replica may fail while the next is well."""
+    ask = partial(client.ask, query, at - _LEAD_SECONDS, _LEAD_SECONDS // _STEP_SECONDS + 1, _STEP_SECONDS)
+    until = time.monotonic() + _RETRY_SECONDS
+    for _ in range(_RETRIES):
+        try:
+            return ask()
+        except QueryFailed as error:
+            if error.status < 500 or time.monotonic() > until:
+                raise
+    return ask()

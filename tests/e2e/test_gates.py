@@ -11,9 +11,11 @@ from podfit.api import annotations as keys
 from podfit.api.kinds import STANDARD_VPA
 from podfit.local.process import LOOPBACK, Workspace
 from podfit.sandbox.prometheus import Prometheus
-from tests.harness.pods import name_of, running_size
+from tests.harness import eventually
+from tests.harness.pods import name_of, running_size, size
+from tests.harness.prometheus import passing_on
 from tests.harness.standard import TEMPLATE, managed, wait_for_notice, wait_for_pods, wait_for_state
-from tests.harness.syncs import is_steady, resizes, staged
+from tests.harness.syncs import is_steady, resizes, staged, state_of
 
 GATES = 'latency:\n  query: max(latency_seconds{namespace="$namespace", pod=~"$pods"})\n'
 CUT = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "100m", "memory": "128Mi"}}
@@ -31,7 +33,7 @@ async def exporting(ns):
             name, app = name_of(pod), pod["metadata"]["labels"]["app"]
             suffers = app if running_size(pod) == CUT else ""
             periods[name] += 10 * passed
-            throttled[name] += 8 * passed * (suffers == "starved")
+            throttled[name] += 8 * passed * (suffers.startswith("starved"))
             values = {
                 "latency_seconds": 0.5 if suffers == "slow" else 0.1,
                 "container_cpu_cfs_periods_total": periods[name],
@@ -82,3 +84,36 @@ async def test_a_gate_holds_while_prometheus_is_down_and_then_passes_or_rolls_ba
             await wait_for_state(ns, "fine", is_steady)
     assert len({each.name for each in resizes(ns, code=200) if each.name.startswith("slow")}) == 1
     assert not await ns.events("RolledBack", await ns.get(STANDARD_VPA, "fine"))
+
+
+async def test_harm_is_answered_though_gates_hang_and_every_other_query_fails(ns, new_namespace, podfit, tmp_path):
+    (tmp_path / "gates.yaml").write_text(GATES + "endless:\n  query: max(endless)\n  max: 1\n")
+    endless = {"annotations": staged("1,100%", "3s") | {keys.GATES: "endless"}}
+    crowded, starved = await new_namespace(), [f"starved-{index}" for index in range(6)]
+    with Workspace() as workspace:
+        async with exporting(ns) as address, passing_on(prometheus := Prometheus(workspace, [address])) as front:
+            front.hanging, front.flaky = "endless", True
+            flags = ("--gates-file", tmp_path / "gates.yaml", "--prometheus-url", front.url, "--oom-watch", "10s")
+            await asyncio.gather(
+                prometheus.start(),
+                podfit("run", *flags, scoped=False),
+                *(managed(crowded, f"w{n}", "InPlace", {"cpu": "50m"}, replicas=1, vpa=endless) for n in range(30)),
+                *(managed(ns, name, "InPlace", None, replicas=1) for name in starved),
+                managed(ns, "slow", "InPlace", None, vpa=GATED),
+                managed(ns, "killed", "InPlace", None, vpa=GATED),
+            )
+            await eventually(lambda: len(resizes(crowded, code=200)) == 30 and front.queries)
+            await asyncio.gather(*(ns.recommend(name, {"cpu": "50m"}) for name in (*starved, "slow")))
+            for name in (*starved, "slow"):
+                await wait_for_notice(ns, name, "RolledBack")
+                history = (await state_of(ns, name, STANDARD_VPA))["history"]
+                assert [each["outcome"] for each in history] == ["RolledBack"]
+            await ns.wait_for_size(**TEMPLATE)
+
+            front.hanging = f'latency_seconds{{namespace="{ns.name}", pod=~"killed'
+            await ns.recommend("killed", {"memory": "32Mi"})
+            await eventually(lambda: any(front.hanging in each for each in front.queries))
+            (canary,) = (pod for pod in await ns.pods("killed") if size(pod) != TEMPLATE)
+            ns.inject(canary, memory_need="100Mi")
+            # The query is given up on only after 10 s.
+            await ns.wait_for_size("killed", **TEMPLATE, timeout=6)

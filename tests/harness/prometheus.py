@@ -1,6 +1,7 @@
 """The rest of Prometheus's family, and a front for a real one that goes wrong as Thanos or a gateway can."""
 
 import asyncio
+import itertools
 import shutil
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
@@ -38,16 +39,17 @@ async def passing_on(prometheus):
     """It adds its `warnings` and `fields` to the answers to queries that hold the text `partial`.
 
     It fails the queries that hold `failing`, never answers those with `hanging`, and refuses a range over `longest`.
+    While `flaky`, every other query that it would answer gets a 503.
     """
     front = SimpleNamespace(warnings=[], fields={}, partial="", failing=None, hanging=None, longest=None, queries=[])
-    closing = asyncio.Event()
+    front.flaky, closing, turns = False, asyncio.Event(), itertools.cycle((True, False))
 
     async def query(request):
         form = await request.post()
         front.queries.append(form["query"])
         if front.hanging and front.hanging in form["query"]:
             await closing.wait()
-        if front.failing and front.failing in form["query"]:
+        if (front.failing and front.failing in form["query"]) or (front.flaky and next(turns)):
             return web.json_response({"error": "query timed out"}, status=503)
         if front.longest and int(form["end"]) - int(form["start"]) > front.longest:
             return web.json_response({"error": "the range is too long"}, status=400)

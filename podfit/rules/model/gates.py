@@ -46,7 +46,7 @@ class Reading(NamedTuple):
     changed: float | None = None
     unchanged: float | None = None
     problem: str = ""
-    """Why it tells nothing."""
+    """Why a value is missing. Without one, Prometheus has answered that it has no such series."""
 
 
 def parse_gate_names(text: str, known: tuple[Gate, ...] | None) -> tuple[str, ...]:

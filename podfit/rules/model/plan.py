@@ -53,6 +53,8 @@ class Step(NamedTuple):
     message: str = ""
     """For the pod's event."""
     cuts: bool = False
+    budgets: tuple[str, ...] = ()
+    """The PodDisruptionBudgets in which it needs room."""
 
     def resize_patch(self) -> Json:
         spec: Json = {}

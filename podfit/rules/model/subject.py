@@ -60,6 +60,8 @@ class PodSet:
     """By pod name, the PodDisruptionBudgets that select it."""
     rooms: dict[str, list[Size]] = field(default_factory=dict)
     """By the key of a pod's placement, what it may request on the largest nodes that are open to it."""
+    neighbours: dict[str, list[Pod]] = field(default_factory=dict)
+    """By PodDisruptionBudget, the other workloads' pods under it that are unready or in mid-resize."""
 
 
 def gather(vpa: Vpa, state: ClusterState, options: Options, now: float) -> tuple[Subject, PodSet]:
@@ -121,7 +123,13 @@ def pod_set(vpa: Vpa, pods: Iterable[Pod], state: ClusterState) -> PodSet:
     names = {key: _selecting(budgets.values(), labels) for key, labels in label_maps.items()}
     covered = {pod.name: names[id(pod.labels)] for pod in members if names[id(pod.labels)]}
     used = {name: budgets[name] for each in names.values() for name in each}
-    return PodSet(members, rivals_of(vpa, members, state), replicas, used, covered, rooms_of(members, state))
+    unsettled = (pod for pod in state.pods.by("unsettled", vpa.namespace, True) if pod.name not in covered)
+    neighbours: dict[str, list[Pod]] = {}
+    for pod in unsettled if used else ():
+        for name in _selecting(used.values(), pod.labels):
+            neighbours.setdefault(name, []).append(pod)
+    rivals = rivals_of(vpa, members, state)
+    return PodSet(members, rivals, replicas, used, covered, rooms_of(members, state), neighbours)
 
 
 def _selecting(budgets: Iterable[DisruptionBudget], labels: dict[str, str]) -> list[str]:

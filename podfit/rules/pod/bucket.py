@@ -1,7 +1,13 @@
-"""A token bucket whose whole state is one time: when it will be full again."""
+"""A token bucket whose whole state is one time, when it will be full again, and a line of namespaces before it."""
 
-from math import floor
+from collections import Counter
+from math import ceil, floor
 from typing import NamedTuple
+
+Line = dict[str, int]
+"""The namespaces that wait, in order, each with the time at which it loses its place."""
+
+_LATE_SECONDS = 10
 
 
 class Rate(NamedTuple):
@@ -17,6 +23,20 @@ class Taken(NamedTuple):
     """Until the next token."""
 
 
+class Turn(NamedTuple):
+    tokens: int
+    full_at: float
+    wait: float
+    """Until the namespace's next turn."""
+    line: Line
+
+
+class Appointment(NamedTuple):
+    namespace: str
+    at: float
+    tokens: int
+
+
 def take(rate: Rate, full_at: float, wanted: int, now: float) -> Taken:
     """A negative number gives tokens back."""
     interval = 1 / rate.per_second
@@ -26,3 +46,31 @@ def take(rate: Rate, full_at: float, wanted: int, now: float) -> Taken:
     tokens = min(wanted, floor(rate.burst - (full_at - now) / interval + 1e-6))
     full_at += tokens * interval
     return Taken(tokens, full_at, max(full_at - now - (rate.burst - 1) * interval, 0))
+
+
+def take_in_turn(rate: Rate, full_at: float, line: Line, namespace: str, wanted: int, now: float) -> Turn:
+    """One token is left for each namespace ahead. One that is served goes to the back, if it wants more."""
+    line = {name: until for name, until in line.items() if now < until}
+    ahead = [*line, namespace].index(namespace)
+    spare = take(rate, full_at, rate.burst, now).tokens - ahead
+    tokens, full_at, _ = take(rate, full_at, min(wanted, max(spare, 0)), now)
+    if tokens:
+        line.pop(namespace, None)
+    if tokens == wanted:
+        return Turn(tokens, full_at, 0, line)
+    ahead = [*line, namespace].index(namespace)
+    wait = max(full_at - now - (rate.burst - 1 - ahead) / rate.per_second, 0)
+    return Turn(tokens, full_at, wait, line | {namespace: ceil(now + wait + _LATE_SECONDS)})
+
+
+def appointment(
+    rate: Rate, turn: Turn, made: list[Appointment], namespace: str, wanted: int, now: float
+) -> Appointment:
+    """When a VPA that got too few tokens should come back: after as many rounds as its namespace has booked."""
+    booked = Counter[str]()
+    for each in made:
+        booked[each.namespace] += each.tokens
+    # With nobody else in line, one pass can as well wait for several tokens.
+    tokens = min(wanted, rate.burst) if len(turn.line) == 1 else 1
+    before = sum(min(count, booked[namespace]) for count in booked.values())
+    return Appointment(namespace, now + turn.wait + (before + tokens - 1) / rate.per_second, tokens)

@@ -1,12 +1,14 @@
 """How many pods may be evicted or restarted at a time: of one controller, and under one PodDisruptionBudget.
 
-It is counted afresh from the pods in each pass, so it holds across batches, retries and workers.
+It is counted afresh from the pods in each pass, so it holds across batches and retries. VPAs that share a
+PodDisruptionBudget may plan at the same instant, so a batch counts that once more, with the others' claims.
 """
 
 from collections import Counter
 from dataclasses import dataclass
 from math import floor
 
+from podfit.api.constraints import DisruptionBudget
 from podfit.api.pod import Pod
 from podfit.api.vpa import Mode
 from podfit.rules.model.compare import restarted_by
@@ -15,6 +17,9 @@ from podfit.rules.model.reasons import Obstacle, Reason
 from podfit.rules.model.situation import Situation
 from podfit.rules.pod.decision import Decision, is_restart_due
 from podfit.rules.pod.eviction import min_replicas
+
+# Another workload's restart can come and go without a change in the budget's status, and so without a watch event.
+_LOOK_AGAIN_SECONDS = 5
 
 
 @dataclass
@@ -46,18 +51,36 @@ def within_budget(situation: Situation, decisions: list[Decision]) -> list[Decis
             return decision
         group = groups[str(pod.owner)]
         if obstacle := _group_is_spent(situation, pod, group) or _budget_is_spent(situation, decision, allowed):
-            return decision.held(*obstacle)
+            held = decision.held(*obstacle)
+            shared = obstacle.reason is Reason.POD_DISRUPTION_BUDGET and situation.pod_set.neighbours
+            return held._replace(look_again_at=situation.now + _LOOK_AGAIN_SECONDS) if shared else held
         _, serving, healthy = _standing(pod)
         group.present, group.serving, group.healthy = (
             group.present - 1,
             group.serving - serving,
             group.healthy - healthy,
         )
-        if pod.ready and not _restart_is_counted(pod):
-            allowed.subtract(situation.pod_set.covered.get(pod.name, ()))
+        allowed.subtract(budgets_spent_by(decision))
         return decision
 
     return [admit(each) if each.disruptive else each for each in decisions]
+
+
+def budgets_spent_by(decision: Decision) -> tuple[str, ...]:
+    covered = decision.assignment.given.situation.pod_set.covered
+    return tuple(covered.get(decision.pod.name, ())) if decision.disruptive and _needs_room(decision.pod) else ()
+
+
+def without_room(budget: DisruptionBudget, pods: list[Pod], claimed: set[str], wanted: list[str]) -> list[str]:
+    """The UIDs in `wanted` that may not go down, given all the pods under the budget and those that others claim."""
+    up = {pod.uid for pod in pods if _needs_room(pod)}
+    room, going, refused = _room_in(budget, pods), claimed & up, []
+    for uid in (uid for uid in wanted if uid in up):
+        if len(going) + (uid not in going) > room:
+            refused.append(uid)
+        else:
+            going.add(uid)
+    return refused
 
 
 def _group_is_spent(situation: Situation, pod: Pod, group: _Group) -> Obstacle | None:
@@ -102,16 +125,23 @@ def _count_groups(situation: Situation) -> dict[str, _Group]:
 
 
 def _count_allowed(situation: Situation) -> Counter[str]:
+    pod_set, pods = situation.pod_set, _real_pods(situation)
+    allowed = Counter[str]()
+    for name, budget in pod_set.budgets.items():
+        own = [pod for pod in pods if name in pod_set.covered.get(pod.name, ())]
+        allowed[name] = _room_in(budget, own + pod_set.neighbours.get(name, []))
+    return allowed
+
+
+def _room_in(budget: DisruptionBudget, pods: list[Pod]) -> int:
     """Nothing tells a budget's controller of a restart that is still to come, and its count of the rest can lag."""
-    to_come, down = Counter[str](), Counter[str]()
-    for pod in (pod for pod in _real_pods(situation) if pod.live):
-        names = situation.pod_set.covered.get(pod.name, ())
-        if not pod.ready:
-            down.update(names)
-        elif _restart_is_counted(pod):
-            to_come.update(names)
-    budgets = situation.pod_set.budgets.values()
-    return Counter({each.name: min(each.allowed, each.most - down[each.name]) - to_come[each.name] for each in budgets})
+    down = sum(pod.live and not pod.ready for pod in pods)
+    to_come = sum(pod.live and pod.ready and _restart_is_counted(pod) for pod in pods)
+    return min(budget.allowed, budget.most - down) - to_come
+
+
+def _needs_room(pod: Pod) -> bool:
+    return pod.live and pod.ready and not _restart_is_counted(pod)
 
 
 def _real_pods(situation: Situation) -> list[Pod]:

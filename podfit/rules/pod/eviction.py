@@ -24,7 +24,7 @@ _SHORT_RUN_SECONDS = 600
 
 
 def disruption_obstacle(assignment: Assignment, purpose: Purpose) -> Decision | None:
-    """Nothing here holds the rollback of a cut, more memory for a pod that is down anyway, or a pod that has no node."""
+    """Nothing here holds the rollback of a cut, more memory for a pod that is down anyway, or a pod with no node."""
     situation, pod = assignment.given.situation, assignment.pod
     if pod.no_room_for:
         return None

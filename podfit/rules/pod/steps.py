@@ -11,6 +11,7 @@ from podfit.api.vpa import Vpa
 from podfit.rules.model.compare import cuts, differing
 from podfit.rules.model.plan import Action, ContainerChange, Step
 from podfit.rules.model.reasons import Reason
+from podfit.rules.pod.budget import budgets_spent_by
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.withdrawal import asks_again, joined
 from podfit.rules.rollout.tracking import is_healthy
@@ -24,7 +25,8 @@ def steps_for(decisions: Iterable[Decision], state: VpaState) -> Iterator[Step]:
     for each in decisions:
         pod, twin, decided = each.pod, each.assignment.twin, (each[1:], each.assignment.move)
         if twin not in last or last[twin][0] != decided:
-            last[twin] = decided, _step_for(each, state)
+            step = _step_for(each, state)
+            last[twin] = decided, step and step._replace(budgets=budgets_spent_by(each))
         if step := last[twin][1]:
             yield Step(step.action, pod.name, pod.uid, pod.version, *step[4:])
 

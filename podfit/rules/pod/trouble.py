@@ -24,7 +24,7 @@ def silent_gate(state: VpaState) -> Obstacle | None:
     check = state.trial.check if state.trial else None
     if check is None or check.failing:
         return None
-    return Obstacle(Reason.HELD_BY_GATE, f"{check.gate} {check.detail}, so the stage neither passes nor goes back")
+    return Obstacle(Reason.HELD_BY_GATE, f"{check.gate} {check.detail}, so the change is neither proven nor taken back")
 
 
 def blocking_budget(situation: Situation, state: VpaState, decisions: list[Decision]) -> Obstacle | None:

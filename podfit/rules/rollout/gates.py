@@ -1,7 +1,7 @@
 """What Prometheus has to say of a change: its gates, and whether a cut CPU limit throttles.
 
-A gate that fails twice in a row is harm. One with no data holds the stage, and neither passes nor rolls it back.
-Throttling is on by default and so never holds a change for lack of data.
+A check that fails is harm, unless the next reading shows that it holds. One that cannot be read holds the trial, and
+neither passes it nor rolls it back. A Prometheus that does not collect throttling holds nothing.
 """
 
 from collections.abc import Iterable
@@ -14,6 +14,7 @@ from podfit.rules.model.compare import cuts
 from podfit.rules.model.gates import Gate, Probe, Reading
 from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.harm import Failing
+from podfit.rules.rollout.targets import is_staged
 from podfit.rules.rollout.tracking import Tracked
 
 # The share of its CPU periods in which a container was throttled.
@@ -38,14 +39,17 @@ class Watch(NamedTuple):
 
 def judge_reading(gate: Gate, reading: Reading) -> tuple[Result, str]:
     value, usual, most = reading.changed, reading.unchanged, gate.most
-    if reading.problem or value is None:
-        return Result.UNKNOWN, f"has no data{': ' if reading.problem else ''}{reading.problem}"
+    no_data = Result.UNKNOWN, f"has no data{': ' if reading.problem else ''}{reading.problem}"
+    if value is None:
+        return no_data
     if usual is not None and value > max(usual + abs(usual) * gate.tolerance, gate.ignore_below):
         return Result.FAILS, f"reads {value:.4g} with the change, against {usual:.4g} without it"
     if most is not None and value > most:
         if usual is not None and usual > most:
             return Result.UNKNOWN, f"is above its max of {most:g} without the change too"
         return Result.FAILS, f"reads {value:.4g} with the change, above its max of {most:g}"
+    if reading.problem and value > gate.ignore_below:
+        return no_data
     if usual is None and most is None and value > gate.ignore_below:
         return Result.UNKNOWN, "has no data from before the change to compare with, and no max"
     return Result.HOLDS, ""
@@ -54,7 +58,7 @@ def judge_reading(gate: Gate, reading: Reading) -> tuple[Result, str]:
 def after_readings(situation: Situation, state: VpaState, pods: list[Tracked]) -> tuple[VpaState, list[Failing]]:
     """Notes the worst reading in the trial, and gives the pods that are harmed, if any."""
     trial, now = state.trial, situation.now
-    if trial and trial.check and not (trial.check.failing or situation.controls.gates):
+    if trial and trial.check and not (trial.check.failing or _is_checked(situation, pods)):
         return state.but(trial=trial.but(check=None)), []
     if situation.readings is None or trial is None or trial.since is None:
         return state, []
@@ -66,13 +70,13 @@ def after_readings(situation: Situation, state: VpaState, pods: list[Tracked]) -
     judged = [(each, *judge_reading(_gate_of(situation, each), each)) for each in readings]
     failed = [(each, why) for each, result, why in judged if result is Result.FAILS]
     earlier = trial.check if trial.check and trial.check.failing else None
-    for reading, why in failed:
-        if earlier and earlier.gate == _title(reading):
-            again = now >= earlier.at + _interval(situation) / 2
-            return state, _failing(pods, reading, f"{earlier.gate} {why}") if again else []
-    # Early in a soak a rate may not have its two scrapes yet.
-    overdue = now >= trial.since + situation.controls.soak
-    unknown = [(each, why) for each, result, why in judged if result is Result.UNKNOWN and each.gate and overdue]
+    for reading, result, why in judged:
+        if earlier and earlier.gate == _title(reading) and result is not Result.HOLDS:
+            cause = f"{earlier.gate} {why if result is Result.FAILS else earlier.detail}"
+            return state, _failing(pods, reading, cause) if now >= earlier.at + _interval(situation) / 2 else []
+    # Early in a watch a rate may not have its two scrapes yet.
+    overdue = now >= trial.since + (situation.controls.soak if is_staged(situation) else situation.options.oom_watch)
+    unknown = [(e, why) for e, result, why in judged if result is Result.UNKNOWN and (e.gate or e.problem) and overdue]
     checks = (
         Check(gate=_title(each), failing=bool(failed), detail=why[:300], at=int(now)) for each, why in failed or unknown
     )
@@ -84,7 +88,7 @@ def after_readings(situation: Situation, state: VpaState, pods: list[Tracked]) -
 
 
 def gates_hold(situation: Situation, trial: Trial, members: Iterable[Tracked]) -> bool:
-    if not (situation.controls.gates or _cut_limits(situation, members)):
+    if not _is_checked(situation, members):
         return True
     return situation.readings is not None and _is_stored(situation, trial) and trial.check is None
 
@@ -110,6 +114,10 @@ def watch_of(situation: Situation, trial: Trial, members: list[Tracked], others:
     # A Prometheus that stays down is asked less and less often.
     waited = now - trial.check.at if trial.check and not trial.check.failing else 0
     return Watch(probe, max(trial.since + (probe.round + 1) * interval, now + min(waited / 4, _LONGEST_WINDOW_SECONDS)))
+
+
+def _is_checked(situation: Situation, pods: Iterable[Tracked]) -> bool:
+    return bool(situation.controls.gates or _cut_limits(situation, pods))
 
 
 def _is_stored(situation: Situation, trial: Trial) -> bool:

@@ -160,10 +160,12 @@ def test_an_author_can_only_pick_a_gate(names, cause):
         (Reading("", "app", 0.6), 0),
         (Reading("", "app", 0.2, 0), 4),
         (Reading("", "app", 0.6, 0.5), 4),
-        (Reading("", "app", problem="down"), 4),
+        (Reading("", "app", 0.8, problem="down"), 0),
+        (Reading("", "app", 0.1, problem="down"), 4),
+        (Reading("", "app"), 4),
     ],
 )
-def test_a_cut_that_throttles_is_harm_and_no_data_does_not_hold_it(reading, cut):
+def test_a_cut_that_throttles_is_harm_and_a_prometheus_without_the_series_does_not_hold_it(reading, cut):
     world = Watched({}, watches_throttling=True)
     for _ in range(6):
         world.check(121, reading)
@@ -171,6 +173,36 @@ def test_a_cut_that_throttles_is_harm_and_no_data_does_not_hold_it(reading, cut)
     assert [(each.resource, each.too_little.cpu_limit) for each in world.remembered.floors] == [("cpu", 100)] * (
         not cut
     )
+
+
+UNREAD = Reading("", "app", problem="answered 503")
+
+
+@pytest.mark.parametrize(
+    ("annotations", "seen", "later"),
+    [({}, Reading("", "app", 0.8, 0.02), UNREAD), ({}, THROTTLED, Reading("", "app")), (GATED, BAD, NONE)],
+)
+def test_harm_that_a_reading_showed_stands_when_the_next_tells_nothing(annotations, seen, later):
+    world = Watched(annotations, watches_throttling=True)
+    assert not world.check(121, seen)
+    assert "RolledBack" in world.check(121, later) and world.cut == 0
+    assert f"reads {seen.changed} with the change" in world.remembered.floors[0].cause
+
+
+@pytest.mark.parametrize(("annotations", "cut"), [({}, 4), ({keys.STAGES: "1,100%", keys.SOAK: "100s"}, 1)])
+def test_a_cut_whose_throttling_cannot_be_read_is_not_proven_until_it_can(annotations, cut):
+    world = Watched(annotations, watches_throttling=True)
+    notices = [notice for _ in range(8) for notice in world.check(121, UNREAD)]
+    assert (notices, world.cut, world.remembered.proven["app"].cpu_limit) == (["HeldByGate"], cut, 200)
+    assert "container app has no data: answered 503" in world.plan(**world.options).trouble.detail
+    for _ in range(2):
+        world.check(610, Reading("", "app", 0.01, 0.01))
+    assert (world.cut, world.remembered.trial, world.remembered.proven["app"].cpu_limit) == (4, None, 100)
+
+
+@pytest.mark.parametrize(("changed", "result"), [(0.9, "UNKNOWN"), (1.1, "FAILS")])
+def test_a_gate_whose_comparison_cannot_be_read_can_only_fail(changed, result):
+    assert judge_reading(LATENCY._replace(most=1), Reading("latency", "", changed, problem="down"))[0].name == result
 
 
 def test_throttling_is_read_in_rounds_with_no_run_kept_open():
