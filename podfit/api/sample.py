@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 FEW_REPLICAS = 10
+# Among this many replicas, one with over this many times the memory of the next is taken for a leak. Beyond the
+# template's limit it must not size the others.
+REPLICAS_TO_TELL_A_LEAK, LEAK_RATIO = 3, 2
 # A container starts up until a while after it is Ready, but one that lacks the CPU to get there must be heard in time.
 WARM_UP_SECONDS, LONGEST_START_UP_SECONDS = 180, 600
 # Start-up counts like any other usage where no replica gets past it for this long, and for this share of the time.

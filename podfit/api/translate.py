@@ -13,6 +13,7 @@ from podfit.api.boost import NO_BOOST, Boost
 from podfit.api.kinds import BUILT_IN_WORKLOADS
 from podfit.api.meta import Ref, shared_map
 from podfit.api.pod import other_resources
+from podfit.api.records.known_peaks import read_known_peaks
 from podfit.api.size import RESOURCES, UNSET, Size
 from podfit.api.times import parse_time
 from podfit.api.vpa import (
@@ -45,6 +46,15 @@ class _Unusable(ValueError):
 
 
 def translate(flavor: Flavor, raw: Json) -> Vpa:
+    vpa = _without_peaks(flavor, raw)
+    try:
+        peaks = read_known_peaks(vpa.annotations.get(keys.KNOWN_PEAKS, ""))
+    except ValueError as error:
+        return replace(vpa, problem=vpa.problem or str(error))
+    return replace(vpa, peaks=peaks) if peaks else vpa
+
+
+def _without_peaks(flavor: Flavor, raw: Json) -> Vpa:
     metadata = raw["metadata"]
     vpa = Vpa(
         flavor=flavor,

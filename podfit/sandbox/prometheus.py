@@ -48,6 +48,8 @@ class Series(NamedTuple):
     """How many seconds ago kube-state-metrics began to show an OOM kill."""
     scraper: str = ""
     """Which server of a pair has scraped it."""
+    limit: int | None = None
+    """In mebibytes. With it, kube-state-metrics shows the limit and the restarts too."""
 
 
 def steady(value: float) -> Shape:
@@ -61,6 +63,12 @@ def daily_cycle(low: float, high: float) -> Shape:
 def spiky(usual: float, spike: float) -> Shape:
     """Six minutes in every twelve hours."""
     return lambda times: np.where(times % (12 * HOUR) < 360, float(spike), usual)
+
+
+def with_peak(usual: Shape, peak: float, ago: int, seconds: int) -> Shape:
+    """Once, from so many seconds ago."""
+    since = time.time() - ago
+    return lambda times: np.where((times >= since) & (times < since + seconds), float(peak), usual(times))
 
 
 def noisy(shape: Shape, share: float, seed: int) -> Shape:
@@ -144,6 +152,12 @@ class Prometheus(Server):
         labels["prometheus_replica"] = series.scraper
         for name, values in metrics.items():
             yield remote_write.time_series({"__name__": f"container_{name}", **labels}, times, values)
+        if series.limit is not None:
+            limit = {"__name__": "kube_pod_container_resource_limits", "resource": "memory", **labels}
+            yield remote_write.time_series(limit, times, steady(series.limit * MIB)(times))
+            restarts = (times >= now - series.killed if series.killed is not None else times < 0).astype(float)
+            labelled = {"__name__": "kube_pod_container_status_restarts_total", **labels}
+            yield remote_write.time_series(labelled, times, restarts)
         if series.killed is not None and len(times := times[times >= now - series.killed]):
             labels |= {"__name__": "kube_pod_container_status_last_terminated_reason", "reason": "OOMKilled"}
             yield remote_write.time_series(labels, times, np.ones(len(times)))

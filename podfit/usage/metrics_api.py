@@ -3,11 +3,20 @@
 from collections import defaultdict
 from collections.abc import Collection
 from functools import lru_cache
+from math import inf
 
 from podfit.api.base import Json
 from podfit.api.kinds import POD_METRICS
 from podfit.api.quantity import NANO, Quantity
-from podfit.api.sample import WARM_UP_SECONDS, Replica, Sample, busy_replica, is_whole
+from podfit.api.sample import (
+    LEAK_RATIO,
+    REPLICAS_TO_TELL_A_LEAK,
+    WARM_UP_SECONDS,
+    Replica,
+    Sample,
+    busy_replica,
+    is_whole,
+)
 from podfit.api.times import parse_time
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
@@ -43,8 +52,10 @@ class Snapshot:
             except (KeyError, TypeError, ValueError):
                 continue
 
-    def sample(self, namespace: str, container: str, replicas: tuple[Replica, ...], seconds: float) -> Sample | None:
-        pods, memory, start_up_memory = self._containers[namespace], 0.0, 0.0
+    def sample(
+        self, namespace: str, container: str, replicas: tuple[Replica, ...], seconds: float, leaks_from: float = inf
+    ) -> Sample | None:
+        pods, memory, next_memory, start_up_memory = self._containers[namespace], 0.0, 0.0, 0.0
         # Of the replicas that are past their start-up, and of the others.
         cpu: tuple[list[float], list[float]] = [], []
         throttled = [0, 0]
@@ -72,10 +83,13 @@ class Snapshot:
                     throttled[starting] += 1
                 if starting and used > start_up_memory:
                     start_up_memory = used
-                if used > memory:
-                    memory = used
+                if used > next_memory:
+                    memory, next_memory = (used, memory) if used > memory else (memory, used)
         if not memory:
             return None
+        if memory > leaks_from and len(cpu[0]) + len(cpu[1]) >= REPLICAS_TO_TELL_A_LEAK:
+            memory = min(memory, max(leaks_from, LEAK_RATIO * next_memory))
+            start_up_memory = min(start_up_memory, memory)
         starting, whole = not cpu[0], is_whole(len(cpu[0]) + len(cpu[1]), len(replicas))
         share = _THROTTLED_SHARE if throttled[starting] > (len(cpu[starting]) - 1) // 10 else 0
         return Sample(self._now, seconds, busy_replica(cpu[starting]), memory, share, whole, starting, start_up_memory)

@@ -42,6 +42,8 @@ class Owner(NamedTuple):
     pod_names: Sequence[str]
     has_namesake: bool = False
     """Another workload's pods are named as its own are, so only its present pods can be told apart."""
+    leaks_from: tuple[tuple[str, float], ...] = ()
+    """By container, the memory beyond which one replica alone is taken for a leak."""
 
 
 def pod_pattern(owner: Owner) -> str:

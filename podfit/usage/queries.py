@@ -39,7 +39,7 @@ class Batch:
     """Selects the containers of these owners' pods, and tells whose each series of the answer is."""
 
     def __init__(self, owners: Sequence[Owner], step: int, selector: str) -> None:
-        self.owners, self._step, self._selector = owners, step, selector
+        self.owners, self.step, self._selector = owners, step, selector
         self._groups = _apart(owners)
         self._patterns = [re.compile(pod_pattern(each)) for each in owners]
         self._positions = {str(position): position for position in range(len(owners))} | {
@@ -89,8 +89,8 @@ class Batch:
         return expression.format(
             matchers=self._matchers(owners[0].namespace, [self._patterns[position].pattern for position in group]),
             loosely=self._matchers(owners[0].namespace, [prefixes, *chain(*map(other_names, owners))]),
-            step=f"[{self._step}s]",
-            start_up=f"{self._step + LONGEST_START_UP_SECONDS}s",
+            step=f"[{self.step}s]",
+            start_up=f"{self.step + LONGEST_START_UP_SECONDS}s",
         )
 
     def _matchers(self, namespace: str, pods: list[str]) -> str:

@@ -209,7 +209,8 @@ async def test_one_that_has_failed_is_then_asked_about_last_and_alone(front, rea
     await one_round()
     front.queries.clear()
     await one_round(300)
-    assert ["slow-" in each for each in front.queries if "shop" in each] == [False] * 5 + [True]
+    *others, its_own = ("slow-" in each for each in front.queries if "shop" in each)
+    assert its_own and len(others) >= 5 and not any(others)
 
 
 @READERS
@@ -234,8 +235,9 @@ async def test_a_pair_of_servers_counts_once_and_a_start_up_is_seen(server, by_p
     assert pair.replicas == 6
     np.testing.assert_allclose(pair.table[1:4].T, np.tile([5, 300 * MIB, 0.5], (61, 1)))
     assert fresh.table[1, fresh.table[4] == 0] == pytest.approx(0.18) and fresh.table[5].max() == 1000 * MIB
-    kills, _ = await asyncio.to_thread(reader.read_kills, owners, last - 5 * HOUR, last)
-    assert kills == [{"app": pytest.approx(last - 4 * HOUR, abs=300)}, {}]
+    pasts, _ = await asyncio.to_thread(reader.read_past, owners, last - 5 * HOUR, last)
+    assert [each["app"].killed_at for each in pasts] == [pytest.approx(last - 4 * HOUR, abs=300), 0]
+    assert np.max(pasts[0]["app"].days, axis=0)[1:] == pytest.approx([5, 300 * MIB])
 
 
 async def test_throttling_is_of_one_cluster_and_a_whole_answer(front):

@@ -128,8 +128,7 @@ async def test_a_new_leader_goes_on_from_the_summary_and_the_status(ns, podfit):
     await ns.create(CHECKPOINT, checkpoint(time.time()))
     flags = ("recommender", *QUICK_ROUNDS, "--lease-namespace", ns.name)
     first = await podfit(*flags)
-    stored = await eventually(partial(summary_of, ns))
-    assert stored["containers"]["app"]["seconds"] > 4 * 86400
+    assert (await eventually(partial(summary_of, ns)))["containers"]["app"]["seconds"] > 4 * 86400
     second = await podfit(*flags)
     await ns.delete(CHECKPOINT, "web-app")
     ns.inject(memory_usage="1000Mi")
@@ -137,12 +136,13 @@ async def test_a_new_leader_goes_on_from_the_summary_and_the_status(ns, podfit):
     ns.inject(**USAGE)
     assert (await Scrape.of(second)).total("podfit_recommender_leader") == 0
 
-    mark = ns.sandbox.audit.mark()
+    mark, stored = ns.sandbox.audit.mark(), await summary_of(ns)
     await first.kill()
     await rounds_pass(second)
     assert (await Scrape.of(second)).total("podfit_recommender_doubts", reason="None") == 1
     assert (vpa_writes(ns, since=mark), await summary_of(ns)) == ([], stored)
-    assert len(vpa_writes(ns, subresource="")) == 1
+    # With the first recommendation, and when the peak rose.
+    assert len(vpa_writes(ns, subresource="")) == 2
 
     assert await second.terminate() == 0
     assert "holderIdentity" not in (await ns.get(LEASE, f"podfit-recommender.{ns.name}"))["spec"]

@@ -36,7 +36,7 @@ class MetricsSource:
             trouble, namespace = None, advisor.advised.vpa.namespace
             for member in advisor.roster.members:
                 if member.replicas:
-                    sample = snapshot.sample(namespace, member.name, member.replicas, seconds)
+                    sample = snapshot.sample(namespace, member.name, member.replicas, seconds, member.leaks_from)
                     advisor.observe(member, sample)
                     if not (sample and sample.whole) and advisor.advised.resources_of(member.name):
                         trouble = trouble or self._trouble(snapshot, namespace, member, partial=sample is not None)

@@ -15,12 +15,14 @@ from podfit.rules.advice.entry import Doubt
 from podfit.usage.errors import PrometheusError, QueryFailed, Unreachable
 from podfit.usage.pod_names import Owner, workloads_with_namesakes
 from podfit.usage.prometheus import PrometheusClient
-from podfit.usage.series import NO_SERIES, Reading, Series, SeriesReader, has_many_replicas
+from podfit.usage.series import NO_SERIES, Past, Reading, Series, SeriesReader, has_many_replicas
 
 _BATCH_SIZE = 20
 _SHORTEST_BUDGET_SECONDS = 10
 # A step is read once, and samples that are sent on to a remote store arrive late.
 _LATE_SECONDS = 60
+# Samples raise a peak at once. Asking for it finds what they leave out: the past, and a replica far above the others.
+_PEAKS_EVERY_SECONDS = 3600
 
 
 @dataclass(slots=True)
@@ -70,7 +72,7 @@ class PrometheusSource:
             progress = self._progress[advisor]
             # Those that fail alone take turns.
             turn = progress.asked_for if progress.batch_size == 1 else 0
-            long = progress.read_until < last - 20 * self._step
+            long = progress.read_until < last - 20 * self._step or advisor.peaks_read_at < last - 86400
             return -progress.batch_size, turn, long, has_many_replicas(_owner(advisor))
 
         by_namespace = sorted(advisors, key=lambda each: each.advised.vpa.namespace)
@@ -85,6 +87,7 @@ class PrometheusSource:
         oldest = max(min(self._progress[each].read_until for each in batch), last - self._reader.reach)
         try:
             reading = await self._read(batch, min((oldest // self._step + 1) * self._step, last), last)
+            warning = await self._recall(batch, reading.mixed, last) or reading.warning
         except (QueryFailed, Unreachable) as error:
             # In an outage too, since this batch may be what brings Prometheus down.
             for each in batch:
@@ -102,9 +105,24 @@ class PrometheusSource:
             if mixed:
                 self._fail([advisor], mixed)
             else:
-                self._take(advisor, containers, reading.warning, last)
+                self._take(advisor, containers, warning, last)
             await asyncio.sleep(0)
         return []
+
+    async def _recall(self, batch: list[Advisor], mixed: list[str], last: int) -> str:
+        """Reads peaks and kills, before any sample can lead to a cut. Returns Prometheus's warning, if any."""
+        batch = [each for each, why in zip(batch, mixed, strict=True) if not why]
+        if not batch:
+            return ""
+        since = int(min(each.peaks_read_at for each in batch))
+        due = since // _PEAKS_EVERY_SECONDS < last // _PEAKS_EVERY_SECONDS
+        pasts, warning = await asyncio.to_thread(self._reader.read_past, self._owners(batch), since, last, peaks=due)
+        for advisor, containers in zip(batch, pasts, strict=True):
+            for member in advisor.roster.members:
+                advisor.recall(member.name, *containers.get(member.name, Past()))
+            if due and not warning:
+                advisor.peaks_read_at = last
+        return warning
 
     def _take(self, advisor: Advisor, containers: dict[str, Series], warning: str, last: int) -> None:
         """A partial answer only shows how much is needed at least, and its time is asked for again."""
@@ -140,11 +158,13 @@ class PrometheusSource:
                     advisor.observe(member, sample._replace(whole=False))
 
     async def _read(self, batch: list[Advisor], first: int, last: int) -> Reading:
-        owners = [
+        return await asyncio.to_thread(self._reader.read, self._owners(batch), first, last)
+
+    def _owners(self, batch: list[Advisor]) -> list[Owner]:
+        return [
             each._replace(has_namesake=(each.kind, each.name) in self._namesakes(each.namespace))
             for each in map(_owner, batch)
         ]
-        return await asyncio.to_thread(self._reader.read, owners, first, last)
 
     def _fail(self, batch: list[Advisor], problem: str) -> None:
         for advisor in batch:
@@ -163,7 +183,8 @@ def _lacks_history(advisor: Advisor) -> bool:
 
 def _owner(advisor: Advisor) -> Owner:
     vpa, pods = advisor.advised.vpa, {each.pod for member in advisor.roster.members for each in member.replicas}
-    return Owner(vpa.namespace, vpa.target.kind, vpa.target.name, sorted(pods))
+    leaks_from = tuple((each.name, each.leaks_from) for each in advisor.roster.members)
+    return Owner(vpa.namespace, vpa.target.kind, vpa.target.name, sorted(pods), leaks_from=leaks_from)
 
 
 def _trouble(container: str, *, recent: bool, known: bool) -> Trouble:

@@ -11,7 +11,7 @@ from podfit.api.records.base import MOST_CONTAINERS
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import NotServed, Refused
 from podfit.rules.advice.advisor import Advisor
-from podfit.rules.advice.checkpoints import history_from
+from podfit.rules.advice.checkpoints import highest_in, history_from
 
 _log = logging.getLogger(__name__)
 _FEW_NAMESPACES = 4
@@ -35,7 +35,8 @@ async def start_warm(kube: KubeClient, advisors: Sequence[Advisor], now: float) 
         owner = cold.get((metadata["namespace"], str(spec.get("vpaObjectName"))))
         try:
             if owner and len(owner.histories) < MOST_CONTAINERS and (history := history_from(checkpoint, now)):
-                owner.histories[str(spec.get("containerName"))] = history
+                owner.histories[name := str(spec.get("containerName"))] = history
+                owner.peaks[name].record(history.last_at, 0, highest_in(checkpoint))
         except ValueError as error:
             cause = f"status.{describe_invalid(error)}" if isinstance(error, ValidationError) else error
             _log.warning("ignoring %s %s/%s: %s", CHECKPOINT.name, metadata["namespace"], metadata["name"], cause)

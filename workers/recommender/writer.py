@@ -1,4 +1,4 @@
-"""Stores what the recommender has to say: a VPA's recommendation and conditions, and its summary."""
+"""Stores what the recommender has to say: a VPA's recommendation and conditions, its known peaks and its summary."""
 
 import logging
 from dataclasses import dataclass
@@ -8,8 +8,10 @@ from podfit.api import annotations as keys
 from podfit.api.advised import AdvisedVpa, Entry
 from podfit.api.base import Json
 from podfit.api.kinds import RECOMMENDATION
+from podfit.api.records.known_peaks import encode_known_peaks
 from podfit.api.size import Sizes, describe_sizes
 from podfit.cache.cluster import ClusterState
+from podfit.kube.backup import back_up
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, KubeError, NotFound
 from podfit.kube.events import About, publish
@@ -59,7 +61,7 @@ class Writer:
                 if not advisor.due:
                     await self._publish(advisor, ledger, now)
             what = "summary"
-            if save and (summary := advisor.summary(now)):
+            if save and advisor.saved_at < now and (summary := advisor.summary(now)):
                 await self._save(advisor, summary, now)
             ledger.failure = ""
         except KubeError as error:
@@ -78,6 +80,8 @@ class Writer:
             news, ledger.logged = ledger.logged != (entries, advisor.doubt()), (entries, advisor.doubt())
             if not news:
                 return
+        # First, so that the planner never sees a cut without its peak.
+        version = await self._publish_peaks(advisor, now)
         status: Json = {}
         if entries != former and vpa.standard:
             listed = [entry.to_json(name) for name, entry in entries.items()]
@@ -91,7 +95,7 @@ class Writer:
         overwritten = "recommendation" in status and ledger.is_foreign(former)
         if status:
             ledger.sent = entries
-            await self._patch(advisor, {"metadata": {"resourceVersion": vpa.version}, "status": status}, "status")
+            await self._patch(advisor, {"metadata": {"resourceVersion": version}, "status": status}, "status")
         if _targets(entries) != _targets(former) and not taken:
             _log.info("%s: recommending %s", vpa.title, describe_sizes(_targets(entries)) or "nothing")
         if not self._kube.dry_run:
@@ -99,6 +103,18 @@ class Writer:
         # Only the guarded write has shown that the cache was not behind.
         if overwritten:
             await self._report_rival(advised, ledger, now)
+
+    async def _publish_peaks(self, advisor: Advisor, now: float) -> str:
+        """Returns the VPA's version. The summary goes with them, so that the next leader knows of a rise."""
+        vpa, peaks = advisor.advised.vpa, advisor.known_peaks()
+        text = encode_known_peaks(peaks) if peaks else None
+        if advisor.unreadable or text == vpa.annotations.get(keys.KNOWN_PEAKS):
+            return vpa.version
+        summary = advisor.summary(now, anyway=True)
+        annotations = {keys.KNOWN_PEAKS: text} | ({keys.USAGE: summary} if summary else {})
+        written = await self._patch(advisor, {"metadata": {"resourceVersion": vpa.version, "annotations": annotations}})
+        advisor.saved_at = now if summary else advisor.saved_at
+        return vpa.version if self._kube.dry_run else str(written["metadata"]["resourceVersion"])
 
     async def _propose(self, advisor: Advisor, entries: dict[str, Entry], now: float) -> bool:
         """False if the name of a Katalyst VPA's recommendation is taken."""
@@ -119,13 +135,20 @@ class Writer:
         await self._patch(advisor, {"metadata": {"uid": advisor.advised.vpa.uid, "annotations": {keys.USAGE: summary}}})
         advisor.saved_at = now
 
-    async def _patch(self, advisor: Advisor, body: Json, subresource: str = "") -> None:
+    async def _patch(self, advisor: Advisor, body: Json, subresource: str = "") -> Json:
         vpa = advisor.advised.vpa
         written = await self._kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, body, subresource)
         metrics.recommender_writes.add(1, {"what": subresource or "summary", "outcome": "written"})
+        if not subresource:
+            await back_up(self._kube, vpa, body["metadata"]["annotations"])
         # The next round may come before the watch has brought this.
-        if not self._kube.dry_run and self._served.vpas.get((vpa.flavor, vpa.namespace, vpa.name)) is advisor.advised:
-            self._served.put(vpa.flavor, (vpa.namespace, vpa.name), written)
+        key = (vpa.flavor, vpa.namespace, vpa.name)
+        if not self._kube.dry_run and self._served.vpas.get(key) is advisor.advised:
+            self._served.put(vpa.flavor, key[1:], written)
+            # Under that guard, nothing but this write has changed it.
+            if "resourceVersion" in body["metadata"]:
+                advisor.advised = self._served.vpas.get(key, advisor.advised)
+        return written
 
     async def _report_rival(self, advised: AdvisedVpa, ledger: Ledger, now: float) -> None:
         vpa = advised.vpa

@@ -10,10 +10,12 @@ USAGE_VERSION = 1
 MOST_CORES = 1000
 MOST_BYTES = 2**46
 START_UP_DAYS = 3
+PEAK_DAYS = 35
 
 _Cores = Annotated[float, Field(ge=0, le=10 * MOST_CORES)]
 _Bytes = Annotated[int, Field(ge=0, le=10 * MOST_BYTES)]
 _Seconds = Annotated[int, Field(ge=0, le=2**35)]
+_ByAge = dict[Annotated[int, Field(ge=0, le=PEAK_DAYS)], Annotated[int, Field(ge=0, le=MOST_BYTES // 2**20)]]
 
 
 class CpuSummary(Part):
@@ -57,11 +59,24 @@ class ContainerSummary(Part):
     memory: MemorySummary
 
 
+class PeakSummary(Part):
+    day: _Seconds = 0
+    """The latest that has usage, counted from the epoch."""
+    cpu: _ByAge = Field(default_factory=dict)
+    memory: _ByAge = Field(default_factory=dict)
+    """In millicores and mebibytes, by how many days with usage came after. Only what no later day has reached."""
+    killed_at: _Seconds = 0
+    """When kube-state-metrics last showed an OOM kill."""
+
+
 class UsageSummary(Part):
     v: Literal[1] = 1
     at: Moment
     workload: str
     containers: dict[str, ContainerSummary] = Field(max_length=MOST_CONTAINERS)
+    peaks: dict[str, PeakSummary] = Field(default_factory=dict, max_length=MOST_CONTAINERS)
+    peaks_read_at: Moment = 0
+    """Up to when Prometheus has been asked for them."""
 
     def encode(self) -> str:
         return f'{{"v":{self.v},{self.model_dump_json(exclude_defaults=True)[1:]}'

@@ -1,5 +1,7 @@
 """One VPA as the recommender follows it: the history of each container, and what stands in the way of trusting it."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
@@ -8,19 +10,22 @@ from podfit.api import annotations as keys
 from podfit.api.advised import AdvisedVpa, Entry
 from podfit.api.base import describe_invalid
 from podfit.api.records.base import MOST_CONTAINERS
-from podfit.api.records.usage import USAGE_VERSION, UsageSummary
+from podfit.api.records.usage import PEAK_DAYS, USAGE_VERSION, UsageSummary
 from podfit.api.sample import Sample
-from podfit.api.size import UNSET
+from podfit.api.size import UNSET, Peak
 from podfit.api.times import format_duration
 from podfit.rules.advice.checkpoints import FORGOTTEN_AFTER_SECONDS
 from podfit.rules.advice.entry import Doubt, doubt_about, entry_for, held_size, wanted_size, with_limits
 from podfit.rules.advice.history import History
 from podfit.rules.advice.memory import KILL_COUNTS_SECONDS
 from podfit.rules.advice.options import AdviceOptions
+from podfit.rules.advice.peak import PeakHistory, to_publish
 from podfit.rules.advice.roster import Member, Roster
 
 # Nothing is cut from the first such round on, but a blip must not cost each VPA two writes.
 _ROUNDS_UNTIL_TOLD = 3
+# A kill shows in Prometheus a step or two after it does in its pod.
+_SAME_KILL_SECONDS = 900
 _NO_ENTRY = Entry(UNSET)
 _WHY_HELD = {
     Doubt.TOO_SHORT: "has under {min_history} of usage, so it is not cut yet; see --recommender-min-history",
@@ -47,6 +52,8 @@ class Advisor:
         "due",
         "fetching",
         "histories",
+        "peaks",
+        "peaks_read_at",
         "roster",
         "saved_at",
         "trouble",
@@ -57,6 +64,9 @@ class Advisor:
         self.advised, self._options = advised, options
         self.roster = Roster()
         self.histories: dict[str, History] = {}
+        self.peaks: defaultdict[str, PeakHistory] = defaultdict(PeakHistory)
+        self.peaks_read_at = 0.0
+        """Up to when Prometheus has been asked for them."""
         self.due = True
         """Whether something has changed that may call for a write of the status."""
         self.fetching = False
@@ -75,7 +85,7 @@ class Advisor:
 
     def restore(self, now: float) -> None:
         """From the VPA's summary, if it has one for this workload. Raises ValueError for one that is garbled."""
-        text, self.unreadable = self.advised.summary, ""
+        text, self.unreadable, published = self.advised.summary, "", self.advised.vpa.peaks
         try:
             if text and (version := _Versioned.model_validate_json(text).v) > USAGE_VERSION:
                 self.unreadable = (
@@ -86,12 +96,14 @@ class Advisor:
                 summary = UsageSummary.model_validate_json(text)
                 self.saved_at = min(summary.at, now)
                 if summary.workload == str(self.advised.vpa.target):
-                    stored = {
-                        name: each.but(last_at=min(each.last_at, now)) for name, each in summary.containers.items()
-                    }
-                    self.histories = {name: History.from_summary(each) for name, each in stored.items()}
+                    self._go_on_from_summary(summary, now)
+                published = {} if summary.peaks or not self.histories else published
         except ValidationError as error:
             raise ValueError(f"annotation {keys.USAGE}: {describe_invalid(error)}") from error
+        finally:
+            # A summary that is lost must not take the peaks with it.
+            for name, peak in published.items():
+                self.peaks[name].record(now, peak.cpu / 1000, peak.memory)
 
     def go_on_from(self, entries: dict[str, Entry]) -> None:
         """A summary can be an hour older than the recommendation, which must not swing back to it."""
@@ -105,19 +117,35 @@ class Advisor:
             if size.memory_request and size.memory_request != wanted.memory_request:
                 history.memory.move_to(size.memory_request, history.seconds)
 
-    def summary(self, now: float) -> str:
+    def known_peaks(self) -> dict[str, Peak]:
+        """As the VPA should show them."""
+        published = self.advised.vpa.peaks
+        if self.unreadable:
+            return published
+        peaks = ((name, each.peak) for name, each in self._kept_peaks().items())
+        return {name: to_publish(peak, published.get(name, Peak())) for name, peak in peaks if any(peak)}
+
+    def summary(self, now: float, *, anyway: bool = False) -> str:
         """Empty if it has no news. A container that is gone is forgotten in time, unless all are."""
         last_at = max((each.last_at for each in self.histories.values() if each.seconds), default=0)
-        if self.unreadable or not last_at or (last_at <= self.saved_at and self.advised.summary):
+        if self.unreadable or not last_at or (last_at <= self.saved_at and self.advised.summary and not anyway):
             return ""
         newest = sorted(self.histories.items(), key=lambda item: -item[1].last_at)[:MOST_CONTAINERS]
         self.histories = {name: each for name, each in newest if each.last_at > last_at - FORGOTTEN_AFTER_SECONDS}
-        containers = {name: each.summary() for name, each in sorted(self.histories.items())}
-        return UsageSummary(at=int(now), workload=str(self.advised.vpa.target), containers=containers).encode()
+        self.peaks = defaultdict(PeakHistory, self._kept_peaks())
+        return UsageSummary(
+            at=int(now),
+            workload=str(self.advised.vpa.target),
+            containers={name: each.summary() for name, each in sorted(self.histories.items())},
+            peaks={name: each.summary() for name, each in sorted(self.peaks.items())},
+            peaks_read_at=self.peaks_read_at,
+        ).encode()
 
     def observe(self, member: Member, sample: Sample | None) -> None:
         """None says that it has no usage, though it should."""
         history = self.histories.get(member.name)
+        if sample and self.peaks[member.name].add(sample):
+            self.due = True
         if sample is None:
             if history is None:
                 return
@@ -138,6 +166,14 @@ class Advisor:
         if mark != self._marks.get(member.name):
             self._marks[member.name], self.due = mark, True
 
+    def recall(self, name: str, hours: Iterable[tuple[float, float, float]], killed_at: int) -> None:
+        """What Prometheus has of a container's past: times with an hour's cores and bytes, and its last OOM kill."""
+        peak = self.peaks[name]
+        for hour in hours:
+            self.due |= peak.record(*hour)
+        if killed_at > peak.killed_at:
+            peak.killed_at, self.due = killed_at, True
+
     def end_round(self, trouble: Trouble | None, now: float) -> None:
         if trouble or self._troubled_rounds:
             self._troubled_rounds = self._troubled_rounds + 1 if trouble else 0
@@ -149,6 +185,8 @@ class Advisor:
         for member in self.roster.members:
             if member.kill[0] or self.roster.forgiven_at:
                 self._count_kill(member, now)
+            if (peak := self.peaks.get(member.name)) and 0 < peak.killed_at <= now - KILL_COUNTS_SECONDS:
+                peak.killed_at, self.due = 0, True
 
     def entries(self, former: dict[str, Entry]) -> dict[str, Entry]:
         """What nothing is known of keeps its `former` recommendation."""
@@ -162,8 +200,17 @@ class Advisor:
             history, was = self.histories[member.name], former.get(member.name, _NO_ENTRY)
             wanted = wanted_size(history, self._options, len(members), member.requests)
             held = held_size(history, self._options, was.target, member.requests)
-            entry = entry_for(wanted, held, was, vpa.rule_for(member.name), self.advised.resources_of(member.name))
-            entries[member.name] = entry if vpa.standard else Entry(with_limits(entry.target, member.declared))
+            if self.peaks[member.name].killed_at > max(
+                history.memory.killed_at + _SAME_KILL_SECONDS, self.roster.forgiven_at
+            ):
+                # The pod is gone, and with it the size that was too little.
+                held = held._replace(memory_request=max(held.memory_request or 0, member.requests.memory_request or 0))
+            rule = vpa.rule_for(member.name)
+            entry = entry_for(wanted, held, was, rule, self.advised.resources_of(member.name))
+            if not vpa.standard:
+                peak = Peak() if rule.requests_only else self.known_peaks().get(member.name, Peak())
+                entry = Entry(with_limits(entry.target, member.declared, peak))
+            entries[member.name] = entry
         return dict(sorted(entries.items()))
 
     def doubt(self) -> Trouble | None:
@@ -176,8 +223,27 @@ class Advisor:
         why = _WHY_HELD[doubt].format(min_history=format_duration(self._options.min_history))
         return Trouble(doubt, f"container {name} {why}")
 
+    def _go_on_from_summary(self, summary: UsageSummary, now: float) -> None:
+        self.peaks.update({name: PeakHistory.from_summary(each, now) for name, each in summary.peaks.items()})
+        self.peaks_read_at = min(summary.peaks_read_at, now)
+        for name, each in summary.containers.items():
+            last_at, memory = min(each.last_at, now), each.memory
+            self.histories[name] = History.from_summary(each.but(last_at=last_at))
+            if name not in summary.peaks:
+                self.peaks[name].record(last_at, each.cpu.mean, max(memory.recent, *memory.peaks, *memory.start_ups))
+
+    def _kept_peaks(self) -> dict[str, PeakHistory]:
+        """Not those of a container that has been gone for all their days, while others ran."""
+        newest = sorted(self.peaks.items(), key=lambda item: -item[1].day)[:MOST_CONTAINERS]
+        present = {each.name for each in self.roster.members}
+        return {name: each for name, each in newest if name in present or each.day >= newest[0][1].day - PEAK_DAYS}
+
     def _count_kill(self, member: Member, now: float) -> None:
         (at, had), history = member.kill, self.histories.get(member.name)
+        if member.killed_pods <= 1:
+            had = round(min(had, max(member.leaks_from, history.memory.recent if history else 0)))
+        if member.declared.memory_limit and at > max(self.roster.forgiven_at, now - PEAK_DAYS * 86400):
+            self.due |= self.peaks[member.name].record(min(at, now), 0, had)
         if history and 0 < history.memory.killed_at <= self.roster.forgiven_at:
             history.memory.forgive()
         if at <= max(history.memory.killed_at if history else 0, self.roster.forgiven_at, now - KILL_COUNTS_SECONDS):

@@ -57,6 +57,11 @@ def history_from(checkpoint: Json, now: float) -> History | None:
     return History(CpuHistory.from_distribution(cpu, seconds), memory, last_at, seconds)
 
 
+def highest_in(checkpoint: Json) -> float:
+    """Of memory, in one that has given a history."""
+    return max(_Status.model_validate(checkpoint["status"]).memory_histogram.weights(_FIRST_MEMORY_BUCKET))
+
+
 def _percentile(weights: dict[float, float], share: float) -> float:
     enough = share * sum(weights.values())
     return next(value for value, total in zip(weights, accumulate(weights.values()), strict=True) if total >= enough)

@@ -5,11 +5,12 @@ from fractions import Fraction
 from math import ceil, floor
 
 from podfit.api.advised import Entry
-from podfit.api.size import UNSET, Resource, Size
+from podfit.api.size import RESOURCES, UNSET, Peak, Resource, Size
 from podfit.api.vpa import ContainerRule
 from podfit.rules.advice.history import History
 from podfit.rules.advice.memory import GROWS_AT, LARGEST_CUT, MEBIBYTE
 from podfit.rules.advice.options import AdviceOptions
+from podfit.rules.model.limits import covering
 
 # How far a request may lie above its target. A cut of memory has to be larger to be worth its risk.
 _SLACK = {"cpu": GROWS_AT, "memory": 1 + LARGEST_CUT}
@@ -72,13 +73,14 @@ def entry_for(wanted: Size, held: Size, former: Entry, rule: ContainerRule, reso
     return Entry(*sizes)
 
 
-def with_limits(target: Size, declared: Size) -> Size:
-    """In the declared proportion, for a Katalyst VPA and for a scan, which have no planner to derive them."""
-    for resource, unit in (("cpu", 1), ("memory", MEBIBYTE)):
+def with_limits(target: Size, declared: Size, peak: Peak) -> Size:
+    """For a Katalyst VPA, whose recommendation names them: in the declared proportion, but over the known peak."""
+    for resource, unit in zip(RESOURCES, (1, MEBIBYTE), strict=True):
         request, limit = target.request(resource), declared.limit(resource)
         if request and limit:
             ratio = max(Fraction(limit, declared.request(resource) or limit), Fraction(1))
-            target = target.with_resource(resource, request, request if ratio == 1 else _up(request * ratio, unit))
+            limit = max(request if ratio == 1 else _up(request * ratio, unit), covering(peak, resource))
+            target = target.with_resource(resource, limit if ratio == 1 else request, limit)
     return target
 
 

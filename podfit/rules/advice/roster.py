@@ -10,13 +10,15 @@ from podfit.api.pod import Container, Pod
 from podfit.api.records.base import MOST_CONTAINERS
 from podfit.api.records.reading import last_change_of, read_state
 from podfit.api.records.state import VpaState
-from podfit.api.sample import LONGEST_START_UP_SECONDS, Replica, has_start_up
-from podfit.api.size import Size, Sizes
+from podfit.api.sample import LONGEST_START_UP_SECONDS, REPLICAS_TO_TELL_A_LEAK, Replica, has_start_up
+from podfit.api.size import RESOURCES, Size, Sizes
 from podfit.api.vpa import Vpa
 from podfit.cache.cluster import ClusterState
 from podfit.rules.model.compare import memory_of
+from podfit.rules.model.limits import follows_request
 from podfit.rules.model.matching import cached_pods, match_workload
 from podfit.rules.rollout.tracking import APPLY_SECONDS
+from podfit.rules.sizing.qos import qos_class
 
 # Usage is an average, so a CPU limit needs this much room above it.
 _LIMIT_OVER_USAGE = 1.25
@@ -29,10 +31,13 @@ class Member(NamedTuple):
     requests: Size
     """The largest that any pod has, a boost aside; without pods, the template's."""
     declared: Size
-    """Whose ratio of limit to request is kept."""
+    """The template's, from which limits are decided."""
     headroom: float
     kill: tuple[int, int]
     """When it was last OOM-killed, and the memory that it had."""
+    leaks_from: float = inf
+    """The template's memory limit, if there are enough replicas to tell that one alone goes beyond it."""
+    killed_pods: int = 0
 
 
 class Roster(NamedTuple):
@@ -40,6 +45,8 @@ class Roster(NamedTuple):
     has_pods: bool = False
     problem: str = ""
     forgiven_at: int = 0
+    guaranteed: bool = False
+    """Whether that is the QoS class of a pod as it is declared."""
 
 
 def roster_of(vpa: Vpa, cluster: ClusterState) -> Roster:
@@ -61,12 +68,20 @@ def roster_with(vpa: Vpa, state: VpaState, template: Sizes, pods: list[Pod]) -> 
                 found.setdefault(each.name, []).append((pod, each))
     if len(found) > MOST_CONTAINERS:
         return Roster(problem=f"{vpa.target} has over {MOST_CONTAINERS} containers")
-    members = (_member(vpa, state, name, found[name], template.get(name)) for name in sorted(found))
-    return Roster(tuple(members), any(pod.live for pod in pods), forgiven_at=state.forced_at)
+    members = tuple(_member(vpa, state, name, found[name], template.get(name)) for name in sorted(found))
+    declared = {each.name: each.declared for each in members}
+    # Only a pod shows the init containers, which count for its class too.
+    newest = max((pod for pod in pods if pod.live), key=lambda pod: pod.created, default=None)
+    guaranteed = qos_class(newest, declared) == "Guaranteed" if newest else _are_guaranteed(declared)
+    return Roster(members, newest is not None, forgiven_at=state.forced_at, guaranteed=guaranteed)
 
 
 def unboosted(container: Container, size: Size) -> Size:
     return size.taking("cpu", container.boost.original) if container.boost else size
+
+
+def _are_guaranteed(sizes: Sizes) -> bool:
+    return all(follows_request(size, each, guaranteed=True) for size in sizes.values() for each in RESOURCES)
 
 
 def _member(vpa: Vpa, state: VpaState, name: str, found: list[tuple[Pod, Container]], template: Size | None) -> Member:
@@ -89,6 +104,8 @@ def _member(vpa: Vpa, state: VpaState, name: str, found: list[tuple[Pod, Contain
         declared=declared,
         headroom=max(_LIMIT_OVER_USAGE * (declared.cpu_request or follows) / follows, 1) if follows else 1,
         kill=max(_kills(state, name, found), default=(0, 0)),
+        leaks_from=(template and len(live) >= REPLICAS_TO_TELL_A_LEAK and template.memory_limit) or inf,
+        killed_pods=sum(each.oom_killed for _, each in live),
     )
 
 

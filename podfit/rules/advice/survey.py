@@ -1,6 +1,7 @@
 """What podfit would recommend for a workload if it had the label: the rule behind `podfit scan`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,19 +10,22 @@ from podfit.api.advised import Entry, summarize_advised
 from podfit.api.hpa import Hpa
 from podfit.api.pod import Pod
 from podfit.api.records.state import VpaState
-from podfit.api.size import RESOURCES, UNSET, Size
+from podfit.api.size import RESOURCES, UNSET, Peak, Resource, Size, format_amount
 from podfit.api.times import format_duration, format_time
 from podfit.api.vpa import Flavor
 from podfit.api.workload import Workload
 from podfit.rules.advice.advisor import Advisor, Trouble
-from podfit.rules.advice.entry import Doubt, doubt_about, is_often_throttled, with_limits
+from podfit.rules.advice.entry import Doubt, doubt_about, is_often_throttled
 from podfit.rules.advice.history import History
 from podfit.rules.advice.memory import KILL_COUNTS_SECONDS
 from podfit.rules.advice.options import AdviceOptions
 from podfit.rules.advice.roster import Member, roster_with, unboosted
+from podfit.rules.model.limits import sized_apart
 from podfit.rules.onboarding.generated import Choice, OnboardingOptions, new_vpa
 from podfit.rules.savings.prices import Requests
 from podfit.rules.sizing.runtimes import describe, with_room_for
+
+KNOWN_PEAK = "KnownPeak"
 
 
 class Risk(StrEnum):
@@ -42,6 +46,8 @@ class Evidence(NamedTuple):
     trouble: Trouble | None = None
     killed_at: int = 0
     """In a pod that may be gone, so that the memory which it had is not known."""
+    days: Sequence[tuple[float, float, float]] = ()
+    """Times, with the cores of a busiest hour and the highest bytes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +59,7 @@ class ContainerFinding:
     """None where the data does not suffice."""
     estimate: Size | None
     """From whatever usage there is, before doubt or an HPA holds it."""
+    peak: Peak
     pods: int
     requested: Requests
     seconds: float
@@ -112,10 +119,13 @@ class Survey:
     def finding(self, evidence: dict[str, Evidence], now: float) -> Finding:
         advisor = self._advisor
         advisor.histories = {name: each.history for name, each in evidence.items() if each.history}
+        for name, each in evidence.items():
+            advisor.recall(name, each.days, each.killed_at)
         advisor.end_round(None, now)
         entries = advisor.entries({})
         containers = [self._container(each, evidence[each.name], entries.get(each.name), now) for each in self.members]
-        advisor.histories = {}
+        advisor.histories.clear()
+        advisor.peaks.clear()
         return Finding(self.workload, len(self.pods), containers, advisor.roster.problem)
 
     def _container(self, member: Member, evidence: Evidence, entry: Entry | None, now: float) -> ContainerFinding:
@@ -125,10 +135,11 @@ class Survey:
         killed_at = killed_at if killed_at > now - KILL_COUNTS_SECONDS else 0
         doubt = evidence.trouble or (self._thinness(member.name, history) if history else None)
         remarks = [Remark(str(doubt.doubt), doubt.message)] if doubt else []
-        estimate = with_limits(entry.uncapped, member.declared) if entry and history else None
-        recommended = with_limits(entry.target, member.declared) if entry and history and not doubt else None
-        if recommended and killed_at and (recommended.memory_request or 0) < (current.memory_request or 0):
-            recommended = recommended if member.kill[0] == killed_at else recommended.taking("memory", current)
+        peak = self._advisor.peaks[member.name].peak
+        estimate = self._with_limits(entry.uncapped, member, peak) if entry and history else None
+        recommended = covered = (
+            self._with_limits(entry.target, member, peak) if entry and history and not doubt else None
+        )
         heap = next((c.heap for pod in self.pods for c in pod.resizable if c.name == member.name and c.heap), None)
         if recommended and heap and not heap.from_limit:
             roomy = with_room_for(heap, current, recommended)
@@ -140,17 +151,30 @@ class Survey:
             remarks.append(_about_an_hpa(hpa, resource))
             if recommended and not (killed_at and resource == "memory"):
                 recommended = recommended.taking(resource, current)
+        if entry and recommended and covered:
+            remarks += [
+                _about_the_peak(member.name, each, peak, entry.target, covered)
+                for each in RESOURCES
+                if entry.target.request(each) != covered.request(each) == recommended.request(each)
+            ]
         return ContainerFinding(
             name=member.name,
             current=current,
             recommended=recommended,
             estimate=estimate,
+            peak=peak,
             pods=len(sizes),
             requested=Requests.total(map(Requests.of, sizes)),
             seconds=history.seconds if history else 0,
             risks=_risks(member.name, current, history, killed_at),
             remarks=remarks,
         )
+
+    def _with_limits(self, target: Size, member: Member, peak: Peak) -> Size:
+        size = member.declared
+        for each in RESOURCES:
+            size = sized_apart(size, each, target.request(each) or 0, peak, guaranteed=self._advisor.roster.guaranteed)
+        return size
 
     def _thinness(self, name: str, history: History) -> Trouble | None:
         doubt, needed = doubt_about(history, self._options), format_duration(self._options.min_history)
@@ -160,6 +184,16 @@ class Survey:
         if doubt is Doubt.GAP:
             return Trouble(doubt, f"container {name} has under an hour of usage since a long gap")
         return None
+
+
+def _about_the_peak(name: str, resource: Resource, peak: Peak, target: Size, size: Size) -> Remark:
+    amounts = (peak.of(resource), target.request(resource), size.request(resource))
+    highest, wanted, kept = (format_amount(resource, each) for each in amounts)
+    return Remark(
+        KNOWN_PEAK,
+        f"container {name}'s {resource} limit equals its request, so both are {kept} to cover its known peak of "
+        f"{highest}; set the limit above the request, and the request can be {wanted}",
+    )
 
 
 def _about_an_hpa(hpa: Hpa, resource: str) -> Remark:

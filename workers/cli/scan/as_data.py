@@ -1,6 +1,7 @@
 """A scan as JSON and as CSV. Both are public formats: add fields, and never rename or remove one."""
 
 from podfit.api.base import Json
+from podfit.api.records.known_peaks import peak_json
 from podfit.api.size import UNSET, Size
 from podfit.api.times import format_time
 from podfit.rules.advice.survey import ContainerFinding, Finding
@@ -61,6 +62,7 @@ def _workload(found: Finding, prices: Prices) -> Json:
                 "current": each.current.to_resources(),
                 "recommended": each.recommended and each.recommended.to_resources(),
                 "estimate": each.estimate and each.estimate.to_resources(),
+                "knownPeak": peak_json(each.peak),
                 "historySeconds": round(each.seconds),
             }
             for each in found.containers

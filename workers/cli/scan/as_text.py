@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from podfit.api import annotations as keys
-from podfit.rules.advice.survey import Finding
+from podfit.rules.advice.survey import KNOWN_PEAK, Finding
 from podfit.rules.savings.prices import Requests
 from workers.cli.commands.options import PriceSettings
 from workers.cli.layout import change_cells, counted, print_notes, say, table
 from workers.cli.scan.result import Scan
+
+_PEAKS_SHOWN = 5
 
 
 class PerPod(NamedTuple):
@@ -51,6 +53,15 @@ def print_scan(scan: Scan, settings: PriceSettings, *, with_namespace: bool) -> 
     section("At risk, so look at these first:", scan.at_risk)
     thin = [each for each in safe if not each.is_advised]
     section("Too little data to recommend. These are estimates, and not in the total:", thin, estimated=True)
+    if held := [
+        (found.workload, each) for found in scan.findings for each in found.remarks if each.reason == KNOWN_PEAK
+    ]:
+        say("Kept high by a peak of the last 35 days:")
+        for workload, remark in held[:_PEAKS_SHOWN]:
+            say(f"{workload.namespace}/{workload.name}: {remark.message}.", indent=2)
+        if len(held) > _PEAKS_SHOWN:
+            say(f"The report and `-o csv` have the other {len(held) - _PEAKS_SHOWN}.", indent=2)
+        say()
     if scan.findings:
         cpu, memory = change_cells(scan.requested, scan.requested.minus(scan.saved))
         say(f"{len(scan.advised)} of {counted(len(scan.findings), 'workload')} sized, from {scan.described}.")

@@ -20,7 +20,7 @@ from podfit.rules.advice.survey import Evidence, Survey
 from podfit.usage.errors import PrometheusError, Unreachable
 from podfit.usage.pod_names import Owner, workloads_with_namesakes
 from podfit.usage.prometheus import PrometheusClient
-from podfit.usage.series import NO_SERIES, Series, SeriesReader, Table, has_many_replicas
+from podfit.usage.series import NO_SERIES, Past, Series, SeriesReader, Table, has_many_replicas
 from workers.cli.layout import counted, span_text
 from workers.cli.scan.result import Points, Scan
 
@@ -36,7 +36,7 @@ _PLOT_POINTS = 112
 class _Answer(NamedTuple):
     survey: Survey
     series: dict[str, Series]
-    kills: dict[str, int]
+    pasts: dict[str, Past]
     trouble: Trouble | None = None
 
 
@@ -90,7 +90,7 @@ class HistoryScan:
             if len(self._outages) >= _GIVES_UP_AFTER:
                 raise Unreachable(self._outages[-1])
             reading = self._reader.read(owners, self._first, self._last, by_pod=all(map(_is_lone, batch)))
-            kills, warning = self._reader.read_kills(owners, self._first, self._last)
+            pasts, warning = self._reader.read_past(owners, 0, self._last)
         except PrometheusError as error:
             if isinstance(error, Unreachable):
                 self._outages.append(str(error))
@@ -102,7 +102,7 @@ class HistoryScan:
         warning = reading.warning or warning
         trouble = Trouble(Doubt.PARTIAL, f"Prometheus warns: {warning}") if warning else None
         troubles = [Trouble(Doubt.UNAVAILABLE, each) if each else trouble for each in reading.mixed]
-        return [_Answer(*each) for each in zip(batch, reading.containers, kills, troubles, strict=True)]
+        return [_Answer(*each) for each in zip(batch, reading.containers, pasts, troubles, strict=True)]
 
     def _survey(self, answers: list[_Answer], plots: bool) -> None:
         fed = {
@@ -113,12 +113,13 @@ class HistoryScan:
         }
         tables, headrooms = zip(*fed.values(), strict=True) if fed else ((), ())
         histories = dict(zip(fed, histories_of(tables, self._step, headrooms), strict=True))
-        for position, (survey, series, kills, trouble) in enumerate(answers):
+        for position, (survey, series, pasts, trouble) in enumerate(answers):
             evidence, workload = {}, survey.workload
             for member in survey.members:
                 name, own = member.name, series.get(member.name, NO_SERIES)
                 doubt = trouble or self._doubt(member, own)
-                evidence[name] = Evidence(histories.get((position, name)), doubt, kills.get(name, 0))
+                days, killed_at = pasts.get(name, Past())
+                evidence[name] = Evidence(histories.get((position, name)), doubt, killed_at, days)
                 if plots and own.table.size:
                     self._scan.plots[workload.namespace, workload.ref, name] = self._plot(own.table)
             self._scan.findings.append(survey.finding(evidence, self._scan.at))
@@ -150,8 +151,9 @@ class HistoryScan:
 
 
 def _owner(survey: Survey) -> Owner:
-    workload = survey.workload
-    return Owner(workload.namespace, workload.ref.kind, workload.name, [pod.name for pod in survey.pods])
+    workload, pods = survey.workload, [pod.name for pod in survey.pods]
+    leaks_from = tuple((each.name, each.leaks_from) for each in survey.members)
+    return Owner(workload.namespace, workload.ref.kind, workload.name, pods, leaks_from=leaks_from)
 
 
 def _is_lone(survey: Survey) -> bool:

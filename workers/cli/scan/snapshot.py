@@ -38,7 +38,10 @@ async def survey_now(kube: KubeClient, scan: Scan, surveys: list[Survey], option
 
 
 def _evidence(snapshot: Snapshot, namespace: str, member: Member, options: AdviceOptions) -> Evidence:
-    name, sample = member.name, snapshot.sample(namespace, member.name, member.replicas, _SAMPLE_SECONDS)
+    name, sample = (
+        member.name,
+        snapshot.sample(namespace, member.name, member.replicas, _SAMPLE_SECONDS, member.leaks_from),
+    )
     if sample is None:
         return Evidence(trouble=Trouble(Doubt.MISSING, f"the metrics API has no recent usage of container {name}"))
     trouble = None

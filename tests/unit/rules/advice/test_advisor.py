@@ -10,7 +10,7 @@ from podfit.api import annotations as keys
 from podfit.api.advised import Entry, asks_for, summarize_advised
 from podfit.api.records.state import VpaState
 from podfit.api.sample import Sample
-from podfit.api.size import Size
+from podfit.api.size import Peak, Size
 from podfit.api.vpa import Flavor
 from podfit.rules.advice.advisor import Advisor, Trouble
 from podfit.rules.advice.checkpoints import history_from
@@ -274,5 +274,5 @@ def test_a_standard_checkpoint_gives_a_history(fields, found):
     [(Size(100, 250, 64 * MI, 64 * MI), (520, 445 * MI)), (Size(None, 500), (208, None)), (Size(100), (None, None))],
 )
 def test_a_katalyst_vpas_limits_keep_their_ratio(declared, limits):
-    target = with_limits(Size(208, None, 445 * MI), declared)
+    target = with_limits(Size(208, None, 445 * MI), declared, Peak())
     assert (target.cpu_limit, target.memory_limit) == limits

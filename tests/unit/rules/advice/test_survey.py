@@ -33,7 +33,7 @@ def surveyed(world, evidence, scales_on=()):
     return Survey(workload, world.state.pods.values(), hpas, AdviceOptions()).finding({"app": evidence}, NOW)
 
 
-def test_the_saving_is_for_every_pod_and_limits_keep_their_proportion():
+def test_the_saving_is_for_every_pod():
     found = surveyed(World(3, **LARGE), Evidence(usage()))
     assert found.containers[0].recommended == Size(208, None, 445 * MI, 445 * MI)
     assert found.saved == Requests(3 * 792, 3 * 1603 * MI)
@@ -93,3 +93,37 @@ def test_memory_that_a_heap_may_take_is_not_counted_as_saved():
     (found,) = surveyed(World(3, args=["-Xmx1g"], **LARGE), Evidence(usage())).containers
     assert found.recommended == Size(208, None, 1280 * MI, 1280 * MI)
     assert [each.reason for each in found.remarks] == ["Heap"]
+
+
+def sized(requests, limits):
+    return {
+        side: dict(zip(("cpu", "memory"), values, strict=True))
+        for side, values in (("requests", requests), ("limits", limits))
+    }
+
+
+@pytest.mark.parametrize(
+    ("declared", "recommended", "held"),
+    [
+        (sized(("400m", "2Gi"), ("2", "4Gi")), "cpu 208m/2, memory 445Mi/4Gi", []),
+        (sized(("1", "2Gi"), ("1", "4Gi")), "cpu 208m/1, memory 445Mi/4Gi", []),
+        (sized(("1", "10Gi"), ("2", "10Gi")), "cpu 208m/2, memory 3450Mi/3450Mi", ["memory"]),
+        (sized(("2", "10Gi"), ("2", "10Gi")), "cpu 1035m/1035m, memory 3450Mi/3450Mi", ["cpu", "memory"]),
+        (sized(("100m", "10Gi"), ("150m", "10Gi")), "cpu 208m/1035m, memory 3450Mi/3450Mi", ["memory"]),
+    ],
+)
+@pytest.mark.parametrize("pods", [0, 2])
+def test_only_a_limit_that_has_to_follow_falls_and_then_it_covers_the_peak(pods, declared, recommended, held):
+    found = surveyed(World(pods, **declared), Evidence(usage(), days=[(NOW - 720 * HOUR, 0.9, 3000 * MI)]))
+    (container,) = found.containers
+    assert container.recommended.describe() == recommended
+    assert [(each.reason, each.message.split()[2]) for each in found.remarks] == [("KnownPeak", each) for each in held]
+    assert found.saved == found.requested.minus(Requests.of(container.recommended, pods))
+
+
+def test_the_note_on_a_peak_says_what_to_do():
+    found = surveyed(World(**with_memory("10Gi")), Evidence(usage(), days=[(NOW - 96 * HOUR, 0.2, 3000 * MI)]))
+    assert found.remarks[0].message == (
+        "container app's memory limit equals its request, so both are 3450Mi to cover its known peak of 3000Mi; "
+        "set the limit above the request, and the request can be 445Mi"
+    )
