@@ -3,6 +3,7 @@
 from podfit.api.base import Json
 from podfit.api.kinds import DAEMON_SET, DEPLOYMENT, STATEFUL_SET
 from podfit.api.meta import Ref
+from podfit.api.times import parse_time
 
 
 def is_argo_rollout(ref: Ref) -> bool:
@@ -11,7 +12,7 @@ def is_argo_rollout(ref: Ref) -> bool:
 
 def is_rolling_out(ref: Ref, spec: Json, status: Json) -> bool:
     if is_argo_rollout(ref):
-        return _argo_rollout(status)
+        return _argo_rollout(status) or _argo_restart(spec, status)
     rule = _BUILT_IN.get((ref.api_version, ref.kind))
     return rule is not None and rule(spec, status)
 
@@ -42,6 +43,11 @@ def _argo_rollout(status: Json) -> bool:
     stable, wanted = status.get("stableRS"), status.get("currentPodHash")
     # An aborted one keeps wanting its new template, and stays on the stable one.
     return bool(stable and wanted and stable != wanted and not status.get("abort"))
+
+
+def _argo_restart(spec: Json, status: Json) -> bool:
+    """Its controller copies the time to the status once every pod is newer."""
+    return parse_time(spec.get("restartAt")) > parse_time(status.get("restartedAt"))
 
 
 _BUILT_IN = {

@@ -7,6 +7,7 @@ from podfit.api.workload import summarize_workload
 from tests.harness import objects
 
 ROLLOUT = Kind("argoproj.io", "v1alpha1", "rollouts", "Rollout")
+NOON = "2026-01-01T12:00:00Z"
 ON_DELETE = {"updateStrategy": {"type": "OnDelete"}}
 PARTITION = {"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 2}}}
 
@@ -45,6 +46,8 @@ CASES = {
     "rollout: at rest": (ROLLOUT, {}, {"stableRS": "a", "currentPodHash": "a"}, False),
     "rollout: not promoted": (ROLLOUT, {}, {"stableRS": "a", "currentPodHash": "b"}, True),
     "rollout: aborted": (ROLLOUT, {}, {"stableRS": "a", "currentPodHash": "b", "abort": True}, False),
+    "rollout: restarting": (ROLLOUT, {"restartAt": NOON}, {"restartedAt": "2026-01-01T09:00:00Z"}, True),
+    "rollout: restarted": (ROLLOUT, {"restartAt": NOON}, {"restartedAt": NOON}, False),
     "replica set": (REPLICA_SET, {}, {"replicas": 4}, False),
     "a namesake": (Kind("example.com", "v1", "deployments", "Deployment"), {}, {"replicas": "4"}, False),
 }
