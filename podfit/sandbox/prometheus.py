@@ -65,10 +65,10 @@ def spiky(usual: float, spike: float) -> Shape:
     return lambda times: np.where(times % (12 * HOUR) < 360, float(spike), usual)
 
 
-def with_peak(usual: Shape, peak: float, ago: int, seconds: int) -> Shape:
-    """Once, from so many seconds ago."""
+def with_peak(usual: Shape, peak: float, ago: int, seconds: int, every: float = 1000 * DAY) -> Shape:
+    """It last began so many seconds ago."""
     since = time.time() - ago
-    return lambda times: np.where((times >= since) & (times < since + seconds), float(peak), usual(times))
+    return lambda times: np.where((times - since) % every < seconds, float(peak), usual(times))
 
 
 def noisy(shape: Shape, share: float, seed: int) -> Shape:
@@ -94,6 +94,7 @@ class Prometheus(Server):
         command += [f"--storage.tsdb.path={directory / 'data'}", f"--web.listen-address={LOOPBACK}:{self.port}"]
         # Long blocks spare it from compacting the backfill.
         command += ["--web.enable-remote-write-receiver", f"--storage.tsdb.min-block-duration={_BLOCK_HOURS}h"]
+        command += ["--storage.tsdb.retention.time=1y"]
         self.process = self._workspace.spawn("prometheus", command)
         await self.process.wait_until(self._is_ready)
 

@@ -34,6 +34,7 @@ async def test_the_tutorial_goes_from_nothing_to_measured_savings(tmp_path):
     for line in (r"shop +Deployment/web +4 +1 -> \d+m", r"vpa/podfit-deployment-web +Off", "Usage: CPU averages"):
         assert re.search(line, shown), line
     assert re.search(r"Deployment/web +Applied +app: cpu 1/- -> 500m/-", shown)
-    assert 60 < int(re.search(r"TOTAL +9 .* \$(\d+)\n", shown)[1]) < 90
+    assert 85 < int(re.search(r"TOTAL +11 .* \$(\d+)\n", shown)[1]) < 115
+    assert re.search(r"shop +Deployment/billing .* KnownPeak", shown)
     assert "What right-sizing would save" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "name: web" in (tmp_path / "sizes/shop/kustomization.yaml").read_text()

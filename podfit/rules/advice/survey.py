@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from podfit.api.workload import Workload
 from podfit.rules.advice.advisor import Advisor, Trouble
 from podfit.rules.advice.entry import Doubt, doubt_about, is_often_throttled
 from podfit.rules.advice.history import History
-from podfit.rules.advice.memory import KILL_COUNTS_SECONDS
+from podfit.rules.advice.memory import GROWS_AT, KILL_COUNTS_SECONDS
 from podfit.rules.advice.options import AdviceOptions
 from podfit.rules.advice.roster import Member, roster_with, unboosted
 from podfit.rules.model.limits import sized_apart
@@ -59,7 +59,7 @@ class ContainerFinding:
     """None where the data does not suffice."""
     estimate: Size | None
     """From whatever usage there is, before doubt or an HPA holds it."""
-    peak: Peak
+    peak: Peak = field(default_factory=Peak)
     pods: int
     requested: Requests
     seconds: float
@@ -155,7 +155,8 @@ class Survey:
             remarks += [
                 _about_the_peak(member.name, each, peak, entry.target, covered)
                 for each in RESOURCES
-                if entry.target.request(each) != covered.request(each) == recommended.request(each)
+                if covered.request(each) == recommended.request(each)
+                and (covered.request(each) or 0) > GROWS_AT * (entry.target.request(each) or 0)
             ]
         return ContainerFinding(
             name=member.name,

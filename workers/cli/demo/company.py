@@ -1,4 +1,4 @@
-"""A small company's cluster: workloads, a week of their usage, and the Prometheus that has it."""
+"""A small company's cluster: workloads, a week or two of their usage, and the Prometheus that has it."""
 
 import asyncio
 from collections.abc import Iterator
@@ -9,10 +9,12 @@ from podfit.api.base import Json
 from podfit.api.kinds import Kind
 from podfit.api.pod import Pod, summarize_pod
 from podfit.sandbox import Sandbox
-from podfit.sandbox.prometheus import DAY, HOUR, Prometheus, Series, Shape, daily_cycle, noisy, spiky, steady
+from podfit.sandbox.prometheus import DAY, HOUR, Prometheus, Series, Shape, daily_cycle, noisy, spiky, steady, with_peak
 
 SHOP = "shop"
 _WEEK = 7 * DAY + HOUR
+WEEKLY, USUAL_MEBIBYTES, PEAK_MEBIBYTES = "billing", 600, 3000
+_WEEKLY_RUN = with_peak(steady(USUAL_MEBIBYTES), PEAK_MEBIBYTES, 6 * DAY, 2 * HOUR, every=7 * DAY)
 
 
 class App(NamedTuple):
@@ -26,11 +28,14 @@ class App(NamedTuple):
     age: int = _WEEK
     throttled: float | None = None
     killed: int | None = None
+    memory_limit: str = ""
+    """By default, the request."""
 
 
 _APPS = (
     App(SHOP, "web", 4, ("1", "2Gi"), daily_cycle(0.12, 0.3), daily_cycle(420, 520)),
-    App(SHOP, "checkout", 3, ("500m", "1Gi"), daily_cycle(0.1, 0.35), steady(380)),
+    App(SHOP, "checkout", 3, ("500m", "1Gi"), daily_cycle(0.1, 0.35), steady(380), memory_limit="2Gi"),
+    App(SHOP, WEEKLY, 2, ("500m", "6Gi"), steady(0.2), _WEEKLY_RUN, age=2 * _WEEK),
     App(SHOP, "cart", 2, ("250m", "512Mi"), steady(0.12), daily_cycle(330, 480), kinds.STATEFUL_SET, killed=DAY),
     App("search", "api", 3, ("2", "4Gi"), daily_cycle(0.2, 0.7), daily_cycle(1500, 1900)),
     App("search", "indexer", 2, ("500m", "3Gi"), spiky(0.44, 0.48), daily_cycle(900, 1400), throttled=0.4),
@@ -66,7 +71,7 @@ def _workload(app: App) -> Json:
     resources, labels = {}, {"app": app.name}
     if app.requests:
         cpu, memory = app.requests
-        limits = {"memory": memory} | ({"cpu": cpu} if app.throttled else {})
+        limits = {"memory": app.memory_limit or memory} | ({"cpu": cpu} if app.throttled else {})
         resources = {"requests": {"cpu": cpu, "memory": memory}, "limits": limits}
     pod = {"containers": [{"name": "app", "image": f"{app.name}:1", "resources": resources}]}
     template = {"metadata": {"labels": labels}, "spec": pod}

@@ -1,25 +1,29 @@
-"""The demo's first half, from nothing to measured savings: look, try, apply, prove."""
+"""The demo's first half, from nothing to measured savings: look, try, apply, prove, and a peak that comes later."""
 
 from pathlib import Path
 
 from podfit.api import annotations as keys
-from podfit.api.kinds import NAMESPACE, STANDARD_VPA
+from podfit.api.kinds import DEPLOYMENT, NAMESPACE, STANDARD_VPA
+from podfit.api.pod import Pod
 from podfit.api.records.reading import read_state
+from podfit.api.size import Peak, amount, format_amount
 from podfit.api.translate import translate
 from podfit.api.vpa import Flavor, Vpa
+from podfit.api.workload import summarize_workload
 from podfit.errors import PodfitError
-from workers.cli.demo.company import SHOP
-from workers.cli.demo.scene import Scene
-from workers.cli.layout import say
+from podfit.rules.model.limits import covering
+from workers.cli.demo.company import PEAK_MEBIBYTES, SHOP, USUAL_MEBIBYTES, WEEKLY
+from workers.cli.demo.scene import CONTAINER, Scene, require
+from workers.cli.layout import say, size_cells, table
 
 HURRIED = ("--recommender-interval=500ms", "--soak=1s", "--oom-watch=1s", "--linger=1s")
 REPORT = Path("podfit-report.html")
-_WORKLOADS = 3
+_WORKLOADS = 4
 
 
 async def look(scene: Scene, label: str) -> None:
     say(
-        "Look. A scan needs nothing installed: it finds the cluster's Prometheus, which has a week of usage.",
+        "Look. A scan needs nothing installed: it finds the cluster's Prometheus, which has the past usage.",
         label=label,
     )
     await scene.show("scan", "-A")
@@ -52,9 +56,7 @@ async def apply(scene: Scene, label: str) -> None:
     async def settled() -> bool:
         vpas, pods = await _vpas(scene), await scene.pods(SHOP)
         states = [read_state(vpa.annotations.get(keys.STATE, "{}")) for vpa in vpas]
-        allowed = {vpa.target.name: vpa.targets["app"] for vpa in vpas}
-        sizes = ((allowed[pod.labels["app"]], pod.containers[0].current.memory_request or 0) for pod in pods)
-        near = all((goal.lower.memory_request or 0) <= has <= (goal.upper.memory_request or 0) for goal, has in sizes)
+        near = all(_is_near(pod, vpa) for vpa in vpas for pod in pods if pod.labels["app"] == vpa.target.name)
         return near and all(state.proven and not state.trial for state in states)
 
     await scene.wait_for("the pods to be resized", settled)
@@ -64,6 +66,42 @@ async def apply(scene: Scene, label: str) -> None:
 async def prove(scene: Scene, label: str) -> None:
     say("Prove. What the running pods request, against their templates.", label=label)
     await scene.show("savings", "-n", SHOP)
+
+
+async def survive(scene: Scene, label: str) -> None:
+    (vpa,) = (each for each in await _vpas(scene) if each.target.name == WEEKLY)
+    target, peak = format_amount("memory", vpa.targets[CONTAINER].size.memory_request), f"{PEAK_MEBIBYTES}Mi"
+    say(
+        f"A weekly peak. {WEEKLY} uses {USUAL_MEBIBYTES}Mi, but {peak} once a week, and its target is {target}. "
+        "Its limit equals its request, so the cut has stopped above that peak.",
+        label=label,
+    )
+    say(f"The peak comes now, and the node kills each container whose limit is under {peak}.", indent=3)
+    node, raw = scene.sandbox.node, await scene.kube.get(DEPLOYMENT, SHOP, WEEKLY)
+    template = summarize_workload(DEPLOYMENT, raw).template[CONTAINER]
+    node.inject(SHOP, f"{WEEKLY}-*", memory_need=peak, memory_usage=peak)
+    await node.idle()
+    used = {each["metadata"]["name"]: each["containers"][0]["usage"]["memory"] for each in node.measure(SHOP)}
+    apps = {pod.name: pod.containers[0] for pod in await scene.pods(SHOP) if pod.labels["app"] == WEEKLY}
+    require(all(each.running and not each.oom_killed for each in apps.values()), f"the peak has killed {WEEKLY}")
+    rows = (
+        [
+            name,
+            size_cells(template, each.current)[1],
+            format_amount("memory", amount("memory", used[name])),
+            str(each.restarts),
+        ]
+        for name, each in apps.items()
+    )
+    table(["POD", "MEMORY", "IN USE", "RESTARTS"], rows, indent=3)
+    say("Survived: no container was killed.", indent=3)
+    node.clear(SHOP, f"{WEEKLY}-*")
+
+
+def _is_near(pod: Pod, vpa: Vpa) -> bool:
+    goal, has = vpa.targets[CONTAINER], pod.containers[0].current.memory_request or 0
+    most = max(goal.upper.memory_request or 0, covering(vpa.peaks.get(CONTAINER, Peak()), "memory"))
+    return (goal.lower.memory_request or 0) <= has <= most
 
 
 async def _label(scene: Scene, mode: str) -> None:

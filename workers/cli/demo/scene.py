@@ -94,6 +94,11 @@ class Scene:
         return PodfitError(f"the demo failed: {cause}. podfit's log ends:\n{tail}")
 
 
+def require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise PodfitError(f"the demo failed: {otherwise}")
+
+
 def target_patch(size: Size) -> Json:
     sides = {side: {"target": values} for side, values in size.to_resources().items()}
     return {"status": {"containerResources": [{"containerName": CONTAINER, **sides}]}}

@@ -4,10 +4,9 @@ from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.pod import Pod
 from podfit.api.size import Size
-from podfit.errors import PodfitError
 from podfit.rules.model.reasons import Reason
 from workers.cli.demo import path
-from workers.cli.demo.scene import NAME, NAMESPACE, Scene
+from workers.cli.demo.scene import NAME, NAMESPACE, Scene, require
 from workers.cli.layout import say, size_cells, table
 
 _STAGES, _SOAK = "1,50%,100%", "3s"
@@ -17,7 +16,17 @@ _TOO_LITTLE_MEMORY = Size.of({"cpu": "400m", "memory": "48Mi"}, {"cpu": "800m", 
 
 
 async def tour(scene: Scene) -> None:
-    parts = (path.look, path.try_it, path.apply, path.prove, _resize, _profile, _staged_rollout, _rollback)
+    parts = (
+        path.look,
+        path.try_it,
+        path.apply,
+        path.prove,
+        path.survive,
+        _resize,
+        _profile,
+        _staged_rollout,
+        _rollback,
+    )
     for number, part in enumerate(parts, 1):
         say()
         await part(scene, f"{number}. ")
@@ -38,7 +47,7 @@ async def _resize(scene: Scene, label: str) -> None:
     await scene.set_target(target)
     after = await scene.wait_for("the pods to be resized", lambda: scene.all_running(target))
     _show(before, after)
-    _require(not any(pod.containers[0].restarts for pod in after), "a container restarted")
+    require(not any(pod.containers[0].restarts for pod in after), "a container restarted")
     say("Resized in place: the same pods, with no restart.", indent=3)
 
 
@@ -72,7 +81,7 @@ async def _staged_rollout(scene: Scene, label: str) -> None:
         return pods if done else []
 
     _show(before, await scene.wait_for("the rollout to finish", finished))
-    _require(bool(shown), "the rollout had no stages")
+    require(bool(shown), "the rollout had no stages")
 
 
 async def _rollback(scene: Scene, label: str) -> None:
@@ -88,22 +97,17 @@ async def _rollback(scene: Scene, label: str) -> None:
     _show(before, after)
     # The node kills each pod that gets the bad size.
     cut = [pod for pod in after if pod.last_oom > 0]
-    _require(len(cut) == 1, f"{len(cut)} pods got the bad size, not one canary")
+    require(len(cut) == 1, f"{len(cut)} pods got the bad size, not one canary")
     say(f"Rolled back: the canary {cut[0].name} has its memory again, and no other pod was touched.", indent=3)
     await scene.annotate({keys.SOAK: _SOAK})
 
 
 def _show(before: list[Pod], after: list[Pod]) -> None:
     former = {pod.uid: pod.containers[0].current for pod in before}
-    _require(former.keys() == {pod.uid for pod in after}, "a pod was replaced")
+    require(former.keys() == {pod.uid for pod in after}, "a pod was replaced")
     rows = (
         [pod.name, *size_cells(former[pod.uid], pod.containers[0].current), str(pod.containers[0].restarts)]
         for pod in after
     )
     columns = 4 if any(pod.containers[0].restarts for pod in after) else 3
     table(["POD", "CPU", "MEMORY", "RESTARTS"][:columns], (row[:columns] for row in rows), indent=3)
-
-
-def _require(holds: bool, otherwise: str) -> None:
-    if not holds:
-        raise PodfitError(f"the demo failed: {otherwise}")
