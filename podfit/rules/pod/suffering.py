@@ -63,15 +63,11 @@ def if_oom_killed(decision: Decision) -> Decision:
 def _leak(decision: Decision) -> str:
     """It stands for as long as the floor, because a slow leak is killed only now and then."""
     given, pod = decision.assignment.given, decision.pod
-    killed = [(e.container, memory_of(e.too_little), e.cause) for e in decision.assignment.floors if not e.proven]
+    causes = {each.container: each.cause for each in decision.assignment.floors if not each.proven}
     if pod.last_oom and _is_spent(decision):
-        killed += ((e.name, memory_of(e.current), "it keeps being OOM-killed") for e in pod.resizable if e.oom_killed)
-    leaks = (
-        f"{cause}; {describe_bound(given, name)}"
-        for name, at, cause in killed
-        if at >= (most_memory(given, name) or inf)
-    )
-    return next(leaks, "")
+        causes = {each.name: "it keeps being OOM-killed" for each in pod.resizable if each.oom_killed} | causes
+    bounded = (name for name in causes if memory_of(pod.current_sizes[name]) >= (most_memory(given, name) or inf))
+    return next((f"{causes[name]}; {describe_bound(given, name)}" for name in bounded), "")
 
 
 def _is_starving(decision: Decision, container: Container) -> bool:

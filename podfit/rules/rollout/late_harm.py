@@ -15,7 +15,7 @@ from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
 
 def find_late_harm(situation: Situation, state: VpaState, pods: list[Tracked]) -> Harm:
     """A failed start is harm unless it is a stray one among many pods. A crash loop always is."""
-    unwell = [each for each in pods if not each.pod.ready or any(one.restarts for one in each.pod.containers)]
+    unwell = [each for each in pods if each.pod.failure or not each.pod.ready or _has_restarted(each)]
     start_up = start_up_of([each.pod for each in pods]) if unwell else 0
     signs = [sign for each in unwell for sign in _signs(situation, state, each, start_up)]
     failing = [each for each in signs if isinstance(each, Failing)]
@@ -72,3 +72,7 @@ def _has_never_been_ready(tracked: Tracked) -> bool:
     pod, record = tracked.pod, tracked.record
     from_the_start = record is not None and record.healthy and not record.before
     return from_the_start and not pod.ready and 0 < pod.ready_changed <= pod.started + APPLY_SECONDS
+
+
+def _has_restarted(tracked: Tracked) -> bool:
+    return any(each.restarts for each in tracked.pod.containers)

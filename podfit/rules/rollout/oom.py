@@ -25,7 +25,10 @@ def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) ->
         return
     for container in (each for each in pod.resizable if each.oom_killed):
         ran = _size_at_kill(situation, state, tracked, container)
-        if ran is None or not memory_of(ran):
+        own = (each for each in state.floors if (each.pod, each.container) == (pod.name, container.name))
+        if ran is None or memory_of(ran) <= max(
+            (memory_of(each.too_little) for each in own if not each.proven), default=0
+        ):
             continue
         name, way_back = container.name, way_back_from_harm(situation, tracked, container.name)
         at_fault = Size(memory_limit=ran.memory_limit) if ran.memory_limit else Size(memory_request=ran.memory_request)
@@ -55,12 +58,14 @@ def _is_alone(situation: Situation, state: VpaState, pod: Pod, floor: Floor) -> 
     """Whether it has outgrown a raise that is enough for the other replicas. Then the next, in place, is its own."""
     if situation.vpa.mode in (Mode.RECREATE, Mode.INITIAL):
         return False
-    raises = [each for each in state.floors if each.container == floor.container and not each.proven]
-    others = [each for each in situation.pod_set.pods if each.name != pod.name]
-    if not (pod.live and any(each.live for each in others) and any(not each.pod for each in raises)):
+    name, had = floor.container, memory_of(floor.too_little)
+    raises = {each.pod: each for each in state.floors if each.container == name and not each.proven}
+    shared, others = raises.pop("", None), [each for each in situation.pod_set.pods if each.name != pod.name]
+    if shared is None or had <= memory_of(shared.too_little) or not (pod.live and any(each.live for each in others)):
         return False
-    had, shared = memory_of(floor.too_little), max(memory_of(each.too_little) for each in raises if not each.pod)
-    return had > shared and not any(e.pod not in ("", pod.name) and memory_of(e.too_little) >= had for e in raises)
+    killed = (one for each in others for one in each.resizable if one.name == name and one.oom_killed)
+    sizes = [each.current for each in killed if each.ended_at > shared.killed_at + APPLY_SECONDS]
+    return all(memory_of(size) < had for size in (*sizes, *(each.too_little for each in raises.values())))
 
 
 def _size_at_kill(situation: Situation, state: VpaState, tracked: Tracked, container: Container) -> Size | None:

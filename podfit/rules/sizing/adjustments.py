@@ -41,6 +41,7 @@ FITTING: dict[str, Adjustment] = {
 # These keep a pod off that target, for now.
 GUARDING: dict[str, Adjustment] = {
     "MaxStep": max_step.limit_the_step,
+    "MaxGrowth": growth.bound_the_growth,
     "PodLimitRatio": limit_range.keep_the_pod_ratio,
     "Heap": runtimes.leave_room_for_the_heap,
     "HPATarget": hpa.keep_its_target_in_reach,
