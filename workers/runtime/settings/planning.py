@@ -63,7 +63,7 @@ class PlanningSettings(Flags):
     max_growth: Annotated[float, Field(ge=1, le=10**6)] = Options.max_growth
     """Without maxAllowed, memory grows to at most this many times the template's limit."""
     manual_hold: Duration = Options.manual_hold
-    """How long a person's raise of a pod or a template stands, and how long an undo does."""
+    """How long an undo or a person's raise stands. For a template it counts from when its pods run."""
     disruption_cooldown: Duration = Options.disruption_cooldown
     """How long a pod is spared another eviction or restart, unless that answers harm. 0 turns it off."""
     startup_boost_limit: Duration = Options.startup_boost_limit
