@@ -83,7 +83,7 @@ async def _publish(kube: KubeClient, event: Event) -> bool:
         return False
     if news and source == "podfit":
         metrics.notices.add(1, {"reason": str(reason)})
-        flavor = next(each for each in Flavor if each.kind == about.kind)
+        kind = next((str(each) for each in Flavor if each.kind == about.kind), about.kind.name)
         level = logging.WARNING if warning else logging.INFO
-        _log.log(level, "%s %s/%s: %s: %s", flavor, about.namespace, about.name, reason, message)
+        _log.log(level, "%s %s/%s: %s: %s", kind, about.namespace, about.name, reason, message)
     return True

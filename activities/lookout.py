@@ -11,8 +11,10 @@ from activities.vpa_read import intent_of, read_vpa
 from podfit.api.constraints import PAUSE_LEASE, summarize_lease
 from podfit.api.kinds import LEASE
 from podfit.api.vpa import Vpa
+from podfit.api.workload import summarize_workload
 from podfit.kube.client import KubeClient
 from podfit.kube.mirror import Mirror
+from podfit.rules.model.pauses import is_paused, pauses_around
 
 # A budget that was counted, or a cut that was judged safe, longer ago than this may no longer hold.
 PLAN_LASTS_SECONDS = 30
@@ -35,7 +37,16 @@ class FirstCheck:
         if risky and (not first or age > PLAN_LASTS_SECONDS):
             return False
         confirmed = batch.confirmed and first and age < (_JUST_CONFIRMED_SECONDS if risky else PLAN_LASTS_SECONDS)
-        return _is_as_planned(await self._vpa(batch, confirmed), batch) and await self._is_unpaused(reread=risky)
+        vpa = await self._vpa(batch, confirmed)
+        if vpa is None or not _is_as_planned(vpa, batch) or (risky and await self._workload_is_paused(vpa)):
+            return False
+        return await self._is_unpaused(reread=risky)
+
+    async def _workload_is_paused(self, vpa: Vpa) -> bool:
+        if (kind := self._mirror.state.workload_kind(vpa.target)) is None:
+            return False
+        raw = await self._kube.find(kind, vpa.namespace, vpa.target.name)
+        return raw is not None and is_paused(summarize_workload(kind, raw))
 
     async def _vpa(self, batch: Batch, confirmed: bool) -> Vpa | None:
         """A watch that has shown this pass's own write was alive after the plan."""
@@ -71,6 +82,7 @@ class Lookout:
         vpa, before = _watched(self._mirror, self._batch), self._seen
         self._seen = vpa
         self.outdated |= bool(pause and pause.paused) or (vpa is not before and not _is_as_planned(vpa, self._batch))
+        self.outdated |= vpa is not None and any(pauses_around(vpa, self._mirror.state))
         return self.outdated
 
 

@@ -1,27 +1,39 @@
-"""The steps that keep a VPA for a labelled workload, and tell of it."""
+"""The steps that keep a VPA for a labelled workload, restore its pods when it leaves, and tell of both."""
 
 import logging
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 
 from temporalio import activity
 
 from activities.key import Key
 from activities.live import LiveView
+from activities.restore import carry_out, restore_hpas
+from activities.workload_key import workload_of
 from podfit import metrics
+from podfit.api import annotations as keys
+from podfit.api.backup import COPIED, Backup, summarize_backup
 from podfit.api.base import Json
-from podfit.api.kinds import NAMESPACE, STANDARD_VPA, Kind
+from podfit.api.kinds import BACKUP, NAMESPACE, STANDARD_VPA, Kind
 from podfit.api.meta import Ref
-from podfit.api.vpa import Mode, generated_name
-from podfit.cache.cluster import ClusterState
+from podfit.api.translate import translate
+from podfit.api.vpa import Flavor, Mode, Vpa, generated_name
+from podfit.api.workload import Workload
 from podfit.kube.client import KubeClient
-from podfit.kube.errors import Forbidden, Refused, TransientError
+from podfit.kube.errors import Forbidden, NotFound, Refused, TransientError
 from podfit.kube.events import About, publish
 from podfit.kube.mirror import Mirror
-from podfit.rules.onboarding.generated import OnboardingOptions
-from podfit.rules.onboarding.plan import Write, plan_onboarding
+from podfit.rules.model.matching import is_selected, match_workload
+from podfit.rules.model.options import Options
+from podfit.rules.model.subject import Subject, pod_set, surroundings_of
+from podfit.rules.onboarding.generated import Choice, OnboardingOptions
+from podfit.rules.onboarding.plan import Write, plan_backup, plan_onboarding
+from podfit.rules.restore.report import describe_round
+from podfit.rules.restore.rounds import SETTLE_SECONDS, Attempts, Standing, restore_round
 
 _log = logging.getLogger(__name__)
-KIND = "workload"
+_LONGEST_WAIT = 60
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,55 +44,54 @@ class News:
     workload_uid: str = ""
     """Empty if there is nothing to tell, or no workload to tell it of."""
     occasion: str = ""
-
-
-def key_of(namespace: str, workload: Ref) -> Key:
-    return Key(KIND, namespace, f"{workload.short_kind}/{workload.name}")
-
-
-def workload_of(key: Key, state: ClusterState) -> tuple[Kind, Ref] | None:
-    """None while its kind is not watched."""
-    short_kind, _, name = key.name.partition("/")
-    refs = ((kind, Ref(kind.api_version, kind.name, name)) for kind in state.workloads)
-    return next((each for each in refs if each[1].short_kind == short_kind), None)
+    restoring: Attempts | None = None
+    """Set while pods are still on their way back, for another round after `wait` seconds."""
+    wait: float = 0
 
 
 class OnboardingSteps:
-    def __init__(self, kube: KubeClient, mirror: Mirror, options: OnboardingOptions) -> None:
-        self._kube, self._mirror, self._options = kube, mirror, options
+    def __init__(self, kube: KubeClient, mirror: Mirror, options: OnboardingOptions, planning: Options) -> None:
+        self._kube, self._mirror, self._options, self._planning = kube, mirror, options, planning
 
     @activity.defn
-    async def keep_vpa(self, key: Key) -> News:
+    async def keep_vpa(self, key: Key, restoring: Attempts | None) -> News:
         metrics.syncs.add(1, {"kind": key.kind})
         await self._mirror.require(STANDARD_VPA)
         (kind, ref), view = self._workload_of(key), LiveView(self._kube, self._mirror)
         name = generated_name(ref)
         await view.read(kind, key.namespace, ref.name)
         former = await view.read(STANDARD_VPA, key.namespace, name)
-        sees_namespaces = await self._read_namespace(view, key.namespace)
+        sees = await self._read_namespace(view, key.namespace)
         # A namespace can have hundreds of VPAs, so they come from the watches. The bridge sees it if one lagged.
         for each in view.state.chain(key.namespace, ref):
             for vpa in self._mirror.state.vpas_targeting(key.namespace, each):
                 if not (vpa.standard and vpa.name == name):
                     view.borrow(vpa.flavor.kind, vpa.namespace, vpa.name)
-        write = plan_onboarding(key.namespace, ref, view.state, self._options, sees_namespaces=sees_namespaces)
+        workload, backup = view.state.workload(key.namespace, ref), await self._read_backup(key.namespace, name)
+        write = plan_onboarding(key.namespace, ref, view.state, self._options, sees_namespaces=sees, backup=backup)
+        due = plan_backup(key.namespace, ref, view.state, backup)
+        if workload and write and write.verb == "delete":
+            due = (due or {}) | {keys.GENERATED: Choice.OFF, keys.RESTORING: None}
+        if workload and due:
+            await self._back_up(workload, former, due, must=bool(backup and write and write.verb == "delete"))
         if write is None:
             return News(message="Its VPA is as the label says")
         try:
-            written, message = await self._write(key.namespace, name, write)
-            reason, warning = write.reason, write.warning
+            if former and write.verb == "restore":
+                news = await self._restore(translate(Flavor.STANDARD, former), write, restoring)
+            else:
+                written, message = await self._write(key.namespace, name, write)
+                if workload and written.get("spec"):
+                    await self._back_up(workload, written, {}, must=False)
+                occasion = (written or former or {"metadata": {}})["metadata"].get("resourceVersion", "")
+                news = News(reason=write.reason, message=message, warning=write.warning, occasion=occasion)
         except Refused as error:
-            written, message, reason, warning = (
-                {},
-                f"cannot {write.verb} vpa/{name}: {error}",
-                "OnboardingRefused",
-                True,
-            )
-        _log.log(logging.WARNING if warning else logging.INFO, "%s in %s: %s", ref, key.namespace, message)
-        workload = view.state.workload(key.namespace, ref)
-        occasion = message if warning else (written or former or {})["metadata"].get("resourceVersion", "")
+            news = News(reason="OnboardingRefused", message=f"cannot {write.verb} vpa/{name}: {error}", warning=True)
+        if not news.reason:
+            return news
+        _log.log(logging.WARNING if news.warning else logging.INFO, "%s in %s: %s", ref, key.namespace, news.message)
         uid = workload.uid if workload else ""
-        return News(reason=reason, message=message, warning=warning, workload_uid=uid, occasion=occasion)
+        return replace(news, workload_uid=uid, occasion=news.message if news.warning else news.occasion)
 
     @activity.defn
     async def announce(self, key: Key, news: News) -> None:
@@ -100,6 +111,61 @@ class OnboardingSteps:
         except Forbidden:
             return False
         return True
+
+    async def _restore(self, vpa: Vpa, write: Write, attempts: Attempts | None) -> News:
+        """One round. Waiting for the nodes is left to the workflow, where it holds up no other."""
+        state, now = self._mirror.state, time.time()
+        attempts = attempts or Attempts(began=now)
+        match = await self._mirror.with_scales(lambda: match_workload(vpa, state))
+        if match.workload is None:
+            raise TransientError(f"the pods of {vpa.title} cannot be found: {match.problem}")
+        listed = await LiveView(self._kube, self._mirror).read_pods(vpa.namespace, labels=match.selector, few=False)
+        pods = pod_set(vpa, (pod for pod in listed if is_selected(vpa, match, pod, state)), state)
+        subject = Subject(vpa, match, surroundings_of(vpa, state, self._planning, now))
+        planned = restore_round(subject, pods, state, self._planning, now, write.message, attempts)
+        problem = await carry_out(self._kube, self._planning, vpa, planned, attempts)
+        if not planned.finished or planned.state or now < attempts.began + SETTLE_SECONDS:
+            waiting = [f"pod {each.pod}: {problem or each.detail}" for each in planned.having(Standing.UNDER_WAY)]
+            message = ". ".join(["Restoring", *waiting[:1]])
+            wait = 1 if planned.steps and not problem else min(max((now - attempts.began) / 10, 1), _LONGEST_WAIT)
+            return News(message=message, restoring=None if self._kube.dry_run else attempts, wait=wait)
+        hpas = await restore_hpas(self._kube, vpa, state)
+        done = {"metadata": {"resourceVersion": vpa.version, "annotations": {keys.RESTORING: None}}}
+        await self._kube.patch(STANDARD_VPA, vpa.namespace, vpa.name, done)
+        stuck = bool(planned.having(Standing.NEEDS_RESTART))
+        message = ". ".join([*describe_round(planned, "their template's size", most=_MOST_NAMED), *hpas])
+        reason = "RestartNeeded" if stuck else write.reason
+        return News(reason=reason, message=message, warning=stuck, occasion=vpa.version)
+
+    async def _read_backup(self, namespace: str, name: str) -> Backup | None:
+        try:
+            raw = await self._kube.find(BACKUP, namespace, name)
+        except Forbidden:
+            return None
+        return summarize_backup(raw) if raw else None
+
+    async def _back_up(self, workload: Workload, vpa: Json | None, due: dict[str, str | None], *, must: bool) -> None:
+        """Unless it `must` be written, a refusal holds up nothing."""
+        own = vpa["metadata"].get("annotations", {}) if vpa else {}
+        annotations = ({key: own.get(key) for key in COPIED} if keys.GENERATED in own else {}) | due
+        ref, name = workload.ref, generated_name(workload.ref)
+        owner = {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name, "uid": workload.uid}
+        metadata = {
+            "name": name,
+            "labels": {"app.kubernetes.io/managed-by": "podfit", keys.BACKUP: "true"},
+            "ownerReferences": [owner],
+        }
+        try:
+            try:
+                body = {"metadata": metadata | {"annotations": annotations}}
+                await self._kube.patch(BACKUP, workload.namespace, name, body)
+            except NotFound:
+                body = {"metadata": metadata | {"annotations": {k: v for k, v in annotations.items() if v}}}
+                await self._kube.create(BACKUP, workload.namespace, body)
+        except Refused as error:
+            if must:
+                raise
+            _log.warning("cannot back up vpa %s/%s: %s", workload.namespace, name, error)
 
     async def _write(self, namespace: str, name: str, write: Write) -> tuple[Json, str]:
         """The VPA as it is now, if there is one, and what to say."""

@@ -9,8 +9,10 @@ from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.kinds import KATALYST_VPA, POD
 from podfit.api.pod import summarize_pod
+from podfit.api.translate import translate
 from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
+from podfit.kube.backup import back_up
 from podfit.kube.client import JSON_PATCH, KubeClient
 from podfit.kube.errors import Conflict, NotFound, Refused, TransientError
 from podfit.kube.throttle import urgency
@@ -58,6 +60,8 @@ class VpaWriting:
                 guard = {"resourceVersion": vpa.version} if request.replaces is None else {"uid": vpa.uid}
                 body = {"metadata": guard | {"annotations": {keys.STATE: plan.state or None}}}
                 patched = await self._kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, body)
+            if keys.GENERATED in patched["metadata"].get("annotations", ()):
+                await back_up(self._kube, translate(vpa.flavor, patched), {keys.STATE: plan.state or None})
         version: str = patched["metadata"].get("resourceVersion", vpa.version)
         return version
 

@@ -56,7 +56,7 @@ def build_worker(
         claims=BudgetClaims(kube, leases),
         lend_slot=slots.lend,
     )
-    onboarding = OnboardingSteps(kube, runtime.mirror, settings.onboarding_options())
+    onboarding = OnboardingSteps(kube, runtime.mirror, settings.onboarding_options(), options)
     return Worker(
         client,
         task_queue=cluster,

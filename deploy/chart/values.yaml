@@ -46,6 +46,9 @@ dynamicResources: []
 # Install the standard VPA's CRD if the cluster has none. One that is there is never changed.
 standardVpaCrd: true
 
+# Leave pods at podfit's sizes when the label comes off, and at an uninstall. By default they get their template's back.
+keepSizes: false
+
 # Any other flag of `podfit run`, without its dashes, such as {dry-run: true, stages: "1,25%,100%"}.
 # All the processes get them, so they plan alike.
 flags: {}
@@ -58,7 +61,8 @@ env: []
 volumes: []
 volumeMounts: []
 
-# An admission policy that lets the worker's `patch` on pods and workloads change only annotations.
+# Admission policies that let the worker's `patch` on pods and workloads change only annotations,
+# and let podfit write only Leases whose names start with podfit-.
 confineWorker: true
 
 # On OpenShift, which assigns its own, each id that is still 65532 is left out.

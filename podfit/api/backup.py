@@ -3,14 +3,13 @@
 On the workload itself it would be copied to each ReplicaSet, and be taken for drift by whatever manages that.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.meta import Ref
 
-COMPARED = (keys.GENERATED, keys.STATE, keys.PAUSED)
+COMPARED = (keys.GENERATED, keys.RESTORING, keys.STATE, keys.PAUSED)
 """The recommender copies its own annotations as it writes them, which would otherwise cost a workflow each time."""
 COPIED = (*COMPARED, keys.USAGE, keys.KNOWN_PEAKS)
 
@@ -27,7 +26,3 @@ def summarize_backup(raw: Json, kept: tuple[str, ...] = COPIED) -> Backup:
     owner, annotations = (metadata.get("ownerReferences") or [{}])[0], metadata.get("annotations") or {}
     target = Ref(*(owner.get(field, "") for field in ("apiVersion", "kind", "name")))
     return Backup(target, {key: annotations[key] for key in kept if key in annotations}, owner.get("uid", ""))
-
-
-def is_behind(backup: Backup | None, annotations: Mapping[str, str]) -> bool:
-    return backup is None or any(backup.annotations.get(key) != annotations.get(key) for key in COMPARED)

@@ -12,13 +12,10 @@ _log = logging.getLogger(__name__)
 
 
 async def back_up(kube: KubeClient, vpa: Vpa, annotations: Mapping[str, str | None]) -> None:
-    if vpa.generated:
-        await write_backup(kube, vpa.namespace, vpa.name, annotations)
-
-
-async def write_backup(kube: KubeClient, namespace: str, name: str, annotations: Mapping[str, str | None]) -> None:
     """A failure holds up nothing. The bridge sees a backup that is missing or behind, and has it mended."""
+    if not vpa.generated:
+        return
     try:
-        await kube.patch(BACKUP, namespace, name, {"metadata": {"annotations": dict(annotations)}})
+        await kube.patch(BACKUP, vpa.namespace, vpa.name, {"metadata": {"annotations": dict(annotations)}})
     except KubeError as error:
-        _log.debug("cannot back up vpa %s/%s: %s", namespace, name, error)
+        _log.debug("cannot back up %s: %s", vpa.title, error)

@@ -41,6 +41,23 @@ async def test_bad_values_are_refused(values, complaint):
         await render(values)
 
 
+@pytest.mark.parametrize(
+    ("values", "scope"),
+    [
+        ({}, "--all-namespaces"),
+        ({"watchNamespace": "shop"}, "--namespace=shop"),
+        ({"keepSizes": True}, None),
+        ({"flags": {"dry-run": True}}, None),
+    ],
+)
+async def test_an_uninstall_restores_what_the_release_serves_unless_sizes_are_kept(values, scope):
+    rendered = await render(DEV_SERVER | values)
+    hooks = [pod_of(each)["containers"][0]["args"][:2] for each in rendered if each["kind"] == "Job"]
+    assert hooks == ([["restore", scope]] if scope else [])
+    worker = pod_of(one(rendered, "Deployment", "worker"))["containers"][0]
+    assert ("--keep-sizes" in worker["args"]) == ("keepSizes" in values)
+
+
 async def test_the_webhook_plans_with_the_flags_of_the_others(monkeypatch):
     flags = {"min-replicas": 1000000, "stages": ["1", "50%"], "dry-run": True, "linger": "1s"}
     rendered = await render(DEV_SERVER | {"flags": flags})

@@ -82,8 +82,8 @@ async def test_a_label_leads_to_resized_pods_and_its_removal_takes_only_podfits_
 
     await label(ns, None)
     await wait_for_vpas(ns)
-    assert "Running pods keep the sizes that they have" in await said(ns, "Offboarded")
-    await ns.wait_for_size("web", requests={"memory": "445Mi"})
+    assert "2 of 2 pods have at least their template's size" in await said(ns, "Restored")
+    assert await ns.running_sizes("web") == [LARGE] * 2
     assert ns.writes(name="theirs", resource=STANDARD_VPA.plural) == evictions(ns) == []
 
 

@@ -1,17 +1,20 @@
 """Which workloads a change bears on, and whether one's label calls for a write."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from activities.key import Key
-from activities.onboarding import KIND, key_of, workload_of
+from activities.workload_key import KIND, key_of, workload_of
 from podfit.api import annotations as keys
 from podfit.api import kinds
-from podfit.api.vpa import Flavor, Vpa
+from podfit.api.backup import COMPARED, summarize_backup
+from podfit.api.vpa import Flavor, Vpa, digest, generated_name
 from podfit.api.workload import Workload
+from podfit.cache.store import Store
 from podfit.kube.informer import Change
 from podfit.kube.mirror import Mirror
 from podfit.rules.onboarding.generated import OnboardingOptions, stands_alone
-from podfit.rules.onboarding.plan import plan_onboarding
+from podfit.rules.onboarding.plan import plan_backup, plan_onboarding
 from workers.bridge.controller import Assessment, Need
 from workers.bridge.dispatcher import Dispatcher
 
@@ -24,6 +27,8 @@ class OnboardingController:
         self._mirror, self._state, self._options, self._dispatcher = mirror, mirror.state, options, dispatcher
         self._told: dict[Key, str] = {}
         """What calls for no write leaves no sign in the cluster of having been said."""
+        self._backups = mirror.state.register(kinds.BACKUP, Store(partial(summarize_backup, kept=COMPARED)))
+        mirror.watch_if_allowed(kinds.BACKUP, "a generated VPA that is deleted may lose its floors and its history")
         mirror.on_change(self._on_change)
         mirror.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
 
@@ -31,20 +36,28 @@ class OnboardingController:
         workloads = (each for store in self._state.workloads.values() for each in store.values())
         labelled = {key_of(each.namespace, each.ref) for each in workloads if self._is_labelled(each)}
         generated = (vpa for vpa in self._state.vpas[Flavor.STANDARD].values() if vpa.generated)
-        return labelled | {key_of(vpa.namespace, vpa.target) for vpa in generated}
+        backups = ((name[0], self._backups.get(*name)) for name in self._backups.names())
+        backed_up = {key_of(namespace, each.target) for namespace, each in backups if each and each.target.name}
+        return labelled | backed_up | {key_of(vpa.namespace, vpa.target) for vpa in generated}
 
     def assess(self, key: Key, now: float) -> Assessment:
         serves, found = self._mirror.serves, workload_of(key, self._state)
         if not found or not serves(found[0]) or not serves(kinds.STANDARD_VPA):
             return Assessment(exists=False)
-        sees = serves(kinds.NAMESPACE)
-        write = plan_onboarding(key.namespace, found[1], self._state, self._options, sees_namespaces=sees)
+        ref, sees = found[1], serves(kinds.NAMESPACE)
+        backup = self._backups.get(key.namespace, generated_name(ref))
+        write = plan_onboarding(key.namespace, ref, self._state, self._options, sees_namespaces=sees, backup=backup)
         if write is None or not write.warning:
             self._told.pop(key, None)
+        if write and (write.verb or self._told.get(key) != write.message):
+            work, waits = frozenset[str]({write.verb}), write.verb == "restore"
+            return Assessment(Need(cause=write.message, intent=write.message, work=work, run_retries=waits))
+        if serves(kinds.BACKUP) and (due := plan_backup(key.namespace, ref, self._state, backup)):
+            # Whoever has written the VPA is probably about to write the backup.
+            work = frozenset({"backup"})
+            return Assessment(Need(cause="its VPA's backup is behind", intent=digest(due), work=work, can_wait=True))
         # Each input raises an event when it changes, so a key that has no need is not kept.
-        if write is None or (not write.verb and self._told.get(key) == write.message):
-            return Assessment(exists=False)
-        return Assessment(Need(cause=write.message, intent=write.message, work=frozenset({write.verb})))
+        return Assessment(exists=False)
 
     def accepted(self, key: Key, need: Need) -> None:
         if not any(need.work):
@@ -55,6 +68,8 @@ class OnboardingController:
         versions = [each for each in (old, new) if each is not None]
         if kind == kinds.NAMESPACE:
             self._dispatcher.sweep(self.kind, name)
+        elif kind == kinds.BACKUP:
+            self._dispatcher.follow(key_of(namespace, versions[0].target))
         elif kind in self._state.workloads and any(map(self._is_labelled, versions)):
             self._dispatcher.touch(key_of(namespace, versions[-1].ref))
         elif kind in (kinds.STANDARD_VPA, kinds.KATALYST_VPA) and _claim(old) != _claim(new):
@@ -77,4 +92,6 @@ class OnboardingController:
 
 
 def _claim(vpa: Vpa | None) -> tuple[object, ...] | None:
-    return (vpa.uid, vpa.target, vpa.annotations.get(keys.GENERATED)) if vpa else None
+    if vpa is None:
+        return None
+    return (vpa.uid, vpa.target, vpa.mode, *map(vpa.annotations.get, COMPARED if vpa.generated else ()))

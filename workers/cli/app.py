@@ -26,6 +26,7 @@ COMMANDS = {
     "pause": "control",
     "resume": "control",
     "undo": "undo",
+    "restore": "restore",
     "backtest": "backtest",
     "crds": "crds",
     "run": "serve",

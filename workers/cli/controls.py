@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from podfit.api import annotations as keys
@@ -16,18 +17,24 @@ from podfit.api.constraints import (
     WEBHOOK_LEASE,
     summarize_lease,
 )
-from podfit.api.kinds import LEASE
+from podfit.api.kinds import LEASE, NAMESPACE
+from podfit.api.meta import is_object_name
 from podfit.api.records.reading import read_state
 from podfit.api.records.state import VpaState
 from podfit.api.times import format_micro_time
 from podfit.api.translate import translate
 from podfit.api.vpa import Flavor, Vpa
+from podfit.cache.cluster import ClusterState
 from podfit.errors import PodfitError
+from podfit.kube.backup import back_up
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, Forbidden, NotFound, NotServed
+from podfit.rules.model.pauses import pauses_around
 from workers.cli.answers.names import VpaName
 from workers.cli.installation import find_components
-from workers.cli.listing import together, try_list
+from workers.cli.layout import warn
+from workers.cli.listing import add_dynamic_kinds, together, try_list
+from workers.runtime.settings.cluster import ConnectionSettings
 
 T = TypeVar("T")
 
@@ -45,13 +52,46 @@ async def find_vpa(kube: KubeClient, namespace: str, wanted: VpaName) -> Vpa:
             continue
     if refusals and not vpas:
         raise refusals[0]
-    for flavor in Flavor if not vpas and wanted.kind is not None else ():
-        vpas += (translate(flavor, raw) for raw in await try_list(kube, flavor.kind, namespace) or ())
+    if not vpas and wanted.kind is not None:
+        vpas = await list_vpas(kube, namespace)
     return wanted.pick(vpas, f"namespace {namespace}")
+
+
+async def list_vpas(kube: KubeClient, namespace: str) -> list[Vpa]:
+    return [translate(flavor, raw) for flavor in Flavor for raw in await try_list(kube, flavor.kind, namespace) or ()]
 
 
 async def set_paused(kube: KubeClient, vpa: Vpa, paused: bool) -> None:
     await kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, {"metadata": _pause_annotation(paused)})
+    await back_up(kube, vpa, _pause_annotation(paused)["annotations"])
+
+
+async def other_pauses(kube: KubeClient, settings: ConnectionSettings, vpa: Vpa) -> list[str]:
+    """What holds the VPA beside its own annotation, as far as the caller may see."""
+    state = ClusterState()
+    await add_dynamic_kinds(kube, state, settings.dynamic_resources)
+    for kind, name in ((state.workload_kind(vpa.target), vpa.target.name), (NAMESPACE, vpa.namespace)):
+        with suppress(Forbidden, NotFound):
+            if kind and is_object_name(name):
+                state.store(kind).add(await kube.get(kind, vpa.namespace, name))
+    found = [f"{keys.PAUSED} is set on {each}; take it off there" for each in pauses_around(vpa, state)]
+    everywhere = await is_cluster_paused(kube, settings.lease_namespace)
+    return found + ["all VPAs are paused; `podfit resume --all` lifts that"] * bool(everywhere)
+
+
+async def switch_all(kube: KubeClient, namespace: str, *, paused: bool) -> str:
+    """Returns what to say."""
+    was_paused = await is_cluster_paused(kube, namespace)
+    await set_cluster_paused(kube, namespace, paused)
+    outcome = "all VPAs are paused" if paused else "the cluster-wide pause is lifted"
+    if not paused and was_paused is False:
+        outcome = "there was no cluster-wide pause"
+    for other, sign in (await signs_of_other_lease_namespaces(kube, namespace)).items():
+        warn(
+            f"{sign} shows a podfit that keeps its Leases in {other}, and that one is not affected; "
+            f"run `podfit {'pause' if paused else 'resume'} --all --lease-namespace {other}`"
+        )
+    return f"{outcome} (Lease {PAUSE_LEASE} in namespace {namespace})"
 
 
 async def is_cluster_paused(kube: KubeClient, namespace: str) -> bool | None:
@@ -114,6 +154,7 @@ async def change_state(kube: KubeClient, vpa: Vpa, changed: Callable[[Vpa], VpaS
         annotations = {keys.SYNC_REQUESTED: format_micro_time(time.time()), keys.STATE: state.encode()}
         metadata = {"resourceVersion": fresh.version, "annotations": annotations}
         await kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, {"metadata": metadata})
+        await back_up(kube, vpa, {keys.STATE: state.encode()})
         return state
 
     return await _despite_conflicts(write)

@@ -24,6 +24,10 @@ def say(text: str = "", *, indent: int = 0, label: str = "", to_stderr: bool = F
     print(wrapper.fill(_printable(text)) or first.rstrip(), file=stream, flush=True)
 
 
+def warn(message: str) -> None:
+    say(message, label="warning: ", to_stderr=True)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], *, indent: int = 0) -> None:
     cells = [[_printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -1,4 +1,4 @@
-"""Stores an undo on a VPA, or lifts it, and says what follows. The workers then move the pods."""
+"""Stores an undo on a VPA, or lifts it. An undo then resizes the pods, so it needs no worker."""
 
 import time
 from dataclasses import replace
@@ -11,16 +11,19 @@ from podfit.api.vpa import Mode, Vpa
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from podfit.rules.model.plan import describe_tally
+from podfit.rules.model.reasons import Reason
+from podfit.rules.restore.rounds import UNDO
 from podfit.rules.rollout.undo import lift_undo, undo
 from workers.cli.answers.live import LiveCluster
 from workers.cli.answers.names import VpaName
-from workers.cli.commands.options import PlanSettings
+from workers.cli.commands.options import ResizeSettings
 from workers.cli.controls import change_state, find_vpa
-from workers.cli.layout import print_notes, say, size_cells, table
+from workers.cli.layout import print_notes, say, size_cells, table, warn
+from workers.cli.restore import Resizing, resize_pods, tell
 
 
 async def undo_last_change(
-    kube: KubeClient, settings: PlanSettings, namespace: str, wanted: VpaName, *, lift: bool, dry_run: bool
+    kube: KubeClient, settings: ResizeSettings, namespace: str, wanted: VpaName, *, lift: bool, dry_run: bool
 ) -> None:
     vpa = await find_vpa(kube, namespace, wanted)
     title = f"{vpa.key} in {vpa.namespace}"
@@ -39,16 +42,29 @@ async def undo_last_change(
     if not dry_run:
         state = await change_state(kube, vpa, changed)
 
-    if hold := state.hold:
-        say(f"{title}: {'would go' if dry_run else 'goes'} back to the size before its last change")
+    plan, hold = found.plan, state.hold
+    if hold:
+        say(f"{title}: {'would go' if dry_run else 'is to go'} back to the size before its last change")
         rows = ((name, *size_cells(hold.tried.get(name, size), size)) for name, size in hold.sizes.items())
         table(["CONTAINER", "CPU REQUEST/LIMIT", "MEMORY REQUEST/LIMIT"], rows, indent=2)
         command = f"podfit undo {vpa.key} -n {vpa.namespace} --lift"
         say(f"It {'would be' if dry_run else 'is'} held there until {format_time(hold.until)}. `{command}` lifts that.")
     else:
         say(f"{title}: the undo {'would be' if dry_run else 'is'} lifted, so that the target applies again")
-    say(f"Pods: {describe_tally(found.plan.tally) or 'none'}.")
-    if found.plan.hold:
-        so = "only new pods get this size" if vpa.mode is Mode.INITIAL else "no pod changes for now"
-        say(f"{found.plan.hold_detail}; {so}", label="warning: ", to_stderr=True)
     print_notes([*cluster.notes, *(["this was a dry run, and nothing has changed"] if dry_run else [])])
+    if dry_run or not hold:
+        say(f"Pods, as a worker would plan them: {describe_tally(plan.tally) or 'none'}.")
+        if plan.hold and not (hold and plan.hold is Reason.PAUSED):
+            warn(plan.hold_detail)
+    elif vpa.mode is Mode.INITIAL and plan.hold is not Reason.PAUSED:
+        warn(f"{plan.hold_detail}; only new pods get this size")
+    else:
+        # A worker that may act could restart other pods at the same time, and in mode Recreate it has to evict.
+        alone = plan.hold is not None
+        job = Resizing(vpa, UNDO, resizes=alone or vpa.mode is not Mode.RECREATE, restarts=alone)
+        (last,) = await resize_pods(cluster, [job], settings.timeout)
+        if not tell(job, last, "that size"):
+            raise PodfitError(
+                "the undo is stored, but could not be carried out on every pod. Evictions and restarts are left to "
+                f"the workers; `podfit restore {vpa.key} -n {vpa.namespace}` needs none"
+            )

@@ -66,6 +66,9 @@ spec:
             - --tls-cert-file=/etc/podfit/tls/tls.crt
             - --tls-private-key=/etc/podfit/tls/tls.key
             {{- else if $usesTemporal }}
+            {{- if $values.keepSizes }}
+            - --keep-sizes
+            {{- end }}
             {{- if $gates }}
             - --gates-file=/etc/podfit/gates/gates.yaml
             {{- end }}

@@ -49,6 +49,9 @@ capabilities: {drop: [ALL]}
 {{- if hasKey .Values.flags "http-address" }}
 {{- fail "flags.http-address cannot be set: the probes use port 9316, or webhook.healthPort" }}
 {{- end }}
+{{- if hasKey .Values.flags "keep-sizes" }}
+{{- fail "set the value keepSizes in place of flags.keep-sizes, so that an uninstall follows it" }}
+{{- end }}
 {{- range $flag, $value := $valueOf }}
 {{- if hasKey $.Values.flags $flag }}
 {{- fail (printf "set the value %s in place of flags.%s, so that the permissions follow it" $value $flag) }}

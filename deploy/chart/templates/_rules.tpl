@@ -44,6 +44,12 @@
 - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
 {{- end }}
 
+{{- if and $standard (ne (last .) "webhook") }}
+# The backups of the VPAs that podfit makes.
+{{- $verbs := dict "worker" "[get, create, patch]" "bridge" "[list, watch, patch]" "recommender" "[patch]" }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: {{ get $verbs (last .) }}}
+{{- end }}
+
 {{- if $recommends }}
 - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
 {{- if $katalyst }}
@@ -107,10 +113,7 @@
 {{- $controllers := (first .).Values.controllers }}
 {{- if and (ne (last .) "recommender") (or (has "vpa" $controllers) (has "standard-vpa" $controllers)) }}
 - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
-{{- end }}
-{{- if has (last .) (list "worker" "bridge") }}
-{{- if has "standard-vpa" $controllers }}
-# For their label podfit.dev/mode.
+# For podfit.dev/mode and podfit.dev/paused.
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
@@ -118,6 +121,7 @@
   resourceNames: [{{ quote . }}]
   {{- end }}
 {{- end }}
+{{- if has (last .) (list "worker" "bridge") }}
 # Its UID names the cluster.
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 # To warn of a version that drops targets.
@@ -137,6 +141,10 @@
 {{/* The processes create their Leases, so an upgrade cannot reset one. RBAC cannot limit `create` by name. */}}
 {{- define "podfit.rules.leases" -}}
 {{- $own := dict "worker" "[podfit-evictions, podfit-resizes]" "webhook" "[vpa-admission-controller]" }}
+{{- if not (first .).Values.watchNamespace }}
+{{- /* The hook that runs before an uninstall has the worker's account. */}}
+{{- $_ := set $own "worker" "[podfit-evictions, podfit-resizes, podfit-pause]" }}
+{{- end }}
 {{- $_ := set $own "recommender" (include "podfit.recommenderLease" (first .) | list | toJson) -}}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch]}
 {{- with get $own (last .) }}

@@ -23,6 +23,7 @@ from podfit.rules.model.compare import growth_only, mixed
 from podfit.rules.model.controls import asks_by_annotation, read_controls
 from podfit.rules.model.matching import winning_vpa
 from podfit.rules.model.options import Options
+from podfit.rules.model.pauses import pauses_around
 from podfit.rules.model.reasons import OBSTACLES, Obstacle
 from podfit.rules.model.rooms import rooms_of
 from podfit.rules.model.situation import Situation
@@ -173,7 +174,7 @@ def situation_of(vpa: Vpa, pod: Pod, state: ClusterState, options: Options, now:
         template=_template(vpa, pod, state),
         surroundings=Surroundings(
             server=state.server,
-            paused=all_are_paused(state, options),
+            paused=all_are_paused(state, options) or any(pauses_around(vpa, state)),
             limit_range=limit_range_of(pod.namespace, state),
             hpas=hpas_of(vpa.namespace, vpa.target, state),
         ),

@@ -77,7 +77,9 @@ def why_not_converted(hpa: Hpa, vpa: Vpa, controls: Controls, pods: PodSet) -> s
 
 
 def _acts(subject: Subject, controls: Controls) -> bool:
-    return not (controls.paused or controls.problem or subject.surroundings.paused or subject.vpa.problem)
+    """A restore puts its HPAs back itself, after the pods."""
+    held = controls.paused or subject.surroundings.paused or keys.RESTORING in subject.vpa.annotations
+    return not (held or controls.problem or subject.vpa.problem)
 
 
 def _is_wanted(hpa: Hpa, subject: Subject, controls: Controls) -> bool:

@@ -20,9 +20,5 @@ def pauses_around(vpa: Vpa, state: ClusterState) -> Iterator[Ref]:
         yield Ref(NAMESPACE.api_version, NAMESPACE.name, vpa.namespace)
 
 
-def paused_on(vpa: Vpa, state: ClusterState) -> str:
-    return next(map(str, pauses_around(vpa, state)), "")
-
-
 def is_paused(workload: Workload) -> bool:
     return says_paused(workload.annotations, workload.labels, workload.template_annotations)

@@ -27,6 +27,8 @@ def why_none_changes(situation: Situation) -> Obstacle | None:
         return Obstacle(Reason(vpa.mode), f"the mode is {vpa.mode_name}, which changes no running pod")
     if controls.paused:
         return Obstacle(Reason.PAUSED, f"{keys.PAUSED} is true; `podfit resume {vpa.name}` lifts it")
+    if on := situation.surroundings.paused_on:
+        return Obstacle(Reason.PAUSED, f"{keys.PAUSED} is set on {on}; it holds until that is taken off")
     return Obstacle(Reason.PAUSED, "all VPAs are paused; `podfit resume --all` lifts it") if paused else None
 
 

@@ -24,6 +24,7 @@ from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
 from podfit.rules.model.matching import Match, cached_pods, match_workload, rivals_of
 from podfit.rules.model.options import Options
+from podfit.rules.model.pauses import pauses_around
 from podfit.rules.model.rooms import rooms_of
 
 
@@ -37,6 +38,8 @@ class Surroundings:
     """Whose webhook is alive: `podfit`, `other`, or empty for none."""
     hpas: list[Hpa] = field(default_factory=list)
     standard_updater: str = ""
+    paused_on: str = ""
+    """The workload or the namespace, if the pause is there."""
 
 
 @dataclass(frozen=True)
@@ -73,10 +76,11 @@ def gather(vpa: Vpa, state: ClusterState, options: Options, now: float) -> tuple
 
 def surroundings_of(vpa: Vpa, state: ClusterState, options: Options, now: float) -> Surroundings:
     updaters = state.workloads[DEPLOYMENT].by("updater", "", True) if vpa.standard else []
-    evicts = vpa.mode.evicts
+    evicts, on = vpa.mode.evicts, next(map(str, pauses_around(vpa, state)), "")
     return Surroundings(
         server=state.server,
-        paused=all_are_paused(state, options),
+        paused=bool(on) or all_are_paused(state, options),
+        paused_on=on,
         limit_range=limit_range_of(vpa.namespace, state),
         quotas=sorted(state.quotas.in_namespace(vpa.namespace), key=lambda each: each.name) if evicts else [],
         webhook=live_webhook(state.leases.get(options.lease_namespace, WEBHOOK_LEASE), options, now),

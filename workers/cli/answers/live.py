@@ -1,6 +1,7 @@
 """Lists what the planner needs, as far as the caller may."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from podfit.api import annotations as keys
@@ -11,7 +12,7 @@ from podfit.api.vpa import Flavor, Vpa
 from podfit.cache.cluster import ClusterState
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient, Query
-from podfit.kube.errors import Forbidden, NotServed
+from podfit.kube.errors import Forbidden, NotFound, NotServed
 from podfit.kube.informer import Informer
 from podfit.kube.mirror import Mirror
 from podfit.rules.model.matching import vpas_selecting
@@ -36,6 +37,10 @@ _IF_UNSEEN = {
 
 class VpasUnseen(PodfitError):
     """There is no CRD, or no permission."""
+
+
+class NoVpaCrd(VpasUnseen):
+    pass
 
 
 class LiveCluster:
@@ -67,7 +72,7 @@ class LiveCluster:
         if not any(await together(map(self._fill, wanted))):
             if self._forbidden:
                 raise VpasUnseen(self._refusal("VPAs"))
-            raise VpasUnseen("this cluster has no VPA CRD; `podfit crds --standard-vpa | kubectl apply -f -` adds them")
+            raise NoVpaCrd("this cluster has no VPA CRD; `podfit crds --standard-vpa | kubectl apply -f -` adds them")
         self._note_forbidden(wanted)
         return [vpa for store in self.state.vpas.values() for vpa in store.values()]
 
@@ -102,7 +107,23 @@ class LiveCluster:
         wanted = [kinds.LEASE, kinds.LIMIT_RANGE, kinds.HPA, kinds.DISRUPTION_BUDGET, kinds.NODE]
         wanted += [kinds.RECOMMENDATION] if any(not vpa.standard for vpa in vpas) else []
         wanted += [kinds.RESOURCE_QUOTA] if any(vpa.mode.evicts for vpa in vpas) else []
-        await together([self._mirror.refresh_server(), self.load_pods(*wanted)])
+        await together([self._mirror.refresh_server(), self.load_pods(*wanted), self._load_namespaces()])
+
+    async def read_again(self) -> None:
+        """What changes while pods are resized."""
+        changing = (kinds.POD, kinds.DISRUPTION_BUDGET, kinds.HPA, *self.state.workloads)
+        await together(map(self._fill, filter(self.sees, (*changing, *(flavor.kind for flavor in Flavor)))))
+
+    def sees(self, kind: Kind) -> bool:
+        return kind not in self._forbidden
+
+    async def _load_namespaces(self) -> None:
+        """For their pause. Those who may use a namespace can mostly get it, but not list it."""
+        if not self.namespace:
+            await self._fill(kinds.NAMESPACE)
+            return
+        with suppress(Forbidden, NotFound):
+            self.state.namespaces.add(await self.kube.get(kinds.NAMESPACE, "", self.namespace))
 
     async def load_pods(self, *others: Kind) -> None:
         """With their workloads. No kind is listed twice."""

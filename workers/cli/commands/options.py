@@ -18,7 +18,7 @@ from podfit.kube.client import KubeClient
 from podfit.rules.savings.prices import Prices
 from workers.cli.installation import S, completed_from, find_components, meant_by
 from workers.cli.layout import say
-from workers.runtime.settings.base import Flags, parsed_by
+from workers.runtime.settings.base import Duration, Flags, parsed_by
 from workers.runtime.settings.cluster import ClusterSettings
 from workers.runtime.settings.planning import PlanningSettings
 
@@ -72,6 +72,7 @@ Namespace = Annotated[
     ),
 ]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what it would do, and change nothing.")]
 Output = Annotated[Format, typer.Option("--output", "-o", metavar="FORM", help="text or json.", show_default=False)]
 ReportOutput = Annotated[
     ReportFormat,
@@ -126,6 +127,11 @@ class PriceSettings(Flags):
 
 class PlanSettings(PlanningSettings, ClusterSettings):
     """A command plans as the server does only with the same flags."""
+
+
+class ResizeSettings(PlanSettings):
+    timeout: Duration = 120
+    """Give up on the pods that are left once none has moved for this long."""
 
 
 class ExplainSettings(PlanSettings):

@@ -6,14 +6,14 @@ import typer
 
 from podfit.kube.client import KubeClient
 from workers.cli.commands.flags import with_settings
-from workers.cli.commands.options import Name, Namespace, PlanSettings, on_cluster
+from workers.cli.commands.options import DryRun, Name, Namespace, ResizeSettings, on_cluster
 
 
-@with_settings("context")
+@with_settings("context", "timeout")
 def undo(
-    settings: PlanSettings,
+    settings: ResizeSettings,
     name: Name,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what it would do, and change nothing.")] = False,
+    dry_run: DryRun = False,
     lift: Annotated[bool, typer.Option("--lift", help="End an undo early, so that the target applies again.")] = False,
     namespace: Namespace = "",
 ) -> None:
@@ -23,7 +23,7 @@ def undo(
 
     wanted = VpaName.parse(name)
 
-    async def work(kube: KubeClient, settings: PlanSettings) -> None:
+    async def work(kube: KubeClient, settings: ResizeSettings) -> None:
         await undo_last_change(kube, settings, namespace or kube.default_namespace, wanted, lift=lift, dry_run=dry_run)
 
     on_cluster(settings, work)

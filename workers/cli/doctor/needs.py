@@ -52,6 +52,7 @@ class Needs:
         yield from self._of_both()
         yield from self._on([kinds.POD, *[kinds.CNC] * self._cnc], "list watch")
         yield from self._on([kinds.NAMESPACE] * self._onboards, "list watch", name=self._settings.vpa_object_namespace)
+        yield from self._on([kinds.BACKUP] * self._onboards, "list watch")
 
     def _worker(self) -> Iterator[Need]:
         settings = self._settings
@@ -65,6 +66,7 @@ class Needs:
         if settings.dry_run:
             return
         yield from self._on([kinds.STANDARD_VPA] * self._onboards, "create delete")
+        yield from self._on([kinds.BACKUP] * self._onboards, "get create patch")
         yield from self._on([kinds.POD, *self._vpas], "patch")
         yield from self._on([kinds.EVENT], "create")
         yield from self._on([kinds.HPA] if self._vpas else [], "get patch")
@@ -78,7 +80,7 @@ class Needs:
         yield from self._on(with_status + [kinds.SPD] * self._spd + [kinds.CNC] * self._cnc, "patch", "status")
         if self._standard and settings.eviction_rate_limit > 0:
             yield from self._keeping(EVICTION_LEASE, "get patch")
-        if self._vpas and settings.resize_rate_limit > 0:
+        if self._vpas:
             yield from self._keeping(RESIZE_LEASE, "get patch")
 
     def _webhook(self) -> Iterator[Need]:

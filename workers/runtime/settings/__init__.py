@@ -29,4 +29,5 @@ class Settings(ProfileSettings, PlanningSettings, ServingSettings, RecommenderSe
             recommender=OWN_NAME if self.recommender_name == DEFAULT_NAME else self.recommender_name,
             label_selector=self.label_selector,
             has_stages=bool(parse_stages(self.stages)),
+            keep_sizes=self.keep_sizes,
         )

@@ -50,6 +50,8 @@ class ServingSettings(ProcessSettings):
     """Resizes that may go at once above that rate."""
     gates_file: Path | None = None
     """The PromQL checks that a VPA can pick with podfit.dev/gates. It is read once, and needs --prometheus-url."""
+    keep_sizes: bool = False
+    """Leave pods as they are when their workload leaves podfit.dev/mode=apply, in place of restoring them."""
     linger: Duration = 5
     """How long a workflow stays open for further changes after a pass."""
     search_attributes: bool = True

@@ -4,10 +4,13 @@ import pytest
 
 from podfit.api import annotations as keys
 from podfit.api import kinds
+from podfit.api.backup import Backup
 from podfit.api.meta import Ref, is_object_name
+from podfit.api.records.state import VpaState
+from podfit.api.size import Size
 from podfit.api.vpa import generated_name
 from podfit.rules.onboarding.generated import OnboardingOptions
-from podfit.rules.onboarding.plan import plan_onboarding
+from podfit.rules.onboarding.plan import plan_backup, plan_onboarding
 from tests.harness import objects
 from tests.unit.standard_cases import NAMESPACE, World
 
@@ -22,8 +25,9 @@ def label(world, *, namespace=None, workload=None):
     return world
 
 
-def planned(world, ref=WEB, sees_namespaces=True, **options):
-    return plan_onboarding(NAMESPACE, ref, world.state, OnboardingOptions(**options), sees_namespaces=sees_namespaces)
+def planned(world, ref=WEB, sees_namespaces=True, backup=None, **options):
+    options = OnboardingOptions(**options)
+    return plan_onboarding(NAMESPACE, ref, world.state, options, sees_namespaces=sees_namespaces, backup=backup)
 
 
 def onboarded(mode):
@@ -64,20 +68,85 @@ def test_the_flags_stages_and_selector_are_kept_to():
     assert planned(label(World(), namespace="apply"), label_selector="team=b") is None
 
 
+def carried_out(world, **options):
+    """Each write until none is due, with a restore that ends at once."""
+    writes = []
+    while (write := planned(world, **options)) and write.verb:
+        writes.append(write)
+        if write.verb == "delete":
+            world.state.store(kinds.STANDARD_VPA).put((NAMESPACE, NAME), None)
+            options["backup"] = None
+        elif write.verb == "create":
+            world.raw_vpa = world.put(kinds.STANDARD_VPA, write.body)
+        else:
+            metadata = world.raw_vpa["metadata"]
+            changes = write.body["metadata"]["annotations"] if write.body else {keys.RESTORING: None}
+            metadata["annotations"] = {k: v for k, v in (metadata["annotations"] | changes).items() if v}
+            world.raw_vpa["spec"] |= write.body.get("spec", {})
+            world.put(kinds.STANDARD_VPA, world.raw_vpa)
+    return writes
+
+
 @pytest.mark.parametrize(
-    ("namespace", "verb", "said"),
+    ("namespace", "keep_sizes", "verbs", "said"),
     [
-        (None, "delete", "Running pods keep the sizes that they have"),
-        ("off", "delete", "podfit.dev/mode=off on namespace shop"),
-        ("recommend", "patch", "Running pods keep the sizes that they have"),
-        ("of", "patch", "write recommend, apply or off"),
-        ("", "patch", "write recommend, apply or off"),
+        (None, False, "patch restore delete", "are now to go back to their template's size"),
+        ("off", False, "patch restore delete", "podfit.dev/mode=off on namespace shop"),
+        ("recommend", False, "patch restore", "are now to go back to their template's size"),
+        ("of", False, "patch restore", "write recommend, apply or off"),
+        ("", False, "patch restore", "write recommend, apply or off"),
+        (None, True, "delete", "running pods keep the sizes that they have"),
+        ("recommend", True, "patch", "running pods keep the sizes that they have"),
     ],
 )
-def test_leaving_apply_stops_resizing_and_says_what_follows(namespace, verb, said):
-    write = planned(label(onboarded("apply"), namespace=namespace))
-    assert write.verb == verb and said in write.message
-    assert verb == "delete" or write.body["spec"]["updatePolicy"]["updateMode"] == "Off"
+def test_leaving_apply_stops_resizing_and_restores_before_it_deletes(namespace, keep_sizes, verbs, said):
+    writes = carried_out(label(onboarded("apply"), namespace=namespace), keep_sizes=keep_sizes)
+    assert [each.verb for each in writes] == verbs.split() and said in writes[0].message
+    assert verbs == "delete" or writes[0].body["spec"]["updatePolicy"]["updateMode"] == "Off"
+
+
+def test_a_vpa_that_only_recommended_is_just_deleted():
+    assert [each.verb for each in carried_out(label(onboarded("recommend")))] == ["delete"]
+
+
+def test_the_label_that_comes_back_ends_a_restore():
+    world = onboarded("apply")
+    world.annotate_vpa({keys.GENERATED: "off", keys.RESTORING: "true"})
+    assert [each.verb for each in carried_out(world)] == ["patch"]
+    assert keys.RESTORING not in world.raw_vpa["metadata"]["annotations"]
+
+
+@pytest.mark.parametrize(
+    ("had", "namespace", "verbs"),
+    [
+        ({keys.GENERATED: "apply"}, None, "create restore delete"),
+        ({keys.GENERATED: "off", keys.RESTORING: "true"}, None, "create restore delete"),
+        ({keys.GENERATED: "apply"}, "recommend", "create restore"),
+        ({keys.GENERATED: "off"}, None, ""),
+    ],
+)
+def test_pods_are_restored_though_their_vpa_was_deleted_first(had, namespace, verbs):
+    writes = carried_out(label(World(), namespace=namespace), backup=Backup(WEB, had))
+    assert [each.verb for each in writes] == verbs.split()
+
+
+def test_a_vpa_is_made_again_with_all_that_its_backup_has():
+    state = VpaState(proven={"app": Size(50)}, proven_at=1, forced_at=2)
+    kept = {keys.STATE: state.encode(), keys.PAUSED: "true", keys.USAGE: "usage", keys.KNOWN_PEAKS: "peaks"}
+    world = label(World(), namespace="apply")
+    write = planned(world, backup=Backup(WEB, kept | {keys.GENERATED: "apply"}))
+    assert kept.items() <= write.body["metadata"]["annotations"].items() and "still paused" in write.message
+    # After podfit has been away, no size counts as proven.
+    write = planned(world, backup=Backup(WEB, kept | {keys.GENERATED: "off"}))
+    assert write.body["metadata"]["annotations"][keys.STATE] == VpaState(forced_at=2).encode()
+
+
+def test_a_backup_is_written_only_when_it_is_behind():
+    world = onboarded("apply")
+    backup = Backup(WEB, {keys.GENERATED: "apply"}, world.deployment["metadata"]["uid"])
+    assert plan_backup(NAMESPACE, WEB, world.state, None) and not plan_backup(NAMESPACE, WEB, world.state, backup)
+    world.annotate_vpa({keys.PAUSED: "true"})
+    assert plan_backup(NAMESPACE, WEB, world.state, backup)[keys.PAUSED] == "true"
 
 
 def test_a_namespace_that_cannot_be_seen_removes_nothing():
@@ -90,7 +159,11 @@ def test_a_persons_edit_stands_and_outlasts_a_change_of_label():
     world.annotate_vpa({keys.STAGES: "2,100%"})
     assert planned(world) is None
     patch = planned(label(world, namespace="recommend")).body
-    assert patch["metadata"]["annotations"] == {keys.GENERATED: "recommend", keys.MAX_STEP: None}
+    assert patch["metadata"]["annotations"] == {
+        keys.GENERATED: "recommend",
+        keys.MAX_STEP: None,
+        keys.RESTORING: "true",
+    }
 
 
 @pytest.mark.parametrize(
@@ -107,10 +180,10 @@ def test_a_persons_vpa_wins(kind, theirs):
     for each in (fresh, world):
         each.put(kind, theirs, age=0)
     assert planned(fresh) is None
-    assert (planned(world).verb, planned(world).body["preconditions"]["uid"]) == (
-        "delete",
-        world.raw_vpa["metadata"]["uid"],
-    )
+    *first, last = carried_out(world)
+    assert (last.verb, last.body["preconditions"]["uid"]) == ("delete", world.raw_vpa["metadata"]["uid"])
+    # One in mode Off will not watch the pods.
+    assert bool(first) == (theirs["spec"]["updatePolicy"].get("updateMode") == "Off")
 
 
 def test_until_podfits_vpa_is_gone_the_persons_has_the_pods():
