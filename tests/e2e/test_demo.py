@@ -23,7 +23,8 @@ async def test_the_demo_walks_the_path_and_rolls_out_and_back_whatever_the_shell
     assert int(re.search(r"its\s+target\s+is\s+(\d+)Mi", done.stdout)[1]) < 3000
     after_the_peak = re.findall(r"billing-\S+ +6Gi/6Gi -> (\d+)Mi/\1Mi +3000Mi +0\n", done.stdout)
     assert len(after_the_peak) == 2 and all(3000 < int(each) < 4000 for each in after_the_peak)
-    assert "at Service monitoring/prometheus:9090" in (tmp_path / "podfit-report.html").read_text(encoding="utf-8")
+    report = (tmp_path / "podfit-report.html").read_text(encoding="utf-8")
+    assert "at Service monitoring/prometheus:9090" in report and "set the limit above the request" in report
     for shown in ("node is simulated", "Deployment/web", "stage 1: 1 of 4", "was OOM-killed", "Temporal UI: http://"):
         assert shown in done.stdout
     assert not Path(re.search(r"KUBECONFIG=(\S+)", done.stdout)[1]).exists()
