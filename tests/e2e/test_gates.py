@@ -15,7 +15,7 @@ from tests.harness import eventually
 from tests.harness.pods import name_of, running_size, size
 from tests.harness.prometheus import passing_on
 from tests.harness.standard import TEMPLATE, managed, wait_for_notice, wait_for_pods, wait_for_state
-from tests.harness.syncs import is_steady, resizes, staged, state_of
+from tests.harness.syncs import is_steady, resizes, staged, state_of, workflow_id
 
 GATES = 'latency:\n  query: max(latency_seconds{namespace="$namespace", pod=~"$pods"})\n'
 CUT = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "100m", "memory": "128Mi"}}
@@ -86,7 +86,9 @@ async def test_a_gate_holds_while_prometheus_is_down_and_then_passes_or_rolls_ba
     assert not await ns.events("RolledBack", await ns.get(STANDARD_VPA, "fine"))
 
 
-async def test_harm_is_answered_though_gates_hang_and_every_other_query_fails(ns, new_namespace, podfit, tmp_path):
+async def test_harm_is_answered_though_gates_hang_and_every_other_query_fails(
+    ns, new_namespace, podfit, temporal, tmp_path
+):
     (tmp_path / "gates.yaml").write_text(GATES + "endless:\n  query: max(endless)\n  max: 1\n")
     endless = {"annotations": staged("1,100%", "3s") | {keys.GATES: "endless"}}
     crowded, starved = await new_namespace(), [f"starved-{index}" for index in range(6)]
@@ -115,5 +117,11 @@ async def test_harm_is_answered_though_gates_hang_and_every_other_query_fails(ns
             await eventually(lambda: any(front.hanging in each for each in front.queries))
             (canary,) = (pod for pod in await ns.pods("killed") if size(pod) != TEMPLATE)
             ns.inject(canary, memory_need="100Mi")
-            # The query is given up on only after 10 s.
-            await ns.wait_for_size("killed", **TEMPLATE, timeout=6)
+            await ns.wait_for_size("killed", **TEMPLATE)
+
+    events = (await temporal.client.get_workflow_handle(workflow_id(ns, "killed", "vpa")).fetch_history()).events
+    steps = {each.event_id: each.activity_task_scheduled_event_attributes.activity_type.name for each in events}
+    rollback = max(at for at, name in steps.items() if name == "resize_pods")
+    reading = max(at for at, name in steps.items() if name == "read_gates" and at < rollback)
+    ended = [each.activity_task_completed_event_attributes.scheduled_event_id for each in events[:rollback]]
+    assert reading not in ended, "the rollback waited for the query"

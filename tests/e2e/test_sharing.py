@@ -52,4 +52,5 @@ async def test_a_pod_takes_its_turn_beside_a_namespace_with_100_pods_to_evict(ns
     before = len(evictions(large))
     await ns.recommend("web", {"cpu": "300m"})
     await eventually(lambda: evictions(ns))
-    assert len(evictions(large)) - before <= 3
+    # One goes every 2 s, also while its VPA is still being planned. Over 80 are left.
+    assert len(evictions(large)) - before < 10
