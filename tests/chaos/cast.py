@@ -1,16 +1,24 @@
 """The workloads of a seed."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from podfit.api import annotations as keys
 from podfit.api.kinds import DEPLOYMENT, KATALYST_VPA, STANDARD_VPA, STATEFUL_SET, Kind
-from tests.harness import objects
+from podfit.kube.errors import Conflict
+from tests.harness import eventually, objects
 
 DISRUPTION_BUDGET = Kind("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget")
 FIRST_TARGET = (100, 64)
 """Millicores and mebibytes requested. Every limit is twice its request."""
 NEED = 100
 """The memory limit, in mebibytes, under which a workload with a need is OOM-killed."""
+CPU_NEED = 80
+"""The CPU request, in millicores, under which a workload that crashes cannot start."""
+TEMPLATE_LIMIT = 2 * FIRST_TARGET[1]
+MOST_MEMORY = 4 * TEMPLATE_LIMIT
+"""Where raises stop."""
+COOLDOWN_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -25,16 +33,26 @@ class Role:
     most_cpu: int | None = None
     most_unavailable: int | None = None
     """Of its PodDisruptionBudget."""
+    shares: str = ""
+    """The name of a PodDisruptionBudget that it shares with another workload."""
     cut: bool = False
     """It gets a target below its need."""
     grows: bool = False
     """Its need rises above its size, and its target stays."""
     edited: str = ""
     """What a person raises: a `pod` or the `template`."""
+    generated: bool = False
+    """It has the label, and podfit makes its VPA."""
+    plot: str = ""
+    """A story of its own, which `schedule` tells."""
+
+    @property
+    def vpa_name(self):
+        return f"podfit-deployment-{self.name}" if self.generated else self.name
 
     @property
     def standard(self):
-        return self.mode in ("InPlaceOrRecreate", "Recreate", "Initial")
+        return self.mode in ("InPlace", "InPlaceOrRecreate", "Recreate", "Initial")
 
     @property
     def vpa_kind(self):
@@ -46,7 +64,7 @@ class Role:
 
     @property
     def resizes(self):
-        return self.mode in ("Inplace", "InPlaceOrRecreate")
+        return self.mode in ("Inplace", "InPlace", "InPlaceOrRecreate")
 
     @property
     def has_need(self):
@@ -60,6 +78,10 @@ class Role:
     def permitted(self, target):
         cpu, memory = FIRST_TARGET if self.mode == "Off" else target
         return min(cpu, self.most_cpu or cpu), memory
+
+    def limit_for(self, request, resource):
+        """A VPA that a person wrote keeps the proportion. Under the label no limit goes below the template's."""
+        return 2 * max(request, FIRST_TARGET[resource] if self.generated else 0)
 
 
 REGULARS = (
@@ -93,7 +115,19 @@ GUESTS = (
         Role("template-katalyst", 2, edited="template"),
     ),
 )
-ROLES = {role.name: role for role in (*REGULARS, *GUESTS[0], *GUESTS[1])}
+_LABELLED = {"mode": "InPlace", "staged": True, "generated": True}
+# And one third each of these.
+EXTRAS = (
+    (Role("leaking", 2, plot="leak"), Role("killed-once", 2, "InPlaceOrRecreate", plot="kill-and-delete")),
+    (Role("unlabelled", 2, **_LABELLED, plot="label-off"), Role("crashing", 2, plot="crash")),
+    (
+        Role("sharing-a", 2, restarts=True, most_unavailable=1, shares="sharing"),
+        Role("sharing-b", 2, restarts=True, most_unavailable=1, shares="sharing"),
+        Role("restored", 2, "InPlaceOrRecreate", plot="restore"),
+        Role("remade", 2, **_LABELLED, grows=True, plot="delete-vpa"),
+    ),
+)
+ROLES = {role.name: role for group in (REGULARS, *GUESTS, *EXTRAS) for role in group}
 # Each has the labels that the selector of the role in its name asks for.
 BYSTANDERS = ("web-canary", "guarded-canary")
 RAISED_TEMPLATE = {"template": "raised"}
@@ -116,21 +150,29 @@ def workload_of(pod):
 
 async def create_role(ns, role):
     marks = {keys.SPD_ENABLE: "true"} if role.profiled else {}
-    if not role.standard and role not in REGULARS:
+    if not role.standard and role not in REGULARS and not role.shares:
         marks[keys.VPA_ENABLE] = "true"  # So that the webhook sizes its new pods.
     if role.has_need:
         set_need(ns, role, NEED)
+    if role.plot == "crash":
+        ns.inject(f"{role.name}-*", cpu_crash_need=f"{CPU_NEED}m")
     workload = await ns.workload(
         role.kind,
         role.name,
         replicas=role.replicas,
         restart_on=["cpu"] if role.restarts else (),
         annotations=marks,
-        pod_labels={"role": role.name},
+        labels={keys.MODE: "apply"} if role.generated else None,
+        pod_labels={"role": role.shares or role.name},
     )
     if role.most_unavailable:
-        spec = {"maxUnavailable": role.most_unavailable, "selector": {"matchLabels": {"role": role.name}}}
-        await ns.create(DISRUPTION_BUDGET, {"metadata": {"name": role.name}, "spec": spec})
+        name = role.shares or role.name
+        spec = {"maxUnavailable": role.most_unavailable, "selector": {"matchLabels": {"role": name}}}
+        with suppress(Conflict):
+            await ns.create(DISRUPTION_BUDGET, {"metadata": {"name": name}, "spec": spec})
+    if role.generated:
+        await eventually(lambda: ns.get(STANDARD_VPA, role.vpa_name))
+        return
     stages = {keys.STAGES: "1,100%", keys.SOAK: "500ms"} if role.staged else None
     if role.standard:
         cap = [{"containerName": "*", "maxAllowed": {"cpu": f"{role.most_cpu}m"}}] if role.most_cpu else None
@@ -153,5 +195,6 @@ def set_need(ns, role, mebibytes):
 async def set_target(ns, role, target):
     """Returns the revision of the write."""
     wanted = resources(target)
-    vpa = await (ns.recommend(role.name, wanted["requests"]) if role.standard else ns.set_target(role.name, **wanted))
+    name = role.vpa_name
+    vpa = await (ns.recommend(name, wanted["requests"]) if role.standard else ns.set_target(name, **wanted))
     return int(vpa["metadata"]["resourceVersion"])

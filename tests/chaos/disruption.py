@@ -1,5 +1,6 @@
 """Checks that restarts and evictions kept to the budget, and had a purpose."""
 
+from tests.chaos import cast
 from tests.chaos.reading import (
     CPU,
     MEMORY,
@@ -12,17 +13,51 @@ from tests.chaos.reading import (
     replay,
     requests,
     running,
+    started_at,
     uid,
 )
 from tests.harness import is_ready, name_of
 
 
-def too_many_restarts(role, changes, _):
+def too_many_restarts(role, changes):
+    """`changes` are of all the pods that share its budget."""
     for change, pods in replay(changes if role.restarts else ()):
-        if is_resize(change) and _is_restarting(change.new) and not _is_restarting(change.old):
+        if _begins_restart(change) and cast.workload_of(change.new) == role.name:
             down = [name_of(pod) for pod in pods if _is_restarting(pod)]
             if len(down) > role.budget:
                 yield f"{down} were restarting at once at revision {change.revision}; the budget is {role.budget}"
+
+
+def restart_had_to_wait(role, change, changes, diary):
+    """Whether this resize leaves CPU alone because there was no room to restart the pod."""
+    if not (role.restarts and change.old) or requests(change.old)[CPU] != requests(change.new)[CPU]:
+        return False
+    earlier = [each for each in changes if each.revision < change.revision]
+    return _budget_was_spent(role, change, earlier, diary) or _was_cooling_down(change, earlier, diary)
+
+
+def _was_cooling_down(change, earlier, diary):
+    """Once podfit has restarted pods of a workload, it has no room for one that has started a moment ago."""
+    began, started = next((each.at for each in earlier if _begins_restart(each)), None), started_at(change.old)
+    # The node's times are whole seconds.
+    return began is not None and started > began - 1 and diary.was_in_flight(change, started + cast.COOLDOWN_SECONDS)
+
+
+def _budget_was_spent(role, change, earlier, diary):
+    states = list(replay(earlier))
+    # Each lasted until the next change, and podfit may have planned from any that it had yet to hear the end of.
+    ends = [*(each.at for each in earlier[1:]), change.at][: len(states)]
+    recent = (pods for (_, pods), end in zip(states, ends, strict=True) if diary.came_before_news(change, end))
+    return any(_count_down(role, pods, change.new) >= role.budget for pods in recent)
+
+
+def _count_down(role, pods, spared):
+    serving = [pod for pod in pods if uid(pod) == uid(spared) or (is_ready(pod) and not _is_restarting(pod))]
+    return role.replicas - len(serving)
+
+
+def _begins_restart(change):
+    return is_resize(change) and _is_restarting(change.new) and not _is_restarting(change.old)
 
 
 def _is_restarting(pod):

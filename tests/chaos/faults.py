@@ -9,11 +9,13 @@ from tests.chaos.diary import Span
 
 _LONGEST_AMBUSH_SECONDS = 2
 _SHARE_SPOILT = 0.35
+_BREAK_WATCHES = ("kill-bridge", "kill-api-server", "compact-etcd", "stalled-watches", "429", "5xx")
 
 
 async def inflict(rig, ns, fault, hits, diary):
     """Returns when what it killed is back. `hits` counts by fault the processes, requests and watches hit."""
     dice, sandbox, proxy = random.Random(fault.dice), rig.sandbox, rig.proxy
+    diary.watches_broke |= fault.kind in _BREAK_WATCHES
     match fault.kind:
         case "kill-worker":
             victims = dice.sample(rig.workers, dice.choice([1, 1, 2]))
@@ -21,7 +23,7 @@ async def inflict(rig, ns, fault, hits, diary):
         case "kill-bridge":
             await _kill(rig, fault, hits, rig.bridge, rig.bridge.start)
         case "kill-webhook":
-            await _kill(rig, fault, hits, rig.webhook, rig.webhook.start)
+            diary.webhook_outages.append(await _kill(rig, fault, hits, rig.webhook, rig.webhook.start))
         case "kill-temporal":
             await _kill(rig, fault, hits, sandbox.temporal, sandbox.temporal.start)
         case "wipe-temporal":
@@ -60,12 +62,12 @@ async def _kill(rig, fault, hits, victim, revive):
         with suppress(TimeoutError):
             await ambush.reached(1 + fault.dice % 3, _LONGEST_AMBUSH_SECONDS)
         ambush.release()
-        killed_at = time.monotonic()
+        killed_at = time.time()
         await victim.kill()
         hits[fault.kind] += 1
         await asyncio.sleep(fault.seconds)
         await revive()
-        return Span(killed_at, time.monotonic())
+        return Span(killed_at, time.time())
 
 
 def _spell(fault, hits, fits=lambda _: True):
@@ -74,9 +76,9 @@ def _spell(fault, hits, fits=lambda _: True):
 
     def picks(request):
         nonlocal ends_at
-        picked = fits(request) and (not ends_at or (time.monotonic() < ends_at and dice.random() < _SHARE_SPOILT))
+        picked = fits(request) and (not ends_at or (time.time() < ends_at and dice.random() < _SHARE_SPOILT))
         if picked:
-            ends_at = ends_at or time.monotonic() + fault.seconds
+            ends_at = ends_at or time.time() + fault.seconds
             hits[fault.kind] += 1
         return picked
 

@@ -18,7 +18,7 @@ API_SERVER_FLAGS = ("--storage-media-type=application/json",)
 class Change(NamedTuple):
     revision: int
     at: float
-    """When it was heard of, by `time.monotonic`."""
+    """When it was heard of, by `time.time`."""
     old: dict | None
     new: dict | None
 
@@ -50,7 +50,7 @@ class History:
         key = base64.b64decode(event["kv"]["key"]).decode()
         new = None if event.get("type") == "DELETE" else orjson.loads(base64.b64decode(event["kv"]["value"]))
         self.revision = int(event["kv"]["mod_revision"])
-        change = Change(self.revision, time.monotonic(), self._latest.pop(key, None), new)
+        change = Change(self.revision, time.time(), self._latest.pop(key, None), new)
         self.by_namespace[key.split("/")[-2]].append(change)
         if new:
             new["metadata"].pop("managedFields", None)

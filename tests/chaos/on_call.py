@@ -4,40 +4,39 @@ import time
 from contextlib import suppress
 
 from podfit.api.kinds import POD
-from podfit.api.quantity import Quantity
 from podfit.api.times import parse_time
 from podfit.kube.errors import NotFound
 from tests.chaos import cast
-from tests.chaos.outcome import state_in, vpas_of
-from tests.chaos.reading import MEMORY, backs_off, limits
+from tests.chaos.reading import backs_off, is_eviction, of_workload, requests
 
 # Creation times are in whole seconds, and a pod has to be seen to be younger than the unsized one.
 _LEAST_AGE_SECONDS = 2
 
 
-async def replace_stuck_pods(ns, everyone, diary, webhook_was_killed):
+async def replace_stuck_pods(ns, everyone, changes, diary):
     """Returns how many pods were deleted."""
-    vpas, stuck = await vpas_of(ns), []
+    stuck = []
     for role in diary.roles:
-        state, pods = state_in(vpas[role.name]), [pod for pod in everyone if cast.workload_of(pod) == role.name]
-        # A kill must be on record before its pod goes.
-        spare = [pod for pod in pods if not backs_off(pod) or limits(pod)[MEMORY] <= _too_little(state)]
+        pods = [pod for pod in everyone if cast.workload_of(pod) == role.name]
         if role.mode == "Initial":
             # The mode lets podfit touch no running pod.
-            stuck += filter(backs_off, spare)
-        elif webhook_was_killed and "unsized" in state and len(pods) == diary.replicas[role.name]:
-            # Evictions stop when a replacement comes back unsized, until a later pod is sized.
-            old_enough = time.time() - max(map(_created, pods)) > _LEAST_AGE_SECONDS
-            stuck += sorted(spare, key=_created)[:1] if old_enough else []
+            stuck += filter(backs_off, pods)
+        elif len(pods) == diary.replicas[role.name] and awaits_a_sized_pod(of_workload(changes, role.name), diary):
+            stuck.append(min(pods, key=_created))
     for pod in stuck:
         with suppress(NotFound):
             await ns.delete(POD, pod)
     return len(stuck)
 
 
-def _too_little(state):
-    amounts = (floor["tooLittle"].get("limits", {}).get("memory", "0") for floor in state.get("floors", ()))
-    return max((Quantity.parse(amount).units / 2**20 for amount in amounts), default=0)
+def awaits_a_sized_pod(changes, diary):
+    """Evictions stop when a replacement comes back while the webhook is down, until a later pod shows it to be up."""
+    evicted_at = next((change.at for change in changes if is_eviction(change)), float("inf"))
+    born = [change for change in changes if not change.old and change.at > evicted_at]
+    missed = [each.new for each in born if diary.webhook_was_down(each) and requests(each.new) == cast.FIRST_TARGET]
+    if not missed or time.time() < _created(missed[-1]) + _LEAST_AGE_SECONDS:
+        return False
+    return _created(born[-1].new) <= _created(missed[-1])
 
 
 def _created(pod):

@@ -3,10 +3,8 @@
 from functools import cache
 from typing import NamedTuple
 
-import orjson
-
-from podfit.api import annotations as keys
 from podfit.api.quantity import Quantity
+from podfit.api.times import parse_time
 from tests.chaos import cast
 from tests.harness import condition, name_of, size
 
@@ -19,6 +17,8 @@ class Kill(NamedTuple):
     uid: str
     limit: float
     """The memory limit that the container ran with."""
+    ended_at: float
+    """As the node tells it, in whole seconds."""
 
 
 def requests(pod):
@@ -35,7 +35,7 @@ def pair(amounts):
 
 def running(pod):
     """The `resources` that the node reports, if any."""
-    return next((each.get("resources") for each in pod["status"].get("containerStatuses", ())), None)
+    return _status(pod).get("resources")
 
 
 def is_applied(pod):
@@ -47,16 +47,11 @@ def is_live(pod):
 
 
 def backs_off(pod):
-    states = (each["state"] for each in pod["status"].get("containerStatuses", ()))
-    return any(state.get("waiting", {}).get("reason") == "CrashLoopBackOff" for state in states)
+    return _status(pod).get("state", {}).get("waiting", {}).get("reason") == "CrashLoopBackOff"
 
 
 def has_raised_template(pod):
     return cast.RAISED_TEMPLATE.items() <= pod["metadata"].get("labels", {}).items()
-
-
-def record_of(pod):
-    return orjson.loads(pod["metadata"].get("annotations", {}).get(keys.LAST_CHANGE, "{}"))
 
 
 def uid(pod):
@@ -70,31 +65,51 @@ def is_eviction(change):
     return (condition(change.new, "DisruptionTarget") or {}).get("reason") == "EvictionByEvictionAPI"
 
 
+def is_deletion(change):
+    """By a person or a controller."""
+    return (
+        bool(change.old)
+        and is_live(change.old)
+        and not (change.new and is_live(change.new))
+        and not is_eviction(change)
+    )
+
+
 def is_resize(change):
     return bool(change.old and change.new) and size(change.old) != size(change.new)
 
 
-def is_sized_creation(change, template=cast.FIRST_TARGET):
-    """The webhook changed the new pod's size, or took it as its own."""
-    if change.old:
-        return False
-    return requests(change.new) != template or keys.LAST_CHANGE in change.new["metadata"].get("annotations", ())
-
-
 def is_kill(change):
-    """In a seed, a container backs off only after an OOM kill."""
-    return bool(change.old and change.new) and backs_off(change.new) and not backs_off(change.old)
+    return _ending(change).get("reason") == "OOMKilled"
+
+
+def is_crash(change):
+    """A restart for a resize ends in an error too, but has no back-off."""
+    return _ending(change).get("reason") == "Error" and backs_off(change.new)
+
+
+def started_at(pod):
+    """When its container last started, or else when it was created."""
+    return parse_time(
+        _status(pod).get("state", {}).get("running", {}).get("startedAt") or pod["metadata"]["creationTimestamp"]
+    )
 
 
 def kills_in(changes):
     return [
-        Kill(change.revision, change.at, uid(change.new), pair(running(change.new)["limits"])[MEMORY])
-        for change in filter(is_kill, changes)
+        Kill(
+            each.revision,
+            each.at,
+            uid(each.new),
+            pair(running(each.new)["limits"])[MEMORY],
+            parse_time(_ending(each)["finishedAt"]),
+        )
+        for each in filter(is_kill, changes)
     ]
 
 
-def of_workload(changes, name):
-    return [change for change in changes if cast.workload_of(change.new or change.old) == name]
+def of_workload(changes, *names):
+    return [change for change in changes if cast.workload_of(change.new or change.old) in names]
 
 
 def replay(changes):
@@ -108,6 +123,19 @@ def replay(changes):
 def describe(change):
     cpu, memory = requests(change.new)
     return f"{name_of(change.new)} at revision {change.revision} ({cpu}m, {memory:g}Mi)"
+
+
+def _status(pod):
+    return next(iter(pod["status"].get("containerStatuses", ())), {})
+
+
+def _ending(change):
+    """Of a run that this change shows to have ended: the container backs off, or has started again at once."""
+    if not (change.old and change.new) or backs_off(change.old):
+        return {}
+    old, new = _status(change.old), _status(change.new)
+    ended = backs_off(change.new) or new.get("restartCount", 0) > old.get("restartCount", 0)
+    return new.get("lastState", {}).get("terminated", {}) if ended else {}
 
 
 @cache

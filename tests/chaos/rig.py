@@ -8,6 +8,7 @@ from podfit.api.kinds import KATALYST_VPA, POD, STANDARD_VPA
 from podfit.local.process import Workspace, free_port
 from podfit.sandbox import Sandbox
 from podfit.sandbox.proxy import FaultProxy
+from tests.chaos.cast import COOLDOWN_SECONDS
 from tests.chaos.history import API_SERVER_FLAGS, History
 from tests.harness import Histories, Podfit
 from tests.harness.crds import all_crds
@@ -18,8 +19,9 @@ CLUSTER = "chaos"
 _PLANNING_FLAGS = (
     # Short enough to run out within a seed. Floors and a person's raises keep their defaults, and never do.
     *("--oom-watch", "3s"),
-    *("--disruption-cooldown", "2s"),
+    *("--disruption-cooldown", f"{COOLDOWN_SECONDS}s"),
     *("--admission-controller-status-lease-timeout", "15s"),
+    *("--soak", "500ms"),
     *("--watch-timeout", "8s"),
 )
 _FLAGS = (

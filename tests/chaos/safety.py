@@ -1,4 +1,4 @@
-"""What must never have happened, judged from the history of pods and the audit log. It uses none of podfit's rules."""
+"""What must never have happened, by the history of pods and the audit log. It uses no rule or record of podfit's."""
 
 from collections import Counter
 
@@ -16,16 +16,18 @@ def breaches(changes, writes, diary):
     yield from _evicted_twice(changes, pod_writes)
     for role in diary.roles:
         own = of_workload(changes, role.name)
+        sharers = [each.name for each in diary.roles if role.shares and each.shares == role.shares]
+        yield from disruption.too_many_restarts(role, of_workload(changes, role.name, *sharers))
         for check in (
             sizes.unasked,
             sizes.older,
             sizes.skipped_canary,
-            disruption.too_many_restarts,
             disruption.too_many_evictions,
             disruption.needless_evictions,
             harm.killing_sizes,
             edits.undone_raises,
             edits.changes_while_paused,
+            edits.changes_after_leaving,
         ):
             yield from check(role, own, diary)
 

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tests.chaos.cast import BYSTANDERS, FIRST_TARGET, GUESTS, NEED, REGULARS, Role
+from tests.chaos.cast import BYSTANDERS, CPU_NEED, EXTRAS, FIRST_TARGET, GUESTS, NEED, REGULARS, Role
 
 SECONDS = 5
 # Seeds take these in turn, so any three in a row meet every fault.
@@ -59,7 +59,10 @@ class Schedule:
 def schedule_for(seed):
     dice, guests = random.Random(seed), GUESTS[seed % len(GUESTS)]
     acts = [*_targets(dice), *_churn(dice), *(act for role in guests for act in _guest_acts(dice, role))]
-    acts = sorted([*acts, *_pause(dice, acts)], key=lambda act: act.at)
+    # Any three seeds from the first on have all of them, and nine have each with each hand.
+    extras = EXTRAS[(seed + (seed - 1) // len(HANDS)) % len(EXTRAS)]
+    acts = [*acts, *_pause(dice, acts), *_extra_acts(dice, extras)]
+    acts.sort(key=lambda act: act.at)
     kinds = [*HANDS[seed % len(HANDS)], dice.choice(FAULTS)]
     # Each begins around a new target, when podfit has work that can be spoilt.
     moments = [act.at for act in acts if act.kind == "set-target"]
@@ -67,7 +70,7 @@ def schedule_for(seed):
         Fault(max(dice.choice(moments) - dice.uniform(0, 0.3), 0), kind, dice.uniform(0.5, 3), dice.getrandbits(32))
         for kind in kinds
     ]
-    return Schedule(seed, (*REGULARS, *guests), sorted(faults), acts)
+    return Schedule(seed, (*REGULARS, *guests, *extras), sorted(faults), acts)
 
 
 def _targets(dice):
@@ -89,7 +92,6 @@ def _churn(dice):
 
 
 def _guest_acts(dice, role):
-    """Their new pods come from scaling up. To delete a killed pod would hide its kill from podfit."""
     first = dice.uniform(0, SECONDS / 2)
     if role.grows:
         # One raise or two are needed.
@@ -109,6 +111,36 @@ def _guest_acts(dice, role):
         yield Act(later, "raise-template", role.name, (dice.randrange(121, 400, 2), dice.randrange(81, 200, 2)))
     elif not role.evicts:
         yield Act(later, "scale", role.name, role.replicas + 1)
+    if role.has_need and not role.edited and dice.random() < 0.5:
+        yield Act(dice.uniform(first, SECONDS), "delete-killed-pod", role.name)
+
+
+def _extra_acts(dice, roles):
+    # Workloads that share a budget want it at the same moment.
+    first = dice.uniform(0, SECONDS / 2)
+    for role in roles:
+        # Under the template's size, and within the largest step of a generated VPA.
+        cpu, memory, later = (
+            dice.randrange(52, CPU_NEED - 8, 2),
+            dice.randrange(34, 56, 2),
+            dice.uniform(first, SECONDS),
+        )
+        match role.plot:
+            case "leak":
+                # CPU grows, because a pod that is down from a kill is not cut.
+                yield Act(first, "set-target", role.name, (2 * cpu, FIRST_TARGET[1]))
+                yield Act(first, "leak", role.name)
+            case "crash":
+                # Memory grows, so only CPU can take the blame.
+                yield Act(first, "set-target", role.name, (cpu, 2 * memory))
+            case "delete-vpa":
+                yield Act(first, "need", role.name, dice.randint(130, 220))
+                yield Act(later, "delete-vpa", role.name)
+                yield Act(later, "set-target", role.name, (2 * cpu + 10, memory))
+            case _:
+                yield Act(first, "set-target", role.name, (cpu, memory))
+                if role.plot:
+                    yield Act(later, role.plot, role.name)
 
 
 def _pause(dice, acts):

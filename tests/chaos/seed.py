@@ -1,20 +1,23 @@
 """Plays one seed on a rig, and judges it."""
 
 import asyncio
-import re
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from temporalio.service import RPCError
 
-from tests.chaos import cast, on_call, outcome, reading, safety, story
+from tests.chaos import cast, on_call, outcome, reading, safety
 from tests.chaos.diary import Diary
+from tests.chaos.evidence import Evidence
 from tests.chaos.faults import inflict
 from tests.chaos.schedule import Schedule, schedule_for
+from tests.chaos.stalls import note_stalls
 from tests.chaos.users import Users
 from tests.harness import Namespace, eventually
 
+EVIDENCE_FOLDER = Path("build/chaos")
 # An eviction that dies with the API server keeps its place in a PodDisruptionBudget for two minutes.
 _SETTLE_SECONDS = 200
 _SLOW_SECONDS = 30
@@ -31,7 +34,7 @@ class Result:
     seconds: float = 0
     settling_seconds: float = 0
     last_awaited: str = ""
-    evidence: dict[str, str] = field(default_factory=dict)
+    report: str = ""
 
     def __str__(self):
         faults = " ".join(f"{kind}:{count}" for kind, count in self.hits.items())
@@ -43,13 +46,12 @@ class Result:
         if not self.problems:
             slow = self.settling_seconds > _SLOW_SECONDS
             return f"{line}\n  last waited for: {self.last_awaited}" if slow else line
-        sections = {"problems": "\n".join(self.problems), "schedule": self.schedule, **self.evidence}
-        parts = (f"--- {title}\n{text}" for title, text in sections.items())
-        return "\n".join([line, *parts, f"Repeat it with: make chaos ARGS='--seed {self.schedule.seed}'"])
+        return f"{line}\n{self.report}\nRepeat it with: make chaos ARGS='--seed {self.schedule.seed}'"
 
 
-async def run_seed(rig, seed):
-    result, began, marks = Result(schedule_for(seed)), time.monotonic(), rig.log_marks()
+async def run_seed(rig, seed, *, keep=False):
+    """It saves the evidence if the seed fails, or with `keep`."""
+    result, began, marks = Result(schedule_for(seed)), time.time(), rig.log_marks()
     ns = await Namespace.fresh(rig.sandbox)
     diary, webhook = Diary.for_roles(result.schedule.roles), rig.webhook_for(ns)
     rig.proxy.delay(0, method="GET", path=f"/{ns.name}/pods$", when=diary.note_listing)
@@ -60,31 +62,44 @@ async def run_seed(rig, seed):
         *(cast.create_role(ns, role) for role in diary.roles),
         *(cast.create_bystander(ns, name) for name in cast.BYSTANDERS),
     )
-    storm_at = time.monotonic()
+    storm_at, mishaps, end = time.time(), [], None
+    stalls = asyncio.create_task(note_stalls(rig, diary))
     try:
         await eventually(lambda: _templates_are_known(ns, diary), interval=0.3)
-        storm_at = time.monotonic()
+        storm_at = time.time()
         await _storm(rig, ns, diary, result)
-        calm_at = time.monotonic()
-        await eventually(lambda: _settled(rig, ns, diary, result), _SETTLE_SECONDS, interval=1)
-        result.settling_seconds = time.monotonic() - calm_at
+        calm_at = time.time()
+        end = await _wait_until_settled(rig, ns, diary, result)
+        result.settling_seconds = time.time() - calm_at
     except AssertionError as failure:
-        result.problems.append(str(failure))
-    await _judge(rig, ns, diary, result)
+        mishaps.append(str(failure))
+    stalls.cancel()
 
-    logs = rig.logs_since(marks)
-    result.problems += [f"the {name} logged a traceback" for name, log in logs.items() if "Traceback" in log]
-    result.problems += [
-        f"the {name} died" for name, each in rig.processes.items() if each.process.returncode is not None
-    ]
-    if result.problems:
-        result.evidence = _stories(rig, ns, diary, result, storm_at)
-        result.evidence |= {f"log of the {name}": story.excerpt(log) for name, log in logs.items()}
+    pods, logs = await _pods_in_history(rig, ns), rig.logs_since(marks)
+    evidence = Evidence(
+        schedule=result.schedule,
+        diary=diary,
+        began=storm_at,
+        end=end or await outcome.read_end(ns, pods, diary),
+        pod_changes=list(rig.pods.by_namespace[ns.name]),
+        vpa_changes=[change for each in rig.vpas for change in each.by_namespace[ns.name]],
+        writes=ns.writes(),
+        mishaps=mishaps + await _mishaps(rig, ns, logs),
+        logs=logs,
+    )
+    counted = {"resizes": reading.is_resize, "evictions": reading.is_eviction, "OOM kills": reading.is_kill}
+    result.counts = (
+        Counter({what: sum(map(test, evidence.pod_changes)) for what, test in counted.items()}) + result.counts
+    )
+    result.problems = evidence.problems()
+    if result.problems or keep:
+        path = evidence.save(EVIDENCE_FOLDER)
+        result.report = f"{evidence.report(result.problems)}\nJudge it again with: make chaos ARGS='--judge {path}'"
     rig.proxy.clear()
     await webhook.unregister()
     await ns.clean_up()
     rig.forget(ns)
-    result.seconds = time.monotonic() - began
+    result.seconds = time.time() - began
     return result
 
 
@@ -104,24 +119,37 @@ async def _storm(rig, ns, diary, result):
     await asyncio.gather(Users(ns, diary).play(result.schedule.acts), *map(strike, result.schedule.faults))
 
 
+async def _wait_until_settled(rig, ns, diary, result):
+    """Returns the end, or None if the seed has failed anyway."""
+    calm_at = time.time()
+    while True:
+        try:
+            return await eventually(lambda: _settled(rig, ns, diary, result), _SLOW_SECONDS, interval=1)
+        except AssertionError:
+            if any(safety.breaches(rig.pods.by_namespace[ns.name], ns.writes(), diary)):
+                return None
+            if diary.elapsed(calm_at, time.time()) > _SETTLE_SECONDS:
+                raise AssertionError(f"after {_SETTLE_SECONDS} s: {result.last_awaited}") from None
+
+
 async def _settled(rig, ns, diary, result):
     changes = rig.pods.by_namespace[ns.name]
     try:
         pods = await _pods_in_history(rig, ns)
-        replaced = await on_call.replace_stuck_pods(ns, pods, diary, result.hits["kill-webhook"])
-        result.counts["replaced by hand"] += replaced
+        result.counts["replaced by hand"] += await on_call.replace_stuck_pods(ns, pods, changes, diary)
         outcome.pods_have_their_sizes(pods, changes, diary)
-        await outcome.objects_tell_the_truth(ns, pods, changes, diary)
+        outcome.has_settled(await outcome.read_end(ns, pods, diary), changes, diary)
         await outcome.workflows_have_ended(rig, ns, diary)
-        await outcome.new_pods_would_live(ns, changes, diary)
         # A workflow that was late may have undone something on its way out.
-        outcome.pods_have_their_sizes(await _pods_in_history(rig, ns), changes, diary)
+        end = await outcome.read_end(ns, await _pods_in_history(rig, ns), diary)
+        outcome.has_settled(end, changes, diary)
     except RPCError as error:
-        raise AssertionError(f"Temporal does not answer yet: {error}") from error
+        result.last_awaited = f"Temporal does not answer yet: {error}"
+        raise AssertionError(result.last_awaited) from error
     except AssertionError as failure:
         result.last_awaited = str(failure)[:200]
         raise
-    return True
+    return end
 
 
 async def _pods_in_history(rig, ns):
@@ -132,21 +160,9 @@ async def _pods_in_history(rig, ns):
     return pods
 
 
-async def _judge(rig, ns, diary, result):
-    await _pods_in_history(rig, ns)
-    changes = rig.pods.by_namespace[ns.name]
-    counted = {"resizes": reading.is_resize, "evictions": reading.is_eviction, "OOM kills": reading.is_kill}
-    result.counts = Counter({what: sum(map(test, changes)) for what, test in counted.items()}) + result.counts
-    if not any(name in diary.targets for name, _ in diary.listings):
-        result.problems.append("podfit's lists of pods were not recognised, so nothing tells what was in flight")
-    result.problems += safety.breaches(changes, ns.writes(), diary)
-    result.problems += [f"workflow {each} failed" for each in await outcome.failed_workflows(rig, ns)]
-
-
-def _stories(rig, ns, diary, result, began):
-    """Of the workloads that the problems name, or else of all."""
-    text = "\n".join(result.problems)
-    names = [name for name in diary.targets if re.search(rf"(?<![\w-]){name}\b", text)] or diary.targets
-    pods, vpas = rig.pods.by_namespace[ns.name], [c for each in rig.vpas for c in each.by_namespace[ns.name]]
-    stories = {name: story.story_of(name, pods, vpas, diary, began) for name in names}
-    return {"interruptions": story.interruptions(diary, began), **stories}
+async def _mishaps(rig, ns, logs):
+    return [
+        *(f"workflow {each} failed" for each in await outcome.failed_workflows(rig, ns)),
+        *(f"the {name} logged a traceback" for name, log in logs.items() if "Traceback" in log),
+        *(f"the {name} died" for name, each in rig.processes.items() if each.process.returncode is not None),
+    ]

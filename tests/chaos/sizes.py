@@ -1,10 +1,12 @@
 """Checks that each size that podfit gave was wanted, and that a staged one went to a canary first."""
 
-from tests.chaos import edits, harm
+from tests.chaos import cast, disruption, edits, harm
 from tests.chaos.reading import (
     CPU,
     MEMORY,
     describe,
+    is_crash,
+    is_kill,
     is_resize,
     kills_in,
     limits,
@@ -17,38 +19,57 @@ from tests.chaos.reading import (
 
 
 def unasked(role, changes, diary):
-    kills = harm.blamed_limits(changes, diary)
     for change in edits.sizings_by_podfit(role, changes, diary):
         pod, asked = change.new, diary.asked(role, change.revision)
+        (cpu, memory), (cpu_limit, memory_limit) = requests(pod), limits(pod)
+        killed, raises = harm.killed_before(change.revision, changes), edits.raises_of(role, pod, diary)
+        extra = (0, 1) if harm.may_have_extra(pod, changes, diary, change.revision) else (0,)
+        # A raised request has a raised limit, and no other.
+        own = [role.limit_for(memory, MEMORY)] if any(memory == each[MEMORY] for each in (*asked, *raises)) else []
+        memory_limits = {*own, *harm.raises_over(killed)}
         if change.old and not role.resizes:
             yield f"{describe(change)} was resized, which its mode forbids"
-        elif not _in_proportion(pod):
+        elif cpu_limit != role.limit_for(cpu, CPU) or not any(
+            memory_limit - each in memory_limits and (not each or memory_limit <= cast.MOST_MEMORY) for each in extra
+        ):
             yield f"{describe(change)} got the limits {limits(pod)}, which nobody had asked for"
-        elif requests(pod) not in asked:
-            asked += edits.raises_of(role, pod, diary)
-            cpu, memory = requests(pod)
-            killed = [kill.limit for kill in kills if kill.revision < change.revision]
-            memory_fits = memory in (each[MEMORY] for each in asked) or harm.answers(limits(pod)[MEMORY], killed)
+        elif (cpu, memory) not in asked:
             # Only a stage, harm, a person or a restart that has to wait can make one resource go on without the other.
-            spared = role.restarts and change.old and requests(change.old)[CPU] == cpu
-            may_mix = role.staged or role.edited or killed or spared
-            if not (may_mix and cpu in (each[CPU] for each in asked) and memory_fits):
+            harmed = killed or any(is_crash(each) for each in changes if each.revision < change.revision)
+            may_mix = (
+                role.staged or role.edited or harmed or disruption.restart_had_to_wait(role, change, changes, diary)
+            )
+            cpus, memories = zip(*asked, *raises, strict=True)
+            if not (may_mix and cpu in cpus and (memory in memories or _is_raised_request(role, change, changes))):
                 yield f"{describe(change)} got a size that nobody had asked for"
 
 
+def _is_raised_request(role, change, changes):
+    """A written VPA's request grows in proportion with a raise, but one pod's leak does not multiply the others'."""
+    kills = [kill for kill in kills_in(changes) if kill.revision < change.revision]
+
+    def counts(kill):
+        second = any(each.uid != kill.uid and each.limit > cast.TEMPLATE_LIMIT for each in kills)
+        return kill.uid == uid(change.new) or kill.limit <= cast.TEMPLATE_LIMIT or second or role.evicts
+
+    raises = harm.raises_over(kill.limit for kill in kills if counts(kill))
+    return not role.generated and any(abs(requests(change.new)[MEMORY] - each / 2) <= 1 for each in raises)
+
+
 def older(role, changes, diary):
-    kills = kills_in(changes)
     for change in filter(is_resize, changes):
         for resource in (CPU, MEMORY):
             values = [each[resource] for each in diary.asked(role, change.revision)]
             old, new = requests(change.old)[resource], requests(change.new)[resource]
             if old not in values or new not in values or (newest := _last_index(values, new)) >= values.index(old):
                 continue
-            killed = [kill.limit for kill in kills if kill.revision < change.revision and resource == MEMORY]
+            is_harm = is_kill if resource == MEMORY else is_crash
+            harmed = any(is_harm(each) for each in changes if each.revision < change.revision)
+            # Harm takes a pod up to its template's amount in one step, or to more that it has had.
+            goes_back = harmed and old < new and new >= cast.FIRST_TARGET[resource]
             # A canary returns to its former size when a newer target lies on the other side of that.
             returns = role.staged and any(_between(new, old, later) for later in values[newest + 1 :])
-            floored = any(harm.is_too_near(2 * later, killed) for later in values[values.index(old) + 1 :])
-            if not (returns or floored or (killed and new > old)):
+            if not (returns or goes_back):
                 yield f"{describe(change)} went back to an older target"
 
 
@@ -67,7 +88,8 @@ def skipped_canary(role, changes, diary):
         killed = [kill.limit for kill in kills if kill.revision < change.revision]
         for resource in (CPU, MEMORY):
             value = requests(change.new)[resource]
-            if resource == MEMORY and harm.answers(limits(change.new)[MEMORY], killed):
+            raised = resource == MEMORY and limits(change.new)[MEMORY] in harm.raises_over(killed)
+            if raised or value == cast.FIRST_TARGET[resource]:
                 continue
             holders = [pod for pod in pods if requests(pod)[resource] == value]
             if len(holders) > 1 and not any(_covers(own, resource, value) for own in ran.values()):
@@ -86,8 +108,3 @@ def _between(value, one, other):
 
 def _last_index(values, value):
     return len(values) - 1 - values[::-1].index(value)
-
-
-def _in_proportion(pod):
-    (cpu, memory), (cpu_limit, memory_limit) = requests(pod), limits(pod)
-    return cpu_limit == 2 * cpu and abs(memory_limit - 2 * memory) <= harm.ROUNDING
