@@ -12,6 +12,7 @@ from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.pod import Pod
 from podfit.api.vpa import Flavor, Mode
+from podfit.kube.backup import back_up
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, KubeError, NotFound
 from podfit.kube.informer import Change
@@ -67,6 +68,7 @@ class HarmKeeper:
             if state := remember_harm(subject, pod_set(vpa, pods, self._state), self._options, now):
                 body = {"metadata": {"resourceVersion": vpa.version, "annotations": {keys.STATE: state}}}
                 await self._kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, body)
+                await back_up(self._kube, vpa, {keys.STATE: state})
         except NotFound:
             pass
         except KubeError as error:
