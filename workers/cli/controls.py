@@ -168,6 +168,7 @@ def _state_of(vpa: Vpa) -> tuple[VpaState, list[str]]:
     forgotten = [f"the {each.resource} floor of container {each.container} ({each.cause})" for each in state.floors]
     if state.hold:
         forgotten.append("the undo" if state.hold.undone else f"the rejection of its target ({state.hold.cause})")
+    forgotten += (f"that container {name} failed to start with less CPU" for name in state.slow_starts)
     if state.template_raised:
         forgotten.append("that its template was raised")
     return state, forgotten + ([f"that pod {state.unsized.pod} came back unsized"] if state.unsized else [])

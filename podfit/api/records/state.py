@@ -179,6 +179,8 @@ class VpaState(Record):
     """What went wrong up to this time is forgiven."""
     images: list[str] = Field(default_factory=list)
     """Digests of the images that the proven size was proven with."""
+    slow_starts: list[str] = Field(default_factory=list)
+    """The containers that have failed to start under a cut CPU limit."""
 
     def begins_trying(self, now: float) -> int:
         """The time to store for a pod that gets a size now. A watch that began in this second does not cover it."""
@@ -197,7 +199,7 @@ class VpaState(Record):
 
     def forced(self, now: float) -> "VpaState":
         lifted = dict.fromkeys(("hold", "unsized", "template_raised"))
-        return self.but(**lifted, floors=[], disrupting_since=0, forced_at=int(now))
+        return self.but(**lifted, floors=[], slow_starts=[], disrupting_since=0, forced_at=int(now))
 
 
 def _bytes(history: list[Change]) -> int:

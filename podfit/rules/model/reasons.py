@@ -50,6 +50,7 @@ class Reason(StrEnum):
     HELD_FOR_HPA = "HeldForHPA"
     HELD_FOR_HEAP = "HeldForHeap"
     BOOSTED = "Boosted"
+    SLOW_START = "SlowStart"
     OVERRULED = "Overruled"
     COOLDOWN = "Cooldown"
     DO_NOT_DISRUPT = "DoNotDisrupt"

@@ -7,13 +7,14 @@ from podfit.rules.model.compare import differing
 from podfit.rules.model.reasons import OBSTACLES, Obstacle, Reason
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.suffering import if_unhealthy
+from podfit.rules.pod.trouble import silent_gate
 from podfit.rules.rollout.assignment import Assignment
 from podfit.rules.rollout.worth import judge, requests_of, was_injected
 
 
 def at_rest(assignment: Assignment) -> Decision:
     pod, sizing = assignment.pod, assignment.sizing
-    if obstacle := assignment.waits or _held_off_target(assignment) or _left_out(assignment):
+    if obstacle := assignment.waits or _unproven(assignment) or _held_off_target(assignment) or _left_out(assignment):
         return Decision(assignment, *obstacle)
     if not sizing.goals:
         unsized, vpa = Decision(assignment, Reason.NO_RECOMMENDATION), assignment.given.situation.vpa
@@ -26,6 +27,13 @@ def at_rest(assignment: Assignment) -> Decision:
     if pod.phase == "Pending":
         return Decision(assignment, Reason.PENDING, "its containers have not started")
     return if_unhealthy(Decision(assignment, Reason.ON_TARGET))
+
+
+def _unproven(assignment: Assignment) -> Obstacle | None:
+    """In the last stage no pod waits for a check that cannot be read, so those on trial say it."""
+    state, stages = assignment.given.state, assignment.given.situation.controls.stages
+    last = state.trial is not None and state.trial.stage >= len(stages) - 1
+    return silent_gate(state) if last and assignment.tracked.on_trial else None
 
 
 def _held_off_target(assignment: Assignment) -> Obstacle | None:

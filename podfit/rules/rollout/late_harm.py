@@ -46,7 +46,7 @@ def _signs(situation: Situation, state: VpaState, tracked: Tracked, start_up: in
             continue
         what, crashes = f"container {each.name} of pod {pod.name}", _crashes(tracked, each, since, now)
         if crashes >= LOOP_RESTARTS and each.ran_for < LOOP_SECONDS:
-            yield Failing(tracked, f"{what} keeps restarting", blamed, conclusive=True)
+            yield Failing(tracked, f"{what} keeps restarting", blamed, looping=True, conclusive=True)
         elif crashes and not pod.ready and pod.ready_changed < each.ended_at - each.ran_for + APPLY_SECONDS:
             yield Failing(tracked, f"{what} failed to start", blamed)
         elif blamed[each.name].cpu_limit and _has_never_been_ready(tracked) and pod.started > state.forced_at:

@@ -101,7 +101,7 @@ def _after_harm(situation: Situation, state: VpaState, failing: list[Failing]) -
     found = _floors_for(situation, state, failing, _incident(first.tracked))
     # One pod's own floor says nothing of the next pod's, and the stages would try them one by one.
     rejected = not found or (is_staged(situation) and any(each.pod for each in found))
-    state = state.but(floors=with_floors(state.floors, news_among(found, state.floors)))
+    state = _with_slow_starts(state.but(floors=with_floors(state.floors, news_among(found, state.floors))), failing)
     return _rolled_back(
         situation, state, first.tracked, found, found[0].cause if found else first.cause, rejected=rejected
     )
@@ -111,9 +111,15 @@ def _after_late_harm(situation: Situation, state: VpaState, failing: list[Failin
     for each in failing:
         found = _floors_for(situation, state, [each], digest(each.tracked.pod.uid, each.cut))
         if news := news_among(found, state.floors):
-            state = state.but(floors=with_floors(state.floors, news))
+            state = _with_slow_starts(state.but(floors=with_floors(state.floors, news)), [each])
             state = _rolled_back(situation, state, each.tracked, news, news[0].cause, rejected=False)
     return state
+
+
+def _with_slow_starts(state: VpaState, failing: list[Failing]) -> VpaState:
+    starting = (each for each in failing if each.looping or not each.tracked.pod.ready)
+    slow = {name for each in starting for name, size in each.cut.items() if size.cpu_limit}
+    return state.but(slow_starts=sorted({*state.slow_starts, *slow}))
 
 
 def _floors_for(situation: Situation, state: VpaState, failing: list[Failing], incident: str) -> list[Floor]:
@@ -170,4 +176,5 @@ def with_harm_seen(situation: Situation, reviewed: VpaState) -> VpaState:
     if reviewed.history == stored.history and all(each.incident in known for each in reviewed.floors):
         return stored
     trial = reviewed.trial and stored.trial
-    return stored.but(floors=reviewed.floors, hold=reviewed.hold, history=reviewed.history, trial=trial)
+    kept = {name: getattr(reviewed, name) for name in ("floors", "hold", "history", "slow_starts")}
+    return stored.but(**kept, trial=trial)

@@ -41,7 +41,7 @@ def _what_sizing_sees(tracked: Tracked, given: Given) -> Hashable:
     return (
         tuple(map(_of_container, pod.containers)),
         (tuple(rooms_for(given.situation, pod) or ()), pod.placement.overhead, bool(pod.placement.node)),
-        (bool(pod.node), pod.phase, pod.pod_level, pod.pod_level_resources),
+        (bool(pod.node), pod.phase, pod.ready, pod.pod_level, pod.pod_level_resources),
         (id(record), bool(pod.resizers.resized_at)) if eventful else None,
         tuple(given.origin.items()),
         tuple(given.way_back.items()),

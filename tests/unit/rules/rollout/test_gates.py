@@ -194,6 +194,7 @@ def test_a_cut_whose_throttling_cannot_be_read_is_not_proven_until_it_can(annota
     world = Watched(annotations, watches_throttling=True)
     notices = [notice for _ in range(8) for notice in world.check(121, UNREAD)]
     assert (notices, world.cut, world.remembered.proven["app"].cpu_limit) == (["HeldByGate"], cut, 200)
+    assert world.reasons(**world.options).count("HeldByGate") == (3 if annotations else 4)
     assert "container app has no data: answered 503" in world.plan(**world.options).trouble.detail
     for _ in range(2):
         world.check(610, Reading("", "app", 0.01, 0.01))

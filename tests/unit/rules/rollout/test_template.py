@@ -88,6 +88,20 @@ def test_a_failed_start_brings_the_template_s_cpu_back():
     assert "failed to start; cpu was 115m, and podfit cut it from 400m at" in world.remembered.history[-1].why
 
 
+def test_after_its_floor_such_a_container_is_cut_again_but_only_once_it_has_started():
+    world = cut_to_115m()
+    world.crash(name := world.replace("web-0", ready=False))
+    world.settle()
+    world.replace(name)
+    world.wait(8 * DAY)
+    assert world.prove().values("cpu") == ["115m"] * 2
+    name = world.replace("web-1", ready=False)
+    world.settle()
+    assert (world.values("cpu"), world.reasons()[-1]) == (["115m", "400m"], "SlowStart")
+    world.edit(name, conditions=[{"type": "Ready", "status": "True", "lastTransitionTime": format_time(world.now)}])
+    assert world.prove().values("cpu") == ["115m"] * 2
+
+
 def test_a_start_that_never_ends_does_too():
     world = cut_to_115m()
     world.replace("web-0", ready=False)
