@@ -124,13 +124,13 @@ class OnboardingSteps:
         subject = Subject(vpa, match, surroundings_of(vpa, state, self._planning, now))
         planned = restore_round(subject, pods, state, self._planning, now, write.message, attempts)
         problem = await carry_out(self._kube, self._planning, vpa, planned, attempts)
-        if not planned.finished or planned.state or now < attempts.began + SETTLE_SECONDS:
+        if not planned.finished or now < attempts.began + SETTLE_SECONDS:
             waiting = [f"pod {each.pod}: {problem or each.detail}" for each in planned.having(Standing.UNDER_WAY)]
             message = ". ".join(["Restoring", *waiting[:1]])
             wait = 1 if planned.steps and not problem else min(max((now - attempts.began) / 10, 1), _LONGEST_WAIT)
             return News(message=message, restoring=None if self._kube.dry_run else attempts, wait=wait)
         hpas = await restore_hpas(self._kube, vpa, state)
-        done = {"metadata": {"resourceVersion": vpa.version, "annotations": {keys.RESTORING: None}}}
+        done = {"metadata": {"uid": vpa.uid, "annotations": {keys.RESTORING: None}}}
         await self._kube.patch(STANDARD_VPA, vpa.namespace, vpa.name, done)
         stuck = bool(planned.having(Standing.NEEDS_RESTART))
         message = ". ".join([*describe_round(planned, "their template's size", most=_MOST_NAMED), *hpas])

@@ -163,3 +163,5 @@ async def only_annotations_may_change(home, ns):
     async with await KubeClient.connect(str(kubeconfig)) as worker:
         with pytest.raises(Forbidden, match="only annotations"):
             await worker.patch(DEPLOYMENT, ns.name, "web", {"spec": {"replicas": 0}})
+        with pytest.raises(Forbidden, match="only its own Leases"):
+            await worker.create(LEASE, ns.name, {"metadata": {"name": "leader"}})

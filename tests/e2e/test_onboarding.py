@@ -10,7 +10,7 @@ import yaml
 
 from podfit.api import annotations as keys
 from podfit.api.crds import standard_crd
-from podfit.api.kinds import DEPLOYMENT, HPA, NAMESPACE, STANDARD_VPA
+from podfit.api.kinds import DEPLOYMENT, HPA, LEASE, NAMESPACE, STANDARD_VPA
 from tests.harness import Namespace, eventually, name_of, objects
 from tests.harness.accounts import account, grant
 from tests.harness.recommender import LARGE, NO_WAIT, QUICK_ROUNDS, wait_for_target
@@ -84,6 +84,7 @@ async def test_a_label_leads_to_resized_pods_and_its_removal_takes_only_podfits_
     await wait_for_vpas(ns)
     assert "2 of 2 pods have at least their template's size" in await said(ns, "Restored")
     assert await ns.running_sizes("web") == [LARGE] * 2
+    assert {keys.STATE, keys.USAGE, keys.KNOWN_PEAKS} <= (await ns.get(LEASE, WEB))["metadata"]["annotations"].keys()
     assert ns.writes(name="theirs", resource=STANDARD_VPA.plural) == evictions(ns) == []
 
 

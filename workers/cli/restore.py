@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from activities.restore import carry_out, restore_hpas
 from podfit.api import annotations as keys
-from podfit.api.kinds import DISRUPTION_BUDGET
+from podfit.api.kinds import DISRUPTION_BUDGET, HPA
 from podfit.api.vpa import Mode, Vpa
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
@@ -87,6 +87,9 @@ async def restore_sizes(
         except KubeError as error:
             done = False
             say(f"Its HorizontalPodAutoscaler is still converted: {error}", indent=2)
+        if unseen := _unseen(cluster, job.vpa):
+            done = False
+            say(f"You may not list {unseen}, so those may still need a restore", indent=2)
         failed += not done or bool(wanted and (job.problem or last.having(Standing.ANOTHERS)))
     scope = f"{vpas[0].key} -n {namespace}" if wanted else f"-n {namespace}" if namespace else "--all"
     say(f"podfit stays paused there, and new pods get their template's size. `podfit resume {scope}` lifts that.")
@@ -154,6 +157,11 @@ async def _preview(cluster: LiveCluster, jobs: list[Resizing]) -> None:
         for each in planned.having(Standing.NEEDS_RESTART):
             warn(f"pod {each.pod} would need a restart: {each.detail}")
     print_notes([*cluster.notes, "this was a dry run, and nothing has changed"])
+
+
+def _unseen(cluster: LiveCluster, vpa: Vpa) -> str:
+    needed = [cluster.state.workload_kind(vpa.target), HPA if vpa.annotations.get(keys.HPA) == "convert" else None]
+    return ", ".join(kind.plural for kind in needed if kind and not cluster.sees(kind))
 
 
 def _may_have_resized(vpa: Vpa) -> bool:

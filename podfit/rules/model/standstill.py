@@ -22,6 +22,8 @@ def why_none_changes(situation: Situation) -> Obstacle | None:
         return Obstacle(Reason.INVALID_ANNOTATION, problem)
     if vpa.deleting:
         return Obstacle(Reason.OFF, "the VPA is being deleted")
+    if vpa.mode is Mode.OFF and keys.RESTORING in vpa.annotations:
+        return Obstacle(Reason.OFF, "its workload has left mode apply, and its pods are to go back to the template")
     paused = controls.paused or situation.surroundings.paused
     if vpa.mode is Mode.OFF or (vpa.mode is Mode.INITIAL and not paused):
         return Obstacle(Reason(vpa.mode), f"the mode is {vpa.mode_name}, which changes no running pod")

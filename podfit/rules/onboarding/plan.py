@@ -67,7 +67,7 @@ def plan_onboarding(
     if (ours and ours.deleting) or (home and home.deleting) or (workload and workload.deleting):
         return None
     if not workload or not selects(options.label_selector, workload.labels):
-        return _removal(ours, "its workload is gone")
+        return _removal(ours, "its workload is gone, or no longer matches --label-selector")
     case = _Case(workload, ours, backup if ours or not namesake else None, options)
     if theirs := _written_by_a_person(workload, state):
         why = f"{theirs.key} is for this workload, and a person's VPA wins"

@@ -100,7 +100,8 @@ def restore_round(
     moving = [(each.pod.sizes, aim.sizes) for each, aim in aims if each.pod.sizes != aim.sizes]
     before, to = (most_common(each[side] for each in moving) for side in (0, 1))
     change = Change(started=int(now), at=int(now), before=before, to=to, why=why, outcome=Outcome.UNDONE)
-    state = stored.but(floors=rollout.state.floors) if why == UNDO else _restored(rollout.state, aims, change)
+    state = stored.but(floors=rollout.state.floors)
+    state = state if why == UNDO else _restored(rollout.state, situation.template, aims, change)
     refused = dict(_refused_by_nodes(rollout.assignments))
     known = replace(attempts, refused=attempts.refused | refused)
     decided = [_decide(each, aim, known, why) for each, aim in aims]
@@ -129,10 +130,14 @@ def _other_vpa(situation: Situation, pod: Pod, cluster: ClusterState) -> str:
     return winner.key if winner and winner.key != situation.vpa.key else ""
 
 
-def _restored(state: VpaState, aims: list[tuple[Assignment, Aim]], change: Change) -> VpaState:
+def _restored(state: VpaState, template: Sizes, aims: list[tuple[Assignment, Aim]], change: Change) -> VpaState:
     """The restored size is the proven one from here on, so a later cut is a new trial with all its stages."""
-    proven = most_common(aim.sizes for _, aim in aims)
+    idle = {name: size.overlaid(template.get(name, UNSET).defaulted()) for name, size in state.proven.items()}
+    proven = idle | most_common(aim.sizes for _, aim in aims)
     told = not state.trial and state.history and state.history[-1].why == change.why
+    if (trial := state.trial) and trial.to:
+        tried = change.but(started=trial.started, before=trial.before, to=trial.to, why=trial.why)
+        state = state.with_change(tried.but(outcome=Outcome.SUPERSEDED))
     if state.trial or state.proven != proven:
         state = state.but(trial=None, evictions=None, proven=proven, proven_at=state.begins_trying(change.at))
     state = state.but(hold=state.hold and state.hold.but(sizes=proven))

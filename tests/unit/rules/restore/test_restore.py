@@ -84,6 +84,22 @@ def test_a_cut_goes_back_and_after_resume_begins_again_at_its_canary():
     assert not stored(world).floors and "ManualHold" not in world.reasons()
 
 
+def test_a_cut_that_is_still_watched_stays_in_the_history():
+    world = cut(TEMPLATE["requests"])
+    lower_target(world)
+    world.settle()
+    restore(world)
+    assert [each.outcome for each in stored(world).history] == ["Superseded", "Undone"]
+
+
+def test_it_ends_when_every_pod_has_finished_and_forgets_the_proven_cut():
+    world = cut()
+    for name in world.pods:
+        world.edit(name, phase="Succeeded")
+    restore(world)
+    assert stored(world).proven["app"].to_resources() == TEMPLATE
+
+
 def test_a_kill_in_the_pause_is_blamed_on_the_size_that_the_pod_ran():
     world = cut()
     world.oom_kill("web-0")
