@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from pathlib import Path
 
-import yaml
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from podfit.local.process import LOOPBACK
+from podfit.yaml_writer import as_yaml
 
 # All have every right. They differ in name so that the audit log tells their writes apart.
 USERS = ("admin", "podfit", "node", "controller-manager", "scheduler")
@@ -46,7 +46,7 @@ class Credentials:
         }
         path = self._directory / f"kubeconfig-{secrets.token_hex(4)}"
         path.touch(mode=0o600)
-        path.write_text(yaml.safe_dump(config))
+        path.write_text(as_yaml(config))
         return path
 
     def _write_certificates(self) -> None:

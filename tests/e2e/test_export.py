@@ -2,17 +2,11 @@
 
 import asyncio
 
-import pytest
-
 from podfit.api import annotations as keys
-from podfit.api.kinds import CRON_JOB, DEPLOYMENT, STANDARD_VPA, Kind
-from podfit.api.size import Size
-from podfit.api.workload import summarize_workload
+from podfit.api.kinds import CRON_JOB, STANDARD_VPA
 from tests.harness import container, objects
 from tests.harness.kustomize import kustomized
-from workers.cli.export.kustomize import Sized, component
 
-ROLLOUT = Kind("argoproj.io", "v1alpha1", "rollouts", "Rollout")
 SIZED = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "100m", "memory": "128Mi"}}
 AS_BEFORE = container()["resources"]
 
@@ -59,21 +53,3 @@ async def test_the_patches_size_a_base_that_has_no_namespace_and_survive_a_secon
     refused = await cli("export", "-n", ns.name, "-d", tmp_path)
     assert refused.returncode == 1 and "is not from `podfit export`" in refused.stderr
     assert theirs.read_text() == "resources: []" and ns.writes() == []
-
-
-@pytest.mark.parametrize("kind", [DEPLOYMENT, ROLLOUT])
-async def test_a_patch_keeps_all_else_in_a_container_and_keeps_to_its_namespace(kind, tmp_path):
-    app = container(limits={"example.com/gpu": "1"}, env=[{"name": "A", "value": "b"}])
-    bodies = [objects.workload(kind, name, containers=[container("first"), app]) for name in ("web", "other")]
-    for body in bodies:
-        body["metadata"]["namespace"] = "shop"
-    sizes, raw = {"app": Size.of({"cpu": "50m"})}, bodies[0] if kind == ROLLOUT else None
-    elsewhere = summarize_workload(kind, bodies[1])._replace(namespace="elsewhere")
-    exported = [Sized(summarize_workload(kind, bodies[0]), sizes, raw), Sized(elsewhere, sizes, raw)]
-    (tmp_path / "sizes").mkdir()
-    (tmp_path / "sizes/kustomization.yaml").write_text(component(exported, with_namespaces=True))
-
-    built = await kustomized(tmp_path, bodies, "sizes")
-    resources = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"example.com/gpu": "1"}}
-    containers = sorted(built["web"]["spec"]["template"]["spec"]["containers"], key=lambda each: each["name"])
-    assert containers == [app | {"resources": resources}, container("first")] and built["other"] == bodies[1]

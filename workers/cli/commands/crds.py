@@ -1,16 +1,15 @@
 """`podfit crds`."""
 
-import sys
 from typing import Annotated
 
 import typer
-import yaml
 
 from podfit.api.crds import crds as katalyst_crds
 from podfit.api.crds import standard_crd
 from podfit.api.kinds import CRD, STANDARD_VPA
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
+from podfit.yaml_writer import as_yaml
 from workers.cli.commands.flags import with_settings
 from workers.cli.commands.options import on_cluster
 from workers.cli.layout import print_notes
@@ -30,7 +29,7 @@ def crds(
         print_notes([f"the cluster has a CRD {STANDARD_VPA.full_name}, so that is left out and stays as it is"])
     elif standard_vpa:
         definitions.append(standard_crd())
-    yaml.safe_dump_all(definitions, sys.stdout, sort_keys=False, explicit_start=True)
+    print("".join(f"---\n{as_yaml(each)}" for each in definitions), end="")
 
 
 def _has_standard_crd(settings: ConnectionSettings) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from podfit.api.kinds import BUILT_IN_WORKLOADS
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from workers.cli.commands.flags import with_settings
@@ -42,8 +43,17 @@ def export(
         except VpasUnseen as error:
             cluster.notes.append(str(error).partition(";")[0])
         if vpas:
-            return await from_vpas(cluster, vpas, selector), cluster.notes
-        return await from_a_scan(kube, settings, where, selector, cluster.notes), cluster.notes
+            found = await from_vpas(cluster, vpas, selector)
+        else:
+            found = await from_a_scan(kube, settings, where, selector, cluster.notes)
+        kinds = {each.name: each for each in BUILT_IN_WORKLOADS}
+        return [
+            each._replace(
+                raw=each.raw
+                or await kube.get(kinds[each.workload.ref.kind], each.workload.namespace, each.workload.name)
+            )
+            for each in found
+        ], cluster.notes
 
     exported, notes = on_cluster(settings, work)
     print_notes(dict.fromkeys(notes))

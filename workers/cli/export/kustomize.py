@@ -1,80 +1,137 @@
 """Writes sizes as a Kustomize component."""
 
-import re
+import json
 from collections.abc import Iterator
-from typing import NamedTuple
-
-import yaml
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from podfit.api import annotations as keys
 from podfit.api.base import Json
-from podfit.api.kinds import CRON_JOB
-from podfit.api.size import SIDES, Sizes
-from podfit.api.workload import Workload
+from podfit.api.kinds import BUILT_IN_WORKLOADS
+from podfit.api.size import FIELDS, SIDES, Size, amount, format_amount
+from podfit.errors import PodfitError
+from podfit.yaml_writer import as_yaml
+from workers.cli.export.sized import Sized
+from workers.cli.export.templates import KeyPath, at, containers_of, mapping_at, nested
+from workers.cli.manifests.documents import Unreadable, parse_documents
+from workers.cli.manifests.limits import Budget
 
+__all__ = ["Sized"]
 HEADER = "# Written by `podfit export`. Name its directory under `components:` in a kustomization.\n"
-_MARK = {keys.EXPORTED: "true"}
+FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# The lists in which a pod may repeat a key. A strategic merge would drop one of the two, anywhere in the object.
+_MERGE_KEYS = {"env": "name", "ports": "containerPort", "imagePullSecrets": "name", "hostAliases": "ip"}
 
 
-class Sized(NamedTuple):
-    workload: Workload
-    sizes: Sizes
-    raw: Json | None = None
-    """The object, if its kind is one whose lists Kustomize cannot merge."""
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_text(self, text: str) -> yaml.Node:
-        # PyYAML leaves names such as `1e5` and `y` bare, which Kustomize reads as a number and a truth value.
-        style = (
-            "|" if "\n" in text else '"' if text in ("y", "n") or re.fullmatch(r"[0-9][-0-9a-fox._]*", text) else None
-        )
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
-
-
-def component(exported: list[Sized], *, with_namespaces: bool) -> str:
+def component(exported: list[Sized], *, with_namespaces: bool, prefix: str = "", suffix: str = "") -> str:
     """A patch has a target, so that it finds a base that leaves the namespace to its overlay."""
     patches = []
     for each in exported:
         ref = each.workload.ref
+        name = ref.name.removeprefix(prefix).removesuffix(suffix)
         # The values of a target are regular expressions.
-        target = {"group": ref.group, "kind": ref.kind, "name": ref.name.replace(".", r"\.")}
+        target = {"group": ref.group, "kind": ref.kind, "name": name.replace(".", r"\.")}
         target |= {"namespace": each.workload.namespace} if with_namespaces else {}
-        mark = {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": {"name": ref.name, "annotations": _MARK}}
-        parts = [mark, list(_operations(each.raw, each.sizes))] if each.raw else [mark | {"spec": _spec(each)}]
+        metadata = {"name": name, "annotations": {keys.EXPORTED: "true"}}
         patches += [
-            {"target": {key: text for key, text in target.items() if text}, "patch": _dump(part)} for part in parts
+            {"target": {key: text for key, text in target.items() if text}, "patch": as_yaml(part)}
+            for part in _patches(each, {"apiVersion": ref.api_version, "kind": ref.kind, "metadata": metadata})
         ]
-    return HEADER + _dump({"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "patches": patches})
+    return HEADER + as_yaml({"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "patches": patches})
 
 
-def _spec(sized: Sized) -> Json:
-    ref, sidecars, pod = sized.workload.ref, dict(sized.workload.template_sidecars), dict[str, list[Json]]()
-    for name, size in sized.sizes.items():
-        container = {"name": name, "resources": size.to_resources()}
-        pod.setdefault("initContainers" if name in sidecars else "containers", []).append(container)
-    spec: Json = {"template": {"spec": pod}}
-    return {"jobTemplate": {"spec": spec}} if ref.kind == CRON_JOB.name else spec
+def without_injected(exported: list[Sized], notes: list[str]) -> list[Sized]:
+    """A webhook may add a container to the workload itself. No patch can size that one."""
+    kept = []
+    for each in exported:
+        own = {container["name"] for _, container in containers_of(_manifest(each))}
+        notes += [
+            f"{each.title}: container {name} is left out, since the manifest that was applied lacks it"
+            for name in each.sizes
+            if name not in own
+        ]
+        if sizes := {name: size for name, size in each.sizes.items() if name in own}:
+            kept.append(each._replace(sizes=sizes))
+    return kept
 
 
-def _operations(raw: Json, sizes: Sizes) -> Iterator[Json]:
-    """By position, with a test that fails the build if the containers have been reordered since."""
-    pod = raw["spec"]["template"]["spec"]
-    for group in ("containers", "initContainers"):
-        for position, container in enumerate(pod.get(group) or ()):
-            if size := sizes.get(container["name"]):
-                path, has, new = (
-                    f"/spec/template/spec/{group}/{position}",
-                    container.get("resources") or {},
-                    size.to_resources(),
-                )
-                merged = {side: (has.get(side) or {}) | new[side] for side in SIDES if side in new}
-                yield {"op": "test", "path": f"{path}/name", "value": container["name"]}
-                yield {"op": "add", "path": f"{path}/resources", "value": has | merged}
+def affixes_around(directory: Path) -> tuple[Path, str, str] | None:
+    """The nearest kustomization at or above `directory` in its repository, with its namePrefix and nameSuffix."""
+    for parent in (directory.resolve(), *directory.resolve().parents):
+        for path in (parent / name for name in FILE_NAMES if (parent / name).is_file()):
+            try:
+                overlay = mapping_at(parse_documents(path.read_bytes(), Budget()), 0)
+            except Unreadable as error:
+                raise PodfitError(f"{path}: {error}") from error
+            if overlay.get("kind") != "Component":
+                return path, str(overlay.get("namePrefix", "")), str(overlay.get("nameSuffix", ""))
+        if (parent / ".git").exists():
+            break
+    return None
 
 
-def _dump(document: object) -> str:
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False)
+def _manifest(sized: Sized) -> Any:
+    """As it was before any webhook, where kubectl has kept that."""
+    with suppress(TypeError, ValueError):
+        applied = json.loads(at(sized.raw, "metadata", "annotations", _LAST_APPLIED))
+        if any(containers_of(applied)):
+            return applied
+    return sized.raw
+
+
+def _patches(sized: Sized, mark: Json) -> list[Any]:
+    """Each container is first tested for, by position: a build must fail rather than add or move one."""
+    manifest, ref = _manifest(sized), sized.workload.ref
+    containers = dict(containers_of(manifest))
+    new = {
+        path: _resources(sized.sizes[each["name"]], each)
+        for path, each in containers.items()
+        if each["name"] in sized.sizes
+    }
+    built_in = any((kind.api_version, kind.name) == (ref.api_version, ref.kind) for kind in BUILT_IN_WORKLOADS)
+    if not built_in or _repeats_a_key(manifest):
+        steps = [step for path in new for step in _replacing(path, containers[path], new[path])]
+        # Kustomize gives an object annotations of its own while it patches, so there is a place for this one.
+        return [[*steps, {"op": "add", "path": _pointer("metadata", "annotations", keys.EXPORTED), "value": "true"}]]
+
+    # Kustomize moves the containers that a patch names to the front, so it names all that stand before them too.
+    named = [path for path in containers if any(path[:-1] == each[:-1] and path <= each for each in new)]
+    lists: dict[KeyPath, list[Json]] = {}
+    for path in named:
+        resources = {"resources": new[path]} if path in new else {}
+        lists.setdefault(path[:-1], []).append({"name": containers[path]["name"]} | resources)
+    return [[_test(path, containers[path]) for path in named], mark | nested(lists)]
+
+
+def _resources(size: Size, container: Json) -> Json:
+    """An amount that stays keeps its spelling: `1.2Gi` is no whole number of bytes."""
+    values: dict[KeyPath, Any] = {}
+    for (resource, side), value in zip(FIELDS, size, strict=True):
+        if value is not None:
+            had = at(container, "resources", side, resource)
+            values[side, resource] = had if amount(resource, had) == value else format_amount(resource, value)
+    return nested(values)
+
+
+def _replacing(path: KeyPath, container: Json, new: Json) -> Iterator[Json]:
+    has = mapping_at(container, "resources")
+    merged = {side: mapping_at(has, side) | new[side] for side in SIDES if side in new}
+    yield _test(path, container)
+    yield {"op": "add", "path": _pointer(*path, "resources"), "value": has | merged}
+
+
+def _test(path: KeyPath, container: Json) -> Json:
+    return {"op": "test", "path": _pointer(*path, "name"), "value": container["name"]}
+
+
+def _pointer(*path: str | int) -> str:
+    return "".join(f"/{str(step).replace('/', '~1')}" for step in path)
+
+
+def _repeats_a_key(value: Any, key: str | None = None) -> bool:
+    if isinstance(value, list):
+        repeats = key and len({str(at(each, key)) for each in value}) < len(value)
+        return bool(repeats) or any(map(_repeats_a_key, value))
+    return isinstance(value, dict) and any(_repeats_a_key(each, _MERGE_KEYS.get(name)) for name, each in value.items())

@@ -1,11 +1,10 @@
 """A scan as one page that needs no network."""
 
-import yaml
-
 from podfit.api.base import Json
 from podfit.api.size import RESOURCES, UNSET, Size, format_amount
 from podfit.rules.advice.survey import ContainerFinding, Finding
 from podfit.rules.savings.prices import Requests
+from podfit.yaml_writer import as_yaml
 from workers.cli.commands.options import PriceSettings
 from workers.cli.layout import span_text
 from workers.cli.pages import Script, render
@@ -68,4 +67,4 @@ def _line(size: Size, resource: str) -> tuple[float, str] | None:
 
 
 def _yaml(container: str, size: Size) -> str:
-    return str(yaml.safe_dump([{"name": container, "resources": size.to_resources()}], sort_keys=False))
+    return as_yaml([{"name": container, "resources": size.to_resources()}])
