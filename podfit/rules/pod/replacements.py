@@ -143,16 +143,18 @@ def _without_outdated_stop(situation: Situation, state: VpaState, assignments: l
     later = (each for each in assignments if each.pod.created > unsized.created)
     # In stages the webhook gives most pods the proven size, so its record has to do.
     staged = bool(situation.controls.stages)
-    works = any(_has(each, each.sizing.sizes) or (staged and each.tracked.record) for each in later)
+    works = any(
+        _has(each, each.sizing.sizes) or (staged and each.tracked.record) or _predates_its_floors(each)
+        for each in later
+    )
     outdated = moved(unsized.targets, targets_to_store(situation, unsized.targets), situation.tolerance)
     return state.but(unsized=None) if works or outdated else state
 
 
 def _is_sized(assignment: Assignment, evictions: Evictions) -> bool:
     """The recommendation may have moved between the eviction and the admission, or have been rolled back."""
-    lifetime, record = assignment.given.situation.options.floor_lifetime, assignment.tracked.record
-    # The webhook could not know of a floor that was set later, as by this very pod.
-    if record and assignment.floors and all(each.until - lifetime >= record.at for each in assignment.floors):
+    record = assignment.tracked.record
+    if _predates_its_floors(assignment):
         return True
     if evictions.restoring:
         injected = {each.name for each in assignment.pod.resizable if was_injected(each, assignment.pod, record)}
@@ -163,6 +165,12 @@ def _is_sized(assignment: Assignment, evictions: Evictions) -> bool:
     # After a rollback or an undo the webhook gives the proven size instead.
     state = assignment.given.state
     return record is not None and any(each.at >= evictions.at for each in state.history)
+
+
+def _predates_its_floors(assignment: Assignment) -> bool:
+    """The webhook could not know of a floor that was set later, as by this very pod."""
+    lifetime, record = assignment.given.situation.options.floor_lifetime, assignment.tracked.record
+    return bool(record and assignment.floors and all(each.until - lifetime >= record.at for each in assignment.floors))
 
 
 def _has(assignment: Assignment, sizes: Sizes) -> bool:

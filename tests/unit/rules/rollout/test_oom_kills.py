@@ -280,3 +280,19 @@ def test_a_request_that_a_katalyst_target_names_alone_is_not_raised_only_to_be_c
     cluster.kill("web-0")
     assert [cluster.sync(), cluster.sync(after=60)] == [["web-0"], []]
     assert (cluster.values("requests", "memory"), cluster.values("limits", "memory")) == (["64Mi"], ["228Mi"])
+
+
+def test_a_pod_that_the_webhook_sized_lifts_the_stop_on_evictions_though_it_is_killed_before_a_pass():
+    world = World(**with_memory("128Mi")).vpa("Recreate", None)
+    world.oom_kill("web-0", down=True)
+    for step in world.sync().steps:
+        world.state.pods.put(("shop", step.pod), None)
+        world.wait(1)
+        world.run(world.new_pod())
+    assert "ReplacementUnsized" in [each.reason for each in world.sync().notices]
+    world.wait(5)
+    sized = world.run(world.admit())["metadata"]["name"]
+    world.wait(5)
+    world.oom_kill(sized, 4, down=True)
+    world.settle()
+    assert set(world.values()) == {"328Mi"}
