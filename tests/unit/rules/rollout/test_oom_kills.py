@@ -283,7 +283,7 @@ def test_a_request_that_a_katalyst_target_names_alone_is_not_raised_only_to_be_c
 
 
 def test_a_pod_that_the_webhook_sized_lifts_the_stop_on_evictions_though_it_is_killed_before_a_pass():
-    world = World(**with_memory("128Mi")).vpa("Recreate", None)
+    world = World(**with_memory("128Mi")).vpa("Recreate", {"memory": "128Mi"})
     world.oom_kill("web-0", down=True)
     for step in world.sync().steps:
         world.state.pods.put(("shop", step.pod), None)
