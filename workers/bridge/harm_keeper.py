@@ -48,10 +48,12 @@ class HarmKeeper:
             wait = min(wait * 2, _LONGEST_RETRY_SECONDS) if failed else _FIRST_RETRY_SECONDS
 
     def _on_change(self, change: Change) -> None:
-        if change.kind != kinds.POD or not hides_harm(change.old, change.new, self._options, time.time()):
+        if change.kind != kinds.POD or not (
+            pod := last_seen_harmed(change.old, change.new, self._options, time.time())
+        ):
             return
-        if (vpa := winning_vpa(change.old, self._state)) and vpa.mode is not Mode.OFF:
-            self._keep(Key(vpa.flavor, vpa.namespace, vpa.name), change.old)
+        if (vpa := winning_vpa(pod, self._state)) and vpa.mode is not Mode.OFF:
+            self._keep(Key(vpa.flavor, vpa.namespace, vpa.name), pod)
             self._due.set()
 
     def _keep(self, key: Key, pod: Pod) -> None:
@@ -82,11 +84,15 @@ class HarmKeeper:
         return True
 
 
-def hides_harm(old: Pod | None, new: Pod | None, options: Options, now: float) -> bool:
-    """Whether `old` may show harm that `new` does not. The rules decide whether it is any."""
+def last_seen_harmed(old: Pod | None, new: Pod | None, options: Options, now: float) -> Pod | None:
+    """`old`, if it may show harm that `new` does not. The rules decide whether it is any."""
     if old is None:
-        return False
-    if new and new.uid == old.uid and new.last_oom >= old.last_oom and new.live == old.live and new.ready <= old.ready:
-        return False
+        return None
+    if new and new.uid == old.uid:
+        if new.last_oom >= old.last_oom and new.live == old.live and new.ready <= old.ready:
+            return None
+        # After a broken watch it may have been ready for long, which must not count as time that it was not.
+        if new.ready > old.ready and new.ready_changed < old.ready_changed + options.unready_limit < now:
+            old = old._replace(ready=True, ready_changed=new.ready_changed)
     unready = old.phase == "Running" and not old.ready and now >= old.ready_changed + options.unready_limit
-    return bool(unready or old.failure or any(each.ended_at for each in old.resizable if each.runs_ended))
+    return old if unready or old.failure or any(each.ended_at for each in old.resizable if each.runs_ended) else None

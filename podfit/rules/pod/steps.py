@@ -124,6 +124,12 @@ def _must_come_first(decision: Decision, usual: Sizes | None) -> bool:
     )
 
 
+def _has_undeclared(decision: Decision) -> bool:
+    """An injected container is in no template, so only the record tells what it came with."""
+    template = decision.assignment.given.situation.template
+    return bool(template) and not decision.pod.sizes.keys() <= template.keys()
+
+
 def _record(decision: Decision, size: Sizes, state: VpaState) -> LastChange:
     assignment, pod = decision.assignment, decision.pod
     situation, move = assignment.given.situation, assignment.move
@@ -150,7 +156,7 @@ def _record(decision: Decision, size: Sizes, state: VpaState) -> LastChange:
         to=size,
         proven={} if way_back == pod.sizes else way_back,
         since=0 if since == now else since,
-        origin=assignment.given.origin if situation.vpa.standard else {},
+        origin=assignment.given.origin if situation.vpa.standard or _has_undeclared(decision) else {},
         restarts={name: count for name, count in restarts.items() if count},
         oom=pod.last_oom,
         healthy=(same_watch and earlier.healthy) or is_healthy(pod, earlier, now),

@@ -31,7 +31,9 @@ def _signs(situation: Situation, state: VpaState, tracked: Tracked, start_up: in
     if not pod.applied or not (under := under_template(situation, pod, tracked.record)):
         return
     since = max(state.forced_at, now - situation.options.floor_lifetime)
-    if pod.failure is Failure.MEMORY_PRESSURE and max(pod.ready_changed, pod.created) > since:
+    # The watch judges all but a crash loop, which it would excuse while other pods restart too.
+    watched = tracked.on_trial and cuts(tracked.way_back, pod.current_sizes)
+    if not watched and pod.failure is Failure.MEMORY_PRESSURE and max(pod.ready_changed, pod.created) > since:
         memory = {name: Size(memory_request=size.memory_request) for name, size in under.items() if size.memory_request}
         if memory:
             yield Failing(tracked, f"pod {pod.name} was evicted for memory", memory, conclusive=True)
@@ -47,6 +49,8 @@ def _signs(situation: Situation, state: VpaState, tracked: Tracked, start_up: in
         what, crashes = f"container {each.name} of pod {pod.name}", _crashes(tracked, each, since, now)
         if crashes >= LOOP_RESTARTS and each.ran_for < LOOP_SECONDS:
             yield Failing(tracked, f"{what} keeps restarting", blamed, looping=True, conclusive=True)
+        elif watched:
+            continue
         elif crashes and not pod.ready and pod.ready_changed < each.ended_at - each.ran_for + APPLY_SECONDS:
             yield Failing(tracked, f"{what} failed to start", blamed)
         elif blamed[each.name].cpu_limit and _has_never_been_ready(tracked) and pod.started > state.forced_at:

@@ -16,6 +16,7 @@ from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
 from podfit.rules.sizing.pod_cgroup import raises_are_spent
 
 _MEBIBYTE = 2**20
+_OUTGROWN = 1.15
 
 
 def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) -> Iterator[Floor]:
@@ -61,10 +62,14 @@ def _is_alone(situation: Situation, state: VpaState, pod: Pod, floor: Floor) -> 
     name, had = floor.container, memory_of(floor.too_little)
     raises = {each.pod: each for each in state.floors if each.container == name and not each.proven}
     shared, others = raises.pop("", None), [each for each in situation.pod_set.pods if each.name != pod.name]
-    if shared is None or had <= memory_of(shared.too_little) or not (pod.live and any(each.live for each in others)):
+    theirs = [memory_of(each.sizes[name]) for each in others if each.live and name in each.sizes]
+    # The shared floor may have expired, or been lifted, while the leak went on.
+    outgrown = bool(theirs) and had >= _OUTGROWN * max(*theirs, memory_of(situation.template.get(name, UNSET)))
+    if not (outgrown or (shared and had > memory_of(shared.too_little) and pod.live and theirs)):
         return False
+    since = shared.killed_at + APPLY_SECONDS if shared else 0
     killed = (one for each in others for one in each.resizable if one.name == name and one.oom_killed)
-    sizes = [each.current for each in killed if each.ended_at > shared.killed_at + APPLY_SECONDS]
+    sizes = [each.current for each in killed if each.ended_at > since]
     return all(memory_of(size) < had for size in (*sizes, *(each.too_little for each in raises.values())))
 
 

@@ -45,8 +45,7 @@ def review(situation: Situation, state: VpaState, pods: list[Pod], *, sample: bo
     state, gated = after_readings(situation, state, tracked)
     if (failing := harm.failing or gated) and state.hold is None:
         state = _after_harm(situation, state, failing)
-    unwatched = (each for each in tracked if not (each.on_trial and cuts(each.way_back, each.pod.current_sizes)))
-    late = find_late_harm(situation, state, [] if sample else list(unwatched))
+    late = find_late_harm(situation, state, [] if sample else tracked)
     state = _after_late_harm(situation, state, late.failing)
     if state.trial and is_staged(situation):
         state = state.but(trial=follow_the_target(situation, state.trial))

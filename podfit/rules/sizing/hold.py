@@ -25,6 +25,8 @@ def keep_the_held_size(given: Given, sizes: Sizes) -> Iterator[Amendment]:
             size = has.overlaid(was) if (name, resource) in touched else has
             if not _may_shrink(given, name, resource, was, tried.get(name, was)):
                 size = without_shrinking(has, size)
+            elif hold.undone and not given.new:
+                size = without_shrinking(size, _before_its_growth(given, name))
             yield Amendment(name, resource, size, reason, detail, hold.until)
 
 
@@ -36,6 +38,17 @@ def _may_shrink(given: Given, name: str, resource: Resource, was: Size, tried: S
     beyond = size_moved(tried, without_shrinking(tried, has), given.situation.tolerance)
     needed = 0 < (was.limit(resource) or 0) < covering(given.peak(name), resource)
     return any(was.lower_than(tried)) and not (beyond or needed)
+
+
+def _before_its_growth(given: Given, name: str) -> Size:
+    """What it had before podfit added to it. An undo takes no more than that away."""
+    has, record = given.pod.sizes[name], given.record
+    if record.to.get(name) != has if record else given.pod.resizers.edited:
+        return has
+    earlier = (record.before, record.proven) if record and record.before else (given.template,)
+    for sizes in earlier:
+        has = has.overlaid(sizes.get(name, has).lower_than(has))
+    return has
 
 
 def describe_hold(hold: Hold, vpa_name: str) -> str:

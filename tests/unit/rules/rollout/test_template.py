@@ -15,7 +15,7 @@ from podfit.rules.rollout.undo import undo
 from tests.harness.objects import recommendation
 from tests.unit.labelled import NAME, Labelled
 from tests.unit.standard_cases import HOUR, WIDE, World, resources_of, with_memory
-from workers.bridge.harm_keeper import hides_harm
+from workers.bridge.harm_keeper import last_seen_harmed
 
 DAY = 24 * HOUR
 GUARANTEED = {side: {"cpu": "400m", "memory": "512Mi"} for side in ("requests", "limits")}
@@ -168,12 +168,20 @@ def test_a_kill_that_no_pass_saw_is_stored_from_the_deleted_pod_once():
         subject, pods = gather(vpa, world.state, Options(), world.now)
         return remember_harm(subject, pod_set(vpa, [*pods.pods, gone], world.state), Options(), world.now)
 
-    assert hides_harm(gone, None, Options(), world.now) and not hides_harm(gone, gone, Options(), world.now)
-    assert not hides_harm(summarize_pod(world.pods["web-1"]), None, Options(), world.now)
+    assert last_seen_harmed(gone, None, Options(), world.now) and not last_seen_harmed(gone, gone, Options(), world.now)
+    assert not last_seen_harmed(summarize_pod(world.pods["web-1"]), None, Options(), world.now)
     world.annotate_vpa({keys.STATE: remembered()})
     assert remembered() is None
     world.settle()
     assert world.values() == ["2Gi"]
+
+
+@pytest.mark.parametrize(("took", "harmed"), [(20, False), (200, True)])
+def test_a_pod_whose_start_a_broken_watch_hid_is_judged_by_how_long_it_took(took, harmed):
+    world = cut_to_115m()
+    starting = summarize_pod(world.pods[world.replace("web-0", ready=False)])
+    ready = starting._replace(ready=True, ready_changed=world.now + took)
+    assert bool(last_seen_harmed(starting, ready, Options(), world.now + HOUR)) is harmed
 
 
 def test_an_undo_does_not_shrink_pods_that_a_restart_has_brought_back_larger():
