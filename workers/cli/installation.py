@@ -2,19 +2,22 @@
 
 import re
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
 from podfit.api.base import Json
-from podfit.api.kinds import DEPLOYMENT
+from podfit.api.kinds import DEPLOYMENT, Kind
 from podfit.kube.client import KubeClient
+from podfit.kube.errors import Forbidden
 from workers.cli.listing import try_list
 from workers.runtime.settings.cluster import ConnectionSettings
 
 S = TypeVar("S", bound=ConnectionSettings)
 
 ROLES = ("worker", "bridge", "webhook", "recommender")
+_CONFIG_MAP = Kind("", "v1", "configmaps", "ConfigMap")
 _SELECTOR = {"labelSelector": f"app.kubernetes.io/name=podfit,app.kubernetes.io/component in ({','.join(ROLES)})"}
 
 
@@ -27,6 +30,8 @@ class Component(NamedTuple):
     wanted: int
     flags: dict[str, str]
     """By setting name, from its variables and arguments, as far as the Deployment itself tells."""
+    config_maps: tuple[tuple[str, str], ...] = ()
+    """Where each is mounted, and its name."""
 
     @property
     def title(self) -> str:
@@ -45,6 +50,17 @@ async def find_components(kube: KubeClient, *namespaces: str) -> list[Component]
             each for name in sorted(set(namespaces)) for each in await try_list(kube, DEPLOYMENT, name, _SELECTOR) or ()
         ]
     return sorted(map(_component, found))
+
+
+async def read_mounted(kube: KubeClient, component: Component, path: Path) -> str | None:
+    """A file that its pods have from a ConfigMap, if the caller may read that."""
+    name = dict(component.config_maps).get(str(path.parent))
+    try:
+        found = await kube.find(_CONFIG_MAP, component.namespace, name) if name else None
+    except Forbidden:
+        return None
+    content: str | None = (found or {}).get("data", {}).get(path.name)
+    return content
 
 
 def meant_by(given: ConnectionSettings, components: list[Component]) -> list[Component]:
@@ -70,6 +86,8 @@ def with_flags(settings: S, flags: dict[str, str]) -> S:
 
 def _component(deployment: Json) -> Component:
     metadata, pod = deployment["metadata"], deployment["spec"]["template"]["spec"]
+    maps = {each["name"]: each["configMap"].get("name", "") for each in pod.get("volumes", ()) if "configMap" in each}
+    mounts = pod["containers"][0].get("volumeMounts", ())
     return Component(
         role=metadata["labels"]["app.kubernetes.io/component"],
         namespace=metadata["namespace"],
@@ -78,6 +96,7 @@ def _component(deployment: Json) -> Component:
         ready=deployment.get("status", {}).get("readyReplicas", 0),
         wanted=deployment["spec"].get("replicas", 1),
         flags=_flags(pod["containers"][0], metadata["namespace"]),
+        config_maps=tuple((each["mountPath"], maps[each["name"]]) for each in mounts if each["name"] in maps),
     )
 
 

@@ -1,6 +1,7 @@
 """Reads `--gates-file`."""
 
 import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from string import Template
@@ -23,6 +24,8 @@ from podfit.rules.model.gates import NAME, Gate
 _MOST_BYTES = 256 * 1024
 _DEEPEST = 8
 _PLACEHOLDERS = ("namespace", "workload", "pods", "window")
+# A string, a comment, or else a character that is neither ASCII nor a letter, which MetricsQL allows in names.
+_QUOTED_OR_ODD = re.compile(r""""(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|`[^`]*`?|#.*|([^\w\x00-\x7f])""")
 
 
 class _Gate(ApiModel):
@@ -32,6 +35,21 @@ class _Gate(ApiModel):
     max: float | None = None
     tolerance: float = Gate._field_defaults["tolerance"]
     ignore_below: float = 0
+
+    @field_validator("query")
+    @classmethod
+    def _has_no_typography(cls, query: str) -> str:
+        """A query that was copied from a page or a chat has what looks like a space, a quote or a minus."""
+
+        def plain(found: re.Match[str]) -> str:
+            if not (odd := found[1]):
+                return found[0]
+            if odd.isspace() or unicodedata.category(odd) == "Cf":
+                return " " * odd.isspace()
+            name = unicodedata.name(odd, "unnamed").lower()
+            raise ValueError(f"it has {odd} (U+{ord(odd):04X}, {name}) outside a string; type it in ASCII")
+
+        return _QUOTED_OR_ODD.sub(plain, query)
 
     @field_validator("query")
     @classmethod
@@ -57,7 +75,13 @@ class _Gate(ApiModel):
 def read_gates_file(path: Path) -> tuple[Gate, ...]:
     try:
         with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
+            return parse_gates(file.read(_MOST_BYTES + 1), path)
+    except OSError as error:
+        raise PodfitError(f"--gates-file {path}: {error.strerror}") from error
+
+
+def parse_gates(content: bytes, path: Path) -> tuple[Gate, ...]:
+    try:
         if len(content) > _MOST_BYTES:
             raise ValueError(f"it is larger than {_MOST_BYTES // 1024} KiB")
         _refuse_excess(content)
@@ -67,7 +91,7 @@ def read_gates_file(path: Path) -> tuple[Gate, ...]:
             raise ValueError(f"{odd[:70]!r} is not a name of letters, digits, dashes, underscores and dots")
     except ValidationError as error:
         raise PodfitError(f"--gates-file {path}: {describe_invalid(error)}") from error
-    except (OSError, ValueError, yaml.YAMLError) as error:
+    except (ValueError, yaml.YAMLError) as error:
         raise PodfitError(f"--gates-file {path}: {' '.join(str(error).split())}") from error
     return tuple(Gate(name, each.query, each.max, each.tolerance, each.ignore_below) for name, each in gates.items())
 

@@ -7,6 +7,7 @@ from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from workers.cli.doctor import cluster, credentials
 from workers.cli.doctor.finding import Finding, ok, problem
+from workers.cli.doctor.gates import check_gates
 from workers.cli.doctor.katalyst import check_policies
 from workers.cli.doctor.onboarding import check_labels
 from workers.cli.doctor.permissions import check_permissions
@@ -30,6 +31,7 @@ _CLUSTER_CHECKS = {
     "webhook": check_webhook,
     "recommender": check_recommender,
     "usage": check_usage,
+    "gates": check_gates,
     "labels": check_labels,
     "pause": cluster.check_pause,
 }

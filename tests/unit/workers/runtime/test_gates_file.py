@@ -34,9 +34,26 @@ def test_a_file_as_people_save_it(tmp_path, saved):
 
 
 @pytest.mark.parametrize(
+    ("typed", "query"),
+    [
+        ("sum\xa0by\u202f(le)\u3000(u\u200bp\xad)", "sum by (le) (up)"),
+        *[(each, each) for each in ('up{a="\\"\xa0\u2013"}', "up{a='\u201c',b=`\xa0`}", "gr\xf6\xdfe")],
+        ("up # it\u2019s Bob's\n  or\xa0up{a='b'}", "up # it\u2019s Bob's\nor up{a='b'}"),
+    ],
+)
+def test_odd_spaces_are_harmless_and_strings_stay_as_they_are(tmp_path, typed, query):
+    assert read(tmp_path, f"a:\n max: 1\n query: |\n  {typed}\n")[0].query == query
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [
         (CLEAN.replace("$pods", "$pod"), "errors.query: $pod is not one of $namespace"),
+        (
+            CLEAN.replace('"$pods"', "\u201c$pods\u201d"),
+            "errors.query: it has \u201c (U+201C, left double quotation mark)",
+        ),
+        (CLEAN.replace("max(", "1 \u2013 max("), "queue.query: it has \u2013 (U+2013, en dash) outside a string"),
         (CLEAN.replace("50%", "0.5"), "errors.tolerance: write a percentage"),
         (CLEAN.replace("max: 100", "Max: 100"), "queue.Max: Extra inputs"),
         (CLEAN.replace("  max: 100\n", ""), "queue: it needs a max"),
