@@ -1,7 +1,6 @@
 """Shows a backtest."""
 
-import csv
-import sys
+from collections import Counter
 from functools import reduce
 
 from podfit.api.base import Json
@@ -9,29 +8,37 @@ from podfit.api.size import format_amount
 from podfit.api.times import format_duration
 from podfit.rules.advice.backtest import FIXED_MARGIN, Replay, Score, cores_of
 from podfit.rules.advice.memory import MEBIBYTE
-from workers.cli.layout import as_cell, counted, say, some_of, table
+from workers.cli.layout import counted, print_csv, say, some_of, table
 from workers.cli.usage_file import COLUMNS
 
 _HEADER = ("WORKLOAD", "SIZED BY", "CPU", "CPU SHORT", "MEMORY", "MEMORY SHORT", "OVERRUNS", "CHANGES A WEEK")
 
 
 def print_changes(replays: dict[str, Replay]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(COLUMNS)
-    for name, replay in replays.items():
-        for at, size in replay.changes:
-            writer.writerow((f"{at:.15g}", as_cell(name), f"{cores_of(size):.3f}", size.memory_request))
+    rows = (
+        (int(at) if at.is_integer() else at, name, cores_of(size), size.memory_request)
+        for name, replay in replays.items()
+        for at, size in replay.changes
+    )
+    print_csv(COLUMNS, rows)
 
 
-def as_json(replays: dict[str, Replay]) -> Json:
+def gap_notes(gaps: Counter[str]) -> list[str]:
+    whose = [f"{count} of {name or 'no workload'}" for name, count in gaps.most_common()]
+    return [f"{counted(gaps.total(), 'gap')}, where a row has an empty or NaN cell: {some_of(whose, 10)}"] * bool(gaps)
+
+
+def as_json(replays: dict[str, Replay], gaps: Counter[str]) -> Json:
     def scores(some: list[Replay]) -> Json:
         return {"podfit": _figures([each.ours for each in some]), "fixed": _figures([each.fixed for each in some])}
 
     def changes(replay: Replay) -> list[Json]:
         return [{"time": at, "cpu": cores_of(size), "memory": size.memory_request} for at, size in replay.changes]
 
-    workloads = [{"name": name, **scores([each]), "changes": changes(each)} for name, each in replays.items()]
-    return {"workloads": workloads, "totals": scores(list(replays.values()))}
+    workloads = [
+        {"name": name, **scores([each]), "gaps": gaps[name], "changes": changes(each)} for name, each in replays.items()
+    ]
+    return {"workloads": workloads, "totals": scores(list(replays.values())) | {"gaps": gaps.total()}}
 
 
 def print_scores(replays: dict[str, Replay], min_history: float) -> None:

@@ -1,7 +1,7 @@
 """Replays one workload's usage through the recommender, and measures how well the requests would have served."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -57,9 +57,9 @@ class Replay(NamedTuple):
 def replay(usage: Sequence[Usage], options: AdviceOptions) -> Replay:
     """`usage` is in order of time. Scores begin once cuts may, and are empty for a workload that ends before."""
     seconds = _durations([at for at, _, _ in usage])
-    samples = [Sample(at, duration, cpu, memory) for (at, cpu, memory), duration in zip(usage, seconds, strict=True)]
-    history, changes, size, seen = History.beginning_with(samples[0]), list[Change](), UNSET, None
-    for index, sample in enumerate(samples):
+    samples = (Sample(at, duration, cpu, memory) for (at, cpu, memory), duration in zip(usage, seconds, strict=True))
+    history, changes, size, seen = History.beginning_with(opening := next(samples)), list[Change](), UNSET, None
+    for index, sample in enumerate(chain([opening], samples)):
         if index:
             history.add(sample)
         state = (history.cpu.size, history.memory.size, history.seconds < max(options.min_history, history.resumes))

@@ -9,7 +9,7 @@ import typer
 from podfit.errors import PodfitError
 from workers.cli.commands.flags import with_settings
 from workers.cli.commands.options import print_json
-from workers.cli.usage_file import read_usage
+from workers.cli.layout import print_notes
 from workers.runtime.settings.recommender import MethodSettings
 
 
@@ -28,17 +28,19 @@ def backtest(
     """Replay usage through the recommender, beside a fixed size. It needs no cluster."""
     # Imported late, so that the other commands start without numpy.
     from podfit.rules.advice.backtest import replay
-    from workers.cli.backtest import as_json, print_changes, print_scores
+    from workers.cli.backtest import as_json, gap_notes, print_changes, print_scores
+    from workers.cli.usage_file import read_usage
 
     try:
-        with Path("/dev/stdin" if file == "-" else file).open(encoding="utf-8-sig", newline="") as lines:
-            usage = read_usage(lines, "stdin" if file == "-" else file)
+        with Path("/dev/stdin" if file == "-" else file).open("rb") as opened:
+            usage, gaps = read_usage(opened, "stdin" if file == "-" else file)
     except OSError as error:
         raise PodfitError(f"cannot read {file}: {error.strerror}") from error
-    replays = {name: replay(rows, settings.advice_options()) for name, rows in usage.items()}
+    replays = {name: replay(usage.pop(name), settings.advice_options()) for name in list(usage)}
     if output is Form.CSV:
         print_changes(replays)
     elif output is Form.JSON:
-        print_json(as_json(replays))
+        print_json(as_json(replays, gaps))
     else:
         print_scores(replays, settings.recommender_min_history)
+    print_notes(gap_notes(gaps))
