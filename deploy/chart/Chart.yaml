@@ -2,6 +2,6 @@ apiVersion: v2
 name: podfit
 description: Right-sizes running Kubernetes pods, with each sync a durable Temporal workflow
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 kubeVersion: ">=1.32.0-0"

@@ -51,20 +51,17 @@ def size_cells(before: Size, after: Size) -> list[str]:
     return [change(pair(before, resource), pair(after, resource)) for resource in ("cpu", "memory")]
 
 
-def as_cell(text: str) -> str:
-    """For a CSV file: a spreadsheet would run a cell that begins like a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+# Where a spreadsheet would see a formula, a number or a date begin. In much of Europe it also splits at semicolons.
+_NOT_TEXT = re.compile(r"^(?= *[-=+@]|\.?[0-9][-+0-9.,/:eE%]*$)|(?<=;)(?=[-=+@])")
 
 
 def print_csv(header: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
-    """Numbers stay numbers, and text stays text, even a name such as `007` or `1e5`."""
-
-    def text(cell: str) -> str:
-        return f"'{cell}" if re.fullmatch(r"[0-9][-0-9.e]*", cell) else as_cell(cell)
-
+    """Numbers stay numbers, and text stays text, even a name such as `007` or `=1+1`."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(header)
-    writer.writerows([text(_printable(each)) if isinstance(each, str) else each for each in row] for row in rows)
+    writer.writerows(
+        [_NOT_TEXT.sub("'", _printable(each)) if isinstance(each, str) else each for each in row] for row in rows
+    )
 
 
 def cores_text(millis: int) -> str:

@@ -32,3 +32,8 @@ def test_sums_of_requests():
         "1,235",
     ]
     assert [bytes_text(each * 2**20) for each in (0, 445, -1536, 2**21)] == ["0", "445Mi", "-1.5Gi", "2Ti"]
+
+
+def test_no_formula_hides_behind_a_space_or_a_semicolon(capsys):
+    print_csv(["a"], [["\t=1", "a;=1", "1E5", "1/2", "a; --b"]])
+    assert capsys.readouterr().out == "a\n' =1,a;'=1,'1E5,'1/2,a; --b\n"
