@@ -7,6 +7,7 @@ from podfit.api.base import Json
 from podfit.api.kinds import CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, Kind
 from podfit.api.meta import Ref, controller_of, shared_map
 from podfit.api.placement import ANYWHERE, Placement, read_placement
+from podfit.api.pod import Container, Pod, summarize_pod
 from podfit.api.rolling import is_argo_rollout, is_rolling_out
 from podfit.api.selector import SelectorError, parse_selector, selector_text
 from podfit.api.size import Size, Sizes
@@ -49,6 +50,8 @@ class Workload(NamedTuple):
     placement: Placement = ANYWHERE
     """Of a DaemonSet only, whose pods take room on each such node."""
     template_inits: tuple[tuple[str, Size], ...] = ()
+    template_pod: Pod | None = None
+    """What the API server makes of its template. None for one revision or one run of another workload."""
 
     @property
     def name(self) -> str:
@@ -61,7 +64,9 @@ class Workload(NamedTuple):
     def for_payload(self) -> "Workload":
         """Without the labels and annotations of other tools, which may be confidential."""
         kept = shared_map(self.annotations, (keys.VPA_NAME, keys.VPA_ENABLE, keys.SPD_ENABLE))
-        return self._replace(labels={}, annotations=kept, template_annotations=None, placement=ANYWHERE)
+        return self._replace(
+            labels={}, annotations=kept, template_annotations=None, placement=ANYWHERE, template_pod=None
+        )
 
 
 def summarize_workload(kind: Kind, raw: Json) -> Workload:
@@ -80,12 +85,13 @@ def summarize_workload(kind: Kind, raw: Json) -> Workload:
     override = annotations.get(keys.SELECTOR)
     has_template = isinstance(spec.get("template"), dict)
     pod_spec = _field(_field(spec, "jobTemplate", "spec") if kind == CRON_JOB else spec, "template", "spec")
+    owner = controller_of(metadata)
     return Workload(
         version=metadata.get("resourceVersion", ""),
         namespace=metadata.get("namespace", ""),
         ref=ref,
         uid=metadata.get("uid", ""),
-        owner=controller_of(metadata),
+        owner=owner,
         labels=shared_map(metadata.get("labels")),
         annotations=_short(annotations),
         template_annotations=_short(_field(spec, "template", "metadata", "annotations")) if has_template else None,
@@ -100,6 +106,7 @@ def summarize_workload(kind: Kind, raw: Json) -> Workload:
         rolling_out=is_rolling_out(ref, spec, status),
         placement=read_placement(pod_spec) if kind == DAEMON_SET else ANYWHERE,
         template_inits=_template_sizes(pod_spec, "initContainers", sidecars=False),
+        template_pod=None if owner and ref.short_kind in ("replicaset", "job") else _template_pod(pod_spec),
     )
 
 
@@ -171,6 +178,20 @@ def _template_sizes(pod_spec: Json, group: str, *, sidecars: bool = True) -> tup
     except (AttributeError, KeyError, TypeError, ValueError):
         return ()
     return tuple(sizes)
+
+
+def _template_pod(pod_spec: Json) -> Pod | None:
+    try:
+        pod = summarize_pod({"metadata": {}, "spec": pod_spec})
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return None
+    return pod._replace(containers=tuple(map(_with_requests, pod.containers))) if pod.containers else None
+
+
+def _with_requests(container: Container) -> Container:
+    request, limit = container.memory_rounding
+    rounding = (limit if container.spec.memory_request is None else request, limit)
+    return container._replace(spec=container.spec.defaulted(), memory_rounding=rounding)
 
 
 def _runs_standard_updater(deployment: Json) -> bool:

@@ -93,7 +93,7 @@ async def test_no_limit_goes_under_a_peak_of_35_days_in_a_scan_or_from_a_vpa(ns,
     scanned = json.loads((await cli("scan", "-n", ns.name, "-o", "json", *url, "--prometheus-history=36h")).stdout)
     (hours,) = (each for each in scanned["workloads"] if each["name"] == "hours")
     (app,), (note,) = hours["containers"], hours["notes"]
-    assert (app["knownPeak"]["memory"], app["recommended"]["limits"]) == ("3000Mi", {"memory": "3450Mi"})
+    assert (app["knownPeak"]["memory"], app["recommended"]["limits"]) == ("3Gi", {"memory": "3533Mi"})
     assert note["reason"] == "KnownPeak" and "set the limit above the request" in note["message"]
 
     await podfit("run", *QUICK, *QUICK_ROUNDS, *url)

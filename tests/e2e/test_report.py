@@ -11,9 +11,11 @@ import yaml
 from playwright.async_api import async_playwright, expect
 
 from podfit.api.kinds import DEPLOYMENT
+from podfit.api.pod import Container
 from podfit.api.size import Size
 from podfit.api.workload import summarize_workload
 from podfit.rules.advice.survey import ContainerFinding, Finding, Remark
+from podfit.rules.savings.footprint import Footprint
 from podfit.rules.savings.prices import Requests
 from tests.harness import objects
 from workers.cli.commands.options import PriceSettings
@@ -36,17 +38,17 @@ def scan_of(count, name="app-{}"):
         body["metadata"]["namespace"] = f"shop-{number % 40}"
         workload, pods = summarize_workload(DEPLOYMENT, body), 1 + number % 3
         now, then = Size(400 + 6 * (count + 100 - number) // pods, None, 900 * MI), Size(400, None, 900 * MI)
-        fields = {
-            "current": now,
-            "estimate": then,
-            "pods": pods,
-            "requested": Requests.of(now, pods),
-            "seconds": 7 * 86400,
-        }
+        pod = workload.template_pod._replace(containers=(Container(workload.name, now),))
+        fields = {"current": now, "estimate": then, "pods": pods, "seconds": 7 * 86400}
         fields["recommended"] = None if number % 25 == 2 else then
+        fields["saved"] = Requests.of(now, pods).minus(Requests.of(fields["recommended"] or now, pods))
         fields["risks"] = [Remark("OOMKilled", f"container {workload.name} was OOM-killed")] * (number % 25 == 1)
         fields["remarks"] = [Remark("HistoryTooShort", "it has 3h of usage")] * (number % 25 == 2)
-        scan.findings.append(Finding(workload, pods, [ContainerFinding(name=workload.name, **fields)]))
+        containers, footprint = (
+            [ContainerFinding(name=workload.name, **fields)],
+            Footprint(pod, pod.sizes, [(pod, pods)]),
+        )
+        scan.findings.append(Finding(workload, pods, containers, footprint, None))
         points = (random.integers(low, high, 112).tolist() for low, high in ((100, 380), (600, 700)))
         scan.plots[workload.namespace, workload.ref, workload.name] = tuple([None, *each[1:]] for each in points)
     return scan

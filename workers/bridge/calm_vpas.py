@@ -8,6 +8,7 @@ from activities.key import Key
 from podfit.api.pod import Pod
 from podfit.cache.cluster import ClusterState
 from podfit.rules.model.plan import Tally
+from podfit.rules.model.totals import holds_room
 from podfit.rules.pod.calm import Calm
 from podfit.rules.savings.account import Account, account_of
 from workers.runtime.telemetry.savings import Books
@@ -35,7 +36,7 @@ class CalmVpas:
         if calm is None or pod is None or not calm.absorbs(old, new, now):
             return False
         self._tallies[key] = calm.tally
-        if (stays := bool(new and new.live)) != bool(old and old.live):
+        if (stays := bool(new and holds_room(new))) != bool(old and holds_room(old)):
             self._book(key, pod if stays else old or pod, arrives=stays)
         if due_at := calm.unhealthy_at.get(pod.name):
             self._wake_by(key, due_at, now)

@@ -28,11 +28,11 @@ from podfit.rules.model.reasons import OBSTACLES, Obstacle
 from podfit.rules.model.rooms import rooms_of
 from podfit.rules.model.situation import Situation
 from podfit.rules.model.subject import PodSet, Surroundings, all_are_paused, hpas_of, limit_range_of
+from podfit.rules.model.totals import pod_totals
 from podfit.rules.pod.steps import standard_marks
 from podfit.rules.rollout.machine import size_new_pod
 from podfit.rules.rollout.replacements import GIVE_UP_SECONDS
 from podfit.rules.sizing.boost import boosted_sizes
-from podfit.rules.sizing.qos import pod_totals
 from podfit.rules.sizing.quotas import quota_refusal
 from podfit.rules.sizing.refusals import creation_refusal, qos_change
 

@@ -14,9 +14,10 @@ from podfit.rules.model.matching import winning_vpa
 from podfit.rules.model.options import Options
 from podfit.rules.model.reasons import Obstacle
 from podfit.rules.model.situation import Situation
+from podfit.rules.model.totals import pod_totals
 from podfit.rules.pod.steps import standard_marks
 from podfit.rules.sizing.nodes import node_refusal
-from podfit.rules.sizing.qos import pod_totals, qos_class
+from podfit.rules.sizing.qos import qos_class
 from podfit.rules.sizing.quotas import quota_refusal
 from podfit.rules.sizing.refusals import creation_refusal
 

@@ -1,14 +1,19 @@
 """A Katalyst VPA takes its recommendation through a VerticalPodAutoscalerRecommendation."""
 
+from dataclasses import replace
+
 from pydantic import ValidationError
 
 from podfit.api.advice import Advice
 from podfit.api.advised import OWN_NAME, AdvisedVpa, Entry
 from podfit.api.base import Json
+from podfit.api.katalyst_vpa import KatalystVpa
 from podfit.api.recommendation import RecommendationSpec
 from podfit.api.size import Size
-from podfit.api.vpa import Vpa
+from podfit.api.translate import translate
+from podfit.api.vpa import Goal, Vpa
 from podfit.cache.cluster import ClusterState
+from podfit.rules.katalyst.recommendation.crop import crop
 from podfit.rules.katalyst.recommendation.lookup import recommendation_of
 from podfit.rules.katalyst.recommendation.plan import proposal_write
 
@@ -28,9 +33,22 @@ def published_entries(advised: AdvisedVpa, state: ClusterState) -> dict[str, Ent
 
 def proposal_of(vpa: Vpa, entries: dict[str, Entry], state: ClusterState, now: float) -> Json | None:
     """A new object or a patch of the VPA's own, or None if that says the same."""
+    return proposal_write(vpa, state, Advice(vpa_uid=vpa.uid, recommender=OWN_NAME, at=now, spec=_spec_of(entries)))
+
+
+def with_entries(vpa: Vpa, entries: dict[str, Entry]) -> Vpa:
+    """With the targets that it would have once these are published."""
+    targets = {name: Goal(entry.target) for name, entry in entries.items()}
+    if not vpa.standard and not vpa.problem:
+        raw = {"metadata": {"name": vpa.name}, "spec": vpa.spec}
+        status = crop(_spec_of(entries), KatalystVpa.model_validate(raw)).to_json()
+        targets = translate(vpa.flavor, raw | {"status": status}).targets
+    return replace(vpa, targets=targets, pod_targets={})
+
+
+def _spec_of(entries: dict[str, Entry]) -> RecommendationSpec:
     listed = [
         {"containerName": name} | {side: {"resources": values} for side, values in entry.target.to_resources().items()}
         for name, entry in entries.items()
     ]
-    spec = RecommendationSpec.model_validate({"containerRecommendations": listed})
-    return proposal_write(vpa, state, Advice(vpa_uid=vpa.uid, recommender=OWN_NAME, at=now, spec=spec))
+    return RecommendationSpec.model_validate({"containerRecommendations": listed})

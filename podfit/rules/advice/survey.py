@@ -1,42 +1,42 @@
-"""What podfit would recommend for a workload if it had the label: the rule behind `podfit scan`."""
+"""What podfit would give a workload, under its VPA or else under the label: the rule behind `podfit scan`."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
-from podfit.api.advised import Entry, summarize_advised
-from podfit.api.hpa import Hpa
-from podfit.api.pod import Pod
-from podfit.api.records.state import VpaState
-from podfit.api.size import RESOURCES, UNSET, Peak, Resource, Size, format_amount
+from podfit.api.advised import AdvisedVpa, Entry, summarize_advised
+from podfit.api.kinds import CRON_JOB
+from podfit.api.size import RESOURCES, Peak, Size, Sizes
 from podfit.api.times import format_duration, format_time
-from podfit.api.vpa import Flavor
+from podfit.api.vpa import Flavor, Vpa
 from podfit.api.workload import Workload
+from podfit.cache.cluster import ClusterState
+from podfit.rules.admission.end_size import EndSize, end_size
+from podfit.rules.admission.preview import pod_from_template
 from podfit.rules.advice.advisor import Advisor, Trouble
 from podfit.rules.advice.entry import Doubt, doubt_about, is_often_throttled
 from podfit.rules.advice.history import History
-from podfit.rules.advice.memory import GROWS_AT, KILL_COUNTS_SECONDS
+from podfit.rules.advice.memory import KILL_COUNTS_SECONDS
 from podfit.rules.advice.options import AdviceOptions
-from podfit.rules.advice.roster import Member, roster_with, unboosted
-from podfit.rules.model.limits import sized_apart
+from podfit.rules.advice.proposal import with_entries
+from podfit.rules.advice.remarks import Remark, what_holds, what_keeps_room
+from podfit.rules.advice.roster import roster_with
+from podfit.rules.model.controls import read_controls
+from podfit.rules.model.options import Options
+from podfit.rules.model.subject import hpas_of
+from podfit.rules.model.totals import holds_room
 from podfit.rules.onboarding.generated import Choice, OnboardingOptions, new_vpa
+from podfit.rules.savings.footprint import Footprint, footprint_of
 from podfit.rules.savings.prices import Requests
-from podfit.rules.sizing.runtimes import describe, with_room_for
-
-KNOWN_PEAK = "KnownPeak"
+from podfit.rules.savings.runs import UNKNOWN_HOURS
 
 
 class Risk(StrEnum):
     OOM_KILLED = "OOMKilled"
     THROTTLED = "Throttled"
     NO_REQUESTS = "NoRequests"
-
-
-class Remark(NamedTuple):
-    reason: str
-    message: str
 
 
 class Evidence(NamedTuple):
@@ -48,6 +48,8 @@ class Evidence(NamedTuple):
     """In a pod that may be gone, so that the memory which it had is not known."""
     days: Sequence[tuple[float, float, float]] = ()
     """Times, with the cores of a busiest hour and the highest bytes."""
+    running: float | None = None
+    """How many of a CronJob's pods ran at once, on average."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,40 +60,48 @@ class ContainerFinding:
     recommended: Size | None
     """None where the data does not suffice."""
     estimate: Size | None
-    """From whatever usage there is, before doubt or an HPA holds it."""
+    """The same where there is a recommendation, and otherwise from whatever usage there is."""
     peak: Peak = field(default_factory=Peak)
     pods: int
-    requested: Requests
+    saved: Requests
+    """Its part of the workload's saving."""
     seconds: float
     risks: list[Remark]
     remarks: list[Remark]
-
-    def saved_at(self, size: Size | None) -> Requests:
-        """A request that stays as most pods have it saves nothing, whatever the others have."""
-        saved = self.requested.minus(Requests.of(size or UNSET, self.pods))
-        moves = (size is not None and size.request(each) != self.current.request(each) for each in RESOURCES)
-        return Requests(*(amount * moved for amount, moved in zip(saved, moves, strict=True)))
 
 
 @dataclass(frozen=True)
 class Finding:
     workload: Workload
     pods: int
+    """Those that hold room on a node."""
     containers: list[ContainerFinding]
-    problem: str = ""
+    footprint: Footprint
+    vpa: Vpa
+    """As a recommender would leave it."""
+    own_remarks: Sequence[Remark] = ()
+    """Those that are about no one container."""
 
     @property
+    def recommended(self) -> Sizes:
+        return {each.name: each.recommended for each in self.containers if each.recommended}
+
+    @property
+    def estimated(self) -> Sizes:
+        return {each.name: each.estimate for each in self.containers if each.estimate}
+
+    @cached_property
     def requested(self) -> Requests:
-        return Requests.total(each.requested for each in self.containers)
+        return self.footprint.requested({})
 
-    @property
+    @cached_property
     def saved(self) -> Requests:
-        return Requests.total(each.saved_at(each.recommended) for each in self.containers)
+        return Requests.total(each.saved for each in self.containers)
 
-    @property
+    @cached_property
     def unconfirmed(self) -> Requests:
         """What the estimates would save where there is no recommendation."""
-        return Requests.total(each.saved_at(each.estimate) for each in self.containers if not each.recommended)
+        return self.requested.minus(self.saved).minus(self.footprint.requested(self.estimated | self.recommended))
 
     @property
     def is_advised(self) -> bool:
@@ -103,106 +113,102 @@ class Finding:
 
     @property
     def remarks(self) -> list[Remark]:
-        own = [Remark("Unsupported", self.problem)] if self.problem else []
-        return list(dict.fromkeys([*own, *(remark for each in self.containers for remark in each.remarks)]))
+        return list(dict.fromkeys([*(one for each in self.containers for one in each.remarks), *self.own_remarks]))
 
 
 class Survey:
-    def __init__(self, workload: Workload, pods: list[Pod], hpas: list[Hpa], options: AdviceOptions) -> None:
-        self.workload, self.hpas, self._options = workload, hpas, options
-        self.pods = [pod for pod in pods if pod.live]
-        advised = summarize_advised(Flavor.STANDARD, new_vpa(workload, Choice.RECOMMEND, OnboardingOptions()))
-        self._advisor = Advisor(advised, options)
-        self._advisor.roster = roster_with(advised.vpa, VpaState(), workload.template, pods)
+    def __init__(
+        self,
+        workload: Workload,
+        state: ClusterState,
+        advice: AdviceOptions,
+        options: Options,
+        advised: AdvisedVpa | None = None,
+    ) -> None:
+        """`advised` is its VPA, if it has one."""
+        self.workload, self._state, self._advice, self._options = workload, state, advice, options
+        self._all_pods = list(state.pods_under(workload.namespace, workload.ref))
+        self.pods = [pod for pod in self._all_pods if pod.live]
+        self.hpas = hpas_of(workload.namespace, workload.ref, state)
+        advised = advised or summarize_advised(Flavor.STANDARD, new_vpa(workload, Choice.APPLY, OnboardingOptions()))
+        self._advisor, stored = Advisor(advised, advice), read_controls(advised.vpa, options).state
+        template = state.template_holder(workload).template
+        self._advisor.roster = roster_with(advised.vpa, stored, template, self._all_pods)
         self.members = self._advisor.members
 
     def finding(self, evidence: dict[str, Evidence], now: float) -> Finding:
+        entries, peaks = self._recommend(evidence, now)
+        doubts = {name: each.trouble or self._thinness(name, each.history) for name, each in evidence.items()}
+        sure = {name: each for name, each in entries.items() if not doubts[name]}
+        guessed = {name: Entry(each.uncapped) for name, each in entries.items() if doubts[name] and any(each.uncapped)}
+        known, pod = replace(self._advisor.advised.vpa, peaks=peaks), pod_from_template(self.workload, self._state)
+        vpa = with_entries(known, sure)
+        end = guess = end_size(vpa, pod, self._state, self._options, now)
+        if guessed:
+            guess = end_size(with_entries(known, sure | guessed), pod, self._state, self._options, now)
+
+        running = max((each.running for each in evidence.values() if each.running is not None), default=None)
+        footprint = footprint_of(self.workload, self._all_pods, pod, running)
+        recommended = {name: size for name, size in end.sizes.items() if name in sure}
+        saved, holding, containers = footprint.saved_by(recommended), list(filter(holds_room, self.pods)), []
+        for member in self.members:
+            name, history = member.name, evidence[member.name].history
+            current, doubt = footprint.current.get(name, member.declared), doubts[name]
+            killed_at = max(member.kill[0], evidence[name].killed_at)
+            remarks = [Remark(str(doubt.doubt), doubt.message)] if doubt else []
+            containers.append(
+                ContainerFinding(
+                    name=name,
+                    current=current,
+                    recommended=recommended.get(name),
+                    estimate=guess.sizes.get(name) if name in guessed else recommended.get(name),
+                    peak=peaks.get(name, Peak()),
+                    pods=sum(any(one.name == name for one in each.containers) for each in holding),
+                    saved=saved.get(name, Requests()),
+                    seconds=history.seconds if history else 0,
+                    risks=_risks(name, current, history, killed_at if killed_at > now - KILL_COUNTS_SECONDS else 0),
+                    remarks=[*remarks, *what_holds(name, guess if doubt else end, vpa)],
+                )
+            )
+        own = [*self._about_the_whole(end, vpa), *what_keeps_room(footprint, footprint.current | recommended)]
+        if self.workload.ref.kind == CRON_JOB.name and running is None and not footprint.counts:
+            own.append(Remark("HoursUnknown", UNKNOWN_HOURS))
+        return Finding(self.workload, len(holding), containers, footprint, vpa, own)
+
+    def _recommend(self, evidence: dict[str, Evidence], now: float) -> tuple[dict[str, Entry], dict[str, Peak]]:
+        """One round of the recommender, for the containers that have usage."""
         advisor = self._advisor
         advisor.histories = {name: each.history for name, each in evidence.items() if each.history}
         for name, each in evidence.items():
             advisor.recall(name, each.days, each.killed_at)
+        # The VPA may remember what Prometheus has dropped.
+        for name, peak in advisor.advised.vpa.peaks.items():
+            advisor.recall(name, [(now, peak.cpu / 1000, peak.memory)], 0)
         advisor.end_round(None, now)
-        entries = advisor.entries({})
-        containers = [self._container(each, evidence[each.name], entries.get(each.name), now) for each in self.members]
+        entries, peaks = advisor.entries({}), advisor.known_peaks()
         advisor.histories.clear()
         advisor.peaks.clear()
-        return Finding(self.workload, len(self.pods), containers, advisor.roster.problem)
+        return {name: each for name, each in entries.items() if evidence[name].history}, peaks
 
-    def _container(self, member: Member, evidence: Evidence, entry: Entry | None, now: float) -> ContainerFinding:
-        sizes = [unboosted(c, c.current) for pod in self.pods for c in pod.resizable if c.name == member.name]
-        current = Counter(sizes).most_common(1)[0][0] if sizes else member.declared.defaulted()
-        history, killed_at = evidence.history, max(member.kill[0], evidence.killed_at)
-        killed_at = killed_at if killed_at > now - KILL_COUNTS_SECONDS else 0
-        doubt = evidence.trouble or (self._thinness(member.name, history) if history else None)
-        remarks = [Remark(str(doubt.doubt), doubt.message)] if doubt else []
-        peak = self._advisor.peaks[member.name].peak
-        estimate = self._with_limits(entry.uncapped, member, peak) if entry and history else None
-        recommended = covered = (
-            self._with_limits(entry.target, member, peak) if entry and history and not doubt else None
-        )
-        heap = next((c.heap for pod in self.pods for c in pod.resizable if c.name == member.name and c.heap), None)
-        if recommended and heap and not heap.from_limit:
-            roomy = with_room_for(heap, current, recommended)
-            remarks += [Remark("Heap", f"container {member.name}: {describe(heap)}")] if roomy != recommended else []
-            recommended = roomy
-        for hpa, resource in (
-            (one, each) for one in self.hpas for each in RESOURCES if one.scales_on(member.name, each)
-        ):
-            remarks.append(_about_an_hpa(hpa, resource))
-            if recommended and not (killed_at and resource == "memory"):
-                recommended = recommended.taking(resource, current)
-        if entry and recommended and covered:
-            remarks += [
-                _about_the_peak(member.name, each, peak, entry.target, covered)
-                for each in RESOURCES
-                if covered.request(each) == recommended.request(each)
-                and (covered.request(each) or 0) > GROWS_AT * (entry.target.request(each) or 0)
-            ]
-        return ContainerFinding(
-            name=member.name,
-            current=current,
-            recommended=recommended,
-            estimate=estimate,
-            peak=peak,
-            pods=len(sizes),
-            requested=Requests.total(map(Requests.of, sizes)),
-            seconds=history.seconds if history else 0,
-            risks=_risks(member.name, current, history, killed_at),
-            remarks=remarks,
-        )
+    def _about_the_whole(self, end: EndSize, vpa: Vpa) -> Iterator[Remark]:
+        if problem := self._advisor.roster.problem or end.problem:
+            yield Remark("Unsupported", problem)
+        for member in self._advisor.roster.members:
+            if left := [each for each in RESOURCES if each not in self._advisor.advised.resources_of(member.name)]:
+                yield Remark("Policy", f"{vpa.title} leaves container {member.name}'s {' and '.join(left)} alone")
+        if waiting := sum(not holds_room(pod) for pod in self.pods):
+            yield Remark("Unscheduled", f"no node holds {waiting} of its pods, so those cost nothing")
 
-    def _with_limits(self, target: Size, member: Member, peak: Peak) -> Size:
-        size = member.declared
-        for each in RESOURCES:
-            size = sized_apart(size, each, target.request(each) or 0, peak, guaranteed=self._advisor.roster.guaranteed)
-        return size
-
-    def _thinness(self, name: str, history: History) -> Trouble | None:
-        doubt, needed = doubt_about(history, self._options), format_duration(self._options.min_history)
+    def _thinness(self, name: str, history: History | None) -> Trouble | None:
+        if history is None:
+            return None
+        doubt, needed = doubt_about(history, self._advice), format_duration(self._advice.min_history)
         if doubt is Doubt.TOO_SHORT:
             seen = format_duration(history.seconds)
             return Trouble(doubt, f"container {name} has {seen} of usage, and a recommendation needs {needed}")
         if doubt is Doubt.GAP:
             return Trouble(doubt, f"container {name} has under an hour of usage since a long gap")
         return None
-
-
-def _about_the_peak(name: str, resource: Resource, peak: Peak, target: Size, size: Size) -> Remark:
-    amounts = (peak.of(resource), target.request(resource), size.request(resource))
-    highest, wanted, kept = (format_amount(resource, each) for each in amounts)
-    return Remark(
-        KNOWN_PEAK,
-        f"container {name}'s {resource} limit equals its request, so both are {kept} to cover its known peak of "
-        f"{highest}; set the limit above the request, and the request can be {wanted}",
-    )
-
-
-def _about_an_hpa(hpa: Hpa, resource: str) -> Remark:
-    return Remark(
-        "HPA",
-        f"HorizontalPodAutoscaler {hpa.name} would answer a lower {resource} request with more replicas, "
-        f"so {resource} is left as it is",
-    )
 
 
 def _risks(name: str, current: Size, history: History | None, killed_at: int) -> list[Remark]:

@@ -14,6 +14,7 @@ from podfit.api.size import RESOURCES, Size, amount
 from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
 from podfit.cache.store import Name, Store
+from podfit.rules.model.totals import reserved
 
 # Static pods take room too, and a DaemonSet's pods may be larger than its template.
 _USABLE_PERCENT = 95
@@ -92,11 +93,10 @@ def _nodes(nodes: Store[Node], _revision: int, daemons: tuple[_Daemon, ...]) -> 
 
 @lru_cache(maxsize=1)
 def _daemons(daemon_sets: Store[Workload], _revision: int) -> tuple[_Daemon, ...]:
-    def requested(workload: Workload, resource: str) -> int:
-        return sum(size.defaulted().request(resource) or 0 for size in workload.template.values())
-
-    by_name = sorted(daemon_sets.values(), key=lambda each: (each.namespace, each.name))
-    return tuple(
-        _Daemon((each.namespace, each.name), each.placement, requested(each, "cpu"), requested(each, "memory"))
-        for each in by_name
-    )
+    daemons = []
+    for each in sorted(daemon_sets.values(), key=lambda each: (each.namespace, each.name)):
+        size = reserved(each.template_pod, {}) if each.template_pod else Size()
+        daemons.append(
+            _Daemon((each.namespace, each.name), each.placement, size.cpu_request or 0, size.memory_request or 0)
+        )
+    return tuple(daemons)

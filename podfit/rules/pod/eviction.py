@@ -8,6 +8,7 @@ from podfit.api.times import format_time
 from podfit.rules.model.compare import cuts, differing
 from podfit.rules.model.reasons import Obstacle, Reason
 from podfit.rules.model.situation import Situation
+from podfit.rules.model.totals import pod_totals
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.progress import is_memory_in_use, resize_progress
 from podfit.rules.rollout.assignment import Assignment, Purpose
@@ -16,7 +17,6 @@ from podfit.rules.sizing.floors import floors_over
 from podfit.rules.sizing.limit_ranger import with_defaults
 from podfit.rules.sizing.manual import raise_of
 from podfit.rules.sizing.nodes import node_refusal
-from podfit.rules.sizing.qos import pod_totals
 from podfit.rules.sizing.quotas import quota_refusal
 from podfit.rules.sizing.replacement import replacement_refusal
 

@@ -11,9 +11,9 @@ from podfit.api.records.last_change import LastChange
 from podfit.api.size import RESOURCES, Resource, Sizes, format_amount
 from podfit.api.vpa import Goal
 from podfit.rules.model.situation import Situation
+from podfit.rules.model.totals import pod_totals
 from podfit.rules.rollout.tracking import Tracked
 from podfit.rules.sizing.adjustments import Sizing
-from podfit.rules.sizing.qos import pod_totals
 
 _NAMES = re.compile(r"([a-z0-9-]+(, [a-z0-9-]+)*)?")
 

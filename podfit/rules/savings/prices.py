@@ -13,8 +13,8 @@ class Requests(NamedTuple):
     """Bytes."""
 
     @staticmethod
-    def of(size: Size, times: int = 1) -> "Requests":
-        return Requests((size.cpu_request or 0) * times, (size.memory_request or 0) * times)
+    def of(size: Size, times: float = 1) -> "Requests":
+        return Requests(round((size.cpu_request or 0) * times), round((size.memory_request or 0) * times))
 
     @staticmethod
     def total(parts: Iterable["Requests"]) -> "Requests":

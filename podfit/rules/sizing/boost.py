@@ -10,10 +10,11 @@ from podfit.api.quantity import INT64_MAX
 from podfit.api.size import Size, Sizes
 from podfit.rules.model.reasons import Reason
 from podfit.rules.model.situation import Situation
+from podfit.rules.model.totals import pod_totals
 from podfit.rules.sizing.given import Amendment, Given
 from podfit.rules.sizing.nodes import node_refusal
 from podfit.rules.sizing.part_way import as_far_as_fits
-from podfit.rules.sizing.qos import pod_totals, qos_class
+from podfit.rules.sizing.qos import qos_class
 from podfit.rules.sizing.quotas import quota_refusal
 from podfit.rules.sizing.refusals import creation_refusal
 

@@ -7,10 +7,10 @@ from math import floor
 from podfit.api.pod import Pod
 from podfit.api.size import RESOURCES, Resource, Sizes
 from podfit.rules.model.compare import differing, mixed
+from podfit.rules.model.totals import pod_totals
 from podfit.rules.sizing.given import Amendment, Given
 from podfit.rules.sizing.limit_ranger import Bound, breaches, limit_range_refusal, smallest_request, with_defaults
 from podfit.rules.sizing.policy import allowed_request
-from podfit.rules.sizing.qos import pod_totals
 from podfit.rules.sizing.refusals import invalid_values
 
 # By container, of one resource.

@@ -2,7 +2,7 @@
 every container, and then checks every resource, whether or not that has changed.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from podfit.api.pod import Container, Pod
 from podfit.api.quantity import Quantity
 from podfit.api.size import SIDES, Sizes, format_amount
 from podfit.rules.model.reasons import Obstacle, Reason
+from podfit.rules.model.totals import pod_total
 
 
 class Bound(Enum):
@@ -82,18 +83,6 @@ def breaches(pod: Pod, sizes: Sizes, limit_range: LimitRange, resource: str) -> 
         else:
             for container, amounts in zip(pod.containers, every, strict=True):
                 yield from _breaches(container.name, amounts, item, resource)
-
-
-def pod_total(pod: Pod, amounts: Iterable[int | None]) -> int:
-    """Of one amount for each container, the most at once. An init container runs beside the sidecars before it."""
-    running = sidecars = starting = 0
-    for container, amount in zip(pod.containers, amounts, strict=True):
-        if container.role == "init":
-            starting = max(starting, sidecars + (amount or 0))
-        elif amount:
-            running += amount
-            sidecars += amount if container.role == "sidecar" else 0
-    return max(running, starting)
 
 
 def largest_limit(request: int, max_ratio: int) -> int:

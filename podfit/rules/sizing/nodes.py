@@ -8,9 +8,9 @@ from podfit.api.size import RESOURCES, Resource, Size, Sizes, format_amount
 from podfit.rules.model.compare import differing, mixed, size_moved
 from podfit.rules.model.reasons import Obstacle, Reason
 from podfit.rules.model.situation import Situation
+from podfit.rules.model.totals import reserved
 from podfit.rules.sizing.given import Amendment, Given
 from podfit.rules.sizing.part_way import as_far_as_fits
-from podfit.rules.sizing.qos import pod_totals
 from podfit.rules.sizing.refusals import invalid_values
 
 _LEAST = Size(1, 1, 2**20, 2**20)
@@ -38,7 +38,7 @@ def node_refusal(situation: Situation, pod: Pod, sizes: Sizes) -> Obstacle | Non
     rooms = rooms_for(situation, pod)
     if rooms is None or any(fits(pod, room, RESOURCES, sizes) for room in rooms):
         return None
-    totals = pod_totals(pod, sizes)
+    totals = reserved(pod, sizes)
     needs = " and ".join(f"{format_amount(resource, totals.request(resource))} {resource}" for resource in RESOURCES)
     return Obstacle(Reason.NODE_TOO_SMALL, f"no node that it may run on can hold {needs}; {_remedy(pod)}")
 
@@ -54,8 +54,8 @@ def rooms_for(situation: Situation, pod: Pod) -> list[Size] | None:
 
 
 def fits(pod: Pod, room: Size, resources: Sequence[Resource], sizes: Sizes) -> bool:
-    totals, overhead = pod_totals(pod, sizes), pod.placement.overhead
-    return all((totals.request(r) or 0) + (overhead.request(r) or 0) <= (room.request(r) or 0) for r in resources)
+    totals = reserved(pod, sizes)
+    return all((totals.request(each) or 0) <= (room.request(each) or 0) for each in resources)
 
 
 def _fitted(given: Given, sizes: Sizes, room: Size) -> Sizes:
@@ -76,7 +76,7 @@ def _fitted(given: Given, sizes: Sizes, room: Size) -> Sizes:
 def _merit(pod: Pod, choice: tuple[Size, Sizes]) -> tuple[bool, int, int]:
     """Too little memory kills, and too little CPU only slows."""
     room, sizes = choice
-    totals = pod_totals(pod, sizes)
+    totals = reserved(pod, sizes)
     return fits(pod, room, RESOURCES, sizes), totals.memory_request or 0, totals.cpu_request or 0
 
 

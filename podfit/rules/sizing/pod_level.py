@@ -6,8 +6,8 @@ from functools import partial
 from podfit.api.pod import Pod
 from podfit.api.size import RESOURCES, Resource, Sizes
 from podfit.rules.model.reasons import Obstacle, Reason
+from podfit.rules.model.totals import pod_total
 from podfit.rules.sizing.given import Amendment, Given
-from podfit.rules.sizing.limit_ranger import pod_total
 from podfit.rules.sizing.part_way import as_far_as_fits
 
 RESIZABLE_SINCE = 36

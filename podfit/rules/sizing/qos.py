@@ -1,11 +1,11 @@
-"""A pod's Kubernetes QoS class, and its totals, under given sizes."""
+"""A pod's Kubernetes QoS class under given sizes."""
 
 from collections.abc import Iterator
 
 from podfit.api.pod import Pod
-from podfit.api.size import Size, Sizes
+from podfit.api.size import Sizes
 from podfit.rules.sizing.given import Amendment, Given
-from podfit.rules.sizing.limit_ranger import limit_range_refusal, pod_total, with_defaults
+from podfit.rules.sizing.limit_ranger import limit_range_refusal, with_defaults
 
 _SMALLEST_STEP = {"cpu": 1, "memory": 2**20}
 
@@ -50,9 +50,3 @@ def qos_class(pod: Pod, sizes: Sizes) -> str:
         for size in every
     )
     return "Guaranteed" if guaranteed else "Burstable"
-
-
-def pod_totals(pod: Pod, sizes: Sizes) -> Size:
-    """As the scheduler counts: the most that runs at once, unless the pod has resources of its own."""
-    every = [sizes.get(each.name, each.spec) for each in pod.containers]
-    return Size(*(pod_total(pod, amounts) for amounts in zip(*every, strict=True))).overlaid(pod.pod_level)

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from podfit.api.kinds import BUILT_IN_WORKLOADS
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from workers.cli.commands.flags import with_settings
@@ -32,28 +31,11 @@ def export(
     scan: Annotated[bool, typer.Option("--scan", help="Take the sizes from a scan, even if there are VPAs.")] = False,
 ) -> None:
     """Print the sizes as Kustomize patches, to keep in Git."""
-    from workers.cli.answers.live import LiveCluster, VpasUnseen
-    from workers.cli.export.sizes import from_a_scan, from_vpas
+    from workers.cli.export.sizes import sizes_to_export
 
     async def work(kube: KubeClient, as_installed: ExportSettings) -> tuple[list[Sized], list[str]]:
         where = "" if everywhere else namespace or kube.default_namespace
-        cluster, vpas = LiveCluster(kube, as_installed, where), []
-        try:
-            vpas = [] if scan else await cluster.vpas()
-        except VpasUnseen as error:
-            cluster.notes.append(str(error).partition(";")[0])
-        if vpas:
-            found = await from_vpas(cluster, vpas, selector)
-        else:
-            found = await from_a_scan(kube, settings, where, selector, cluster.notes)
-        kinds = {each.name: each for each in BUILT_IN_WORKLOADS}
-        return [
-            each._replace(
-                raw=each.raw
-                or await kube.get(kinds[each.workload.ref.kind], each.workload.namespace, each.workload.name)
-            )
-            for each in found
-        ], cluster.notes
+        return await sizes_to_export(kube, settings, as_installed, where, selector, scan=scan)
 
     exported, notes = on_cluster(settings, work)
     print_notes(dict.fromkeys(notes))

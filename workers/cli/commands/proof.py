@@ -74,6 +74,7 @@ def savings(
         vpas, notes = await cluster.vpas(), cluster.notes
         await cluster.load_pods()
         found = await cluster.with_scales(lambda: savings_of(vpas, cluster.state, settings.prices()))
+        notes += found.notes
         if not vpas:
             notes.append(f"there is no VPA in {cluster.where}" + ("" if everywhere else "; -A looks in all"))
         if output == ReportFormat.JSON:

@@ -1,7 +1,5 @@
 """`podfit scan`."""
 
-import asyncio
-
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from workers.cli.commands.flags import with_settings
@@ -11,6 +9,7 @@ from workers.cli.commands.options import (
     ReportFormat,
     ReportOutput,
     Selector,
+    on_cluster,
     print_json,
     print_page,
 )
@@ -29,15 +28,16 @@ def scan(
     """See what right-sizing would save. It only reads."""
     # Imported late, so that the other commands start without numpy.
     from workers.cli.scan import as_data, as_text
+    from workers.cli.scan.inventory import take_inventory
     from workers.cli.scan.result import Scan
     from workers.cli.scan.run import run_scan
 
-    async def work() -> Scan:
-        async with await KubeClient.connect(settings.kubeconfig, context=settings.context or None) as kube:
-            where = "" if everywhere else namespace or kube.default_namespace
-            return (await run_scan(kube, settings, where, selector, plots=output == ReportFormat.HTML))[0]
+    async def work(kube: KubeClient, as_installed: ScanSettings) -> Scan:
+        where = "" if everywhere else namespace or kube.default_namespace
+        inventory = await take_inventory(kube, where, selector, as_installed.dynamic_resources)
+        return await run_scan(kube, settings, as_installed.options(), inventory, plots=output == ReportFormat.HTML)
 
-    found, prices = asyncio.run(work()), settings.prices()
+    found, prices = on_cluster(settings, work), settings.prices()
     found.findings.sort(key=lambda each: (not each.is_advised, -prices.of(each.saved), -prices.of(each.unconfirmed)))
     if output == ReportFormat.TEXT:
         as_text.print_scan(found, settings, with_namespace=everywhere)

@@ -4,12 +4,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from podfit.api.base import Json
+from podfit.api.kinds import CRON_JOB
 from podfit.api.meta import Ref
 from podfit.api.vpa import Vpa
 from podfit.cache.cluster import ClusterState
 from podfit.rules.model.matching import cached_pods, match_workload
-from podfit.rules.savings.account import Account, account_of
+from podfit.rules.savings.account import Account, account_of, account_of_runs
 from podfit.rules.savings.prices import Prices
+from podfit.rules.savings.runs import UNKNOWN_HOURS, shares_of_time
 from workers.cli.commands.options import PriceSettings
 from workers.cli.layout import change_cells, print_csv, say, table
 
@@ -18,16 +20,20 @@ class Savings(NamedTuple):
     workloads: dict[tuple[str, Ref], Account]
     namespaces: dict[str, Account]
     total: Account
+    notes: list[str]
 
 
 def savings_of(vpas: list[Vpa], state: ClusterState, prices: Prices) -> Savings:
     """Each pod counts once, and the largest saving comes first."""
-    accounts, counted = {}, set[str]()
+    accounts, counted, notes = {}, set[str](), []
     for vpa in sorted(vpas, key=lambda each: (each.namespace, each.precedence)):
         workload, selector, problem = match_workload(vpa, state)
         if workload and not problem and (key := (vpa.namespace, workload.ref)) not in accounts:
             pods = [pod for pod in cached_pods(workload, selector, state) if pod.owner or not vpa.standard]
-            accounts[key] = account_of((pod for pod in pods if pod.uid not in counted), workload.ref, state)
+            count = account_of_runs if workload.ref.kind == CRON_JOB.name else account_of
+            accounts[key] = count([pod for pod in pods if pod.uid not in counted], workload.ref, state)
+            if count is account_of_runs and not shares_of_time(pods):
+                notes.append(f"{vpa.namespace}/{workload.name}: {UNKNOWN_HOURS}")
             counted.update(pod.uid for pod in pods)
     groups = groupby(accounts, lambda key: key[0])
     namespaces = {name: Account.total(accounts[key] for key in group) for name, group in groups}
@@ -35,6 +41,7 @@ def savings_of(vpas: list[Vpa], state: ClusterState, prices: Prices) -> Savings:
         dict(sorted(accounts.items(), key=lambda item: -prices.of(item[1].saved))),
         dict(sorted(namespaces.items(), key=lambda item: -prices.of(item[1].saved))),
         Account.total(accounts.values()),
+        notes,
     )
 
 

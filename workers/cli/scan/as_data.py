@@ -76,9 +76,9 @@ def _row(found: Finding, container: ContainerFinding, prices: Prices) -> list[st
     return [
         *(workload.namespace, workload.ref.kind, workload.name, container.name, container.pods),
         *(cpu, new_cpu, memory, new_memory),
-        round(prices.of(container.saved_at(recommended)), 2) if recommended else None,
+        round(prices.of(container.saved), 2) if recommended else None,
         " ".join(each.reason for each in container.risks),
-        "; ".join(each.message for each in container.remarks),
+        "; ".join(each.message for each in (*container.remarks, *found.own_remarks)),
         " ".join(f"{key}={value}" for key, value in sorted(workload.labels.items())),
     ]
 

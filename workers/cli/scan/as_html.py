@@ -28,9 +28,7 @@ def report(scan: Scan, settings: PriceSettings) -> str:
         scripts=[Script.own("report.js"), *([_plotly()] if scan.plots else [])],
         scan=scan,
         after=scan.requested.minus(scan.saved),
-        added=Requests.total(
-            Requests().above(each.saved_at(each.recommended)) for found in scan.findings for each in found.containers
-        ),
+        added=Requests.total(Requests().above(each.saved) for found in scan.findings for each in found.containers),
         namespaces=sorted(by_namespace),
         savers=savers[:_NAMESPACES_SHOWN],
         per_pod=PerPod.of,
@@ -50,7 +48,7 @@ def _container(scan: Scan, found: Finding, container: ContainerFinding) -> Json:
     return {
         "name": name,
         "seen": span_text(container.seconds) if container.seconds else "",
-        "notes": [each.message for each in (*container.risks, *container.remarks)],
+        "notes": [each.message for each in (*container.risks, *container.remarks, *found.own_remarks)],
         "proposal": "Recommended" if container.recommended else "Estimate",
         **{
             resource: {"usage": usage, "now": _line(container.current, resource), "then": _line(proposed, resource)}

@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 from podfit.api import annotations as keys
-from podfit.rules.advice.survey import KNOWN_PEAK, Finding
+from podfit.api.workload import Workload
+from podfit.rules.advice.remarks import KNOWN_PEAK, Remark
+from podfit.rules.advice.survey import Finding
 from podfit.rules.savings.prices import Requests
 from workers.cli.commands.options import PriceSettings
 from workers.cli.layout import change_cells, counted, print_notes, say, table
 from workers.cli.scan.result import Scan
 
-_PEAKS_SHOWN = 5
+_REMARKS_SHOWN = 5
 
 
 class PerPod(NamedTuple):
@@ -18,11 +20,8 @@ class PerPod(NamedTuple):
 
     @staticmethod
     def of(found: Finding, *, estimated: bool = False) -> "PerPod":
-        later = (
-            each.recommended or (each.estimate if estimated else None) or each.current for each in found.containers
-        )
-        now = Requests.total(Requests.of(each.current) for each in found.containers)
-        return PerPod(now, Requests.total(map(Requests.of, later)))
+        later = found.estimated if estimated else found.recommended
+        return PerPod(found.footprint.per_pod({}), found.footprint.per_pod(later))
 
     def cells(self) -> list[str]:
         return change_cells(self.now, self.then)
@@ -53,15 +52,9 @@ def print_scan(scan: Scan, settings: PriceSettings, *, with_namespace: bool) -> 
     section("At risk, so look at these first:", scan.at_risk)
     thin = [each for each in safe if not each.is_advised]
     section("Too little data to recommend. These are estimates, and not in the total:", thin, estimated=True)
-    if held := [
-        (found.workload, each) for found in scan.findings for each in found.remarks if each.reason == KNOWN_PEAK
-    ]:
-        say("Kept high by a peak of the last 35 days:")
-        for workload, remark in held[:_PEAKS_SHOWN]:
-            say(f"{workload.namespace}/{workload.name}: {remark.message}.", indent=2)
-        if len(held) > _PEAKS_SHOWN:
-            say(f"The report and `-o csv` have the other {len(held) - _PEAKS_SHOWN}.", indent=2)
-        say()
+    remarks = [(found.workload, each) for found in scan.advised for each in found.remarks]
+    _list("Kept high by a peak of the last 35 days:", [each for each in remarks if each[1].reason == KNOWN_PEAK])
+    _list("What else holds a size or a saving:", [each for each in remarks if each[1].reason != KNOWN_PEAK])
     if scan.findings:
         cpu, memory = change_cells(scan.requested, scan.requested.minus(scan.saved))
         say(f"{len(scan.advised)} of {counted(len(scan.findings), 'workload')} sized, from {scan.described}.")
@@ -70,3 +63,13 @@ def print_scan(scan: Scan, settings: PriceSettings, *, with_namespace: bool) -> 
         say(settings.assumptions())
         say(f"Next: `-o html > report.html` shows why, and the label {keys.MODE} hands a namespace to podfit.")
     print_notes(scan.notes)
+
+
+def _list(title: str, remarks: list[tuple[Workload, Remark]]) -> None:
+    if remarks:
+        say(title)
+        for workload, remark in remarks[:_REMARKS_SHOWN]:
+            say(f"{workload.namespace}/{workload.name}: {remark.message}.", indent=2)
+        if len(remarks) > _REMARKS_SHOWN:
+            say(f"The report and `-o csv` have the other {len(remarks) - _REMARKS_SHOWN}.", indent=2)
+        say()

@@ -1,14 +1,18 @@
-"""Lists the workloads to scan, with their pods and HPAs, in each namespace that the caller may read."""
+"""Lists the workloads to scan and all that bears on their size, in each namespace that the caller may read."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
 from podfit.api import kinds
+from podfit.api.advised import AdvisedVpa, summarize_advised
+from podfit.api.base import Json
 from podfit.api.kinds import Kind
 from podfit.api.selector import selects
+from podfit.api.vpa import Flavor, Vpa
 from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
 from podfit.kube.client import KubeClient
+from podfit.kube.discovery import find_kind
 from podfit.kube.errors import Forbidden, KubeError, NotServed
 from podfit.rules.onboarding.generated import stands_alone
 from workers.cli.layout import counted, some_of
@@ -17,6 +21,15 @@ from workers.cli.listing import add_dynamic_kinds, together, try_list
 # Without these no pod can be matched to a Deployment.
 _NEEDED = (kinds.POD, kinds.REPLICA_SET, kinds.DEPLOYMENT)
 _AT_ONCE = 4
+_VPAS = {flavor.kind: flavor for flavor in Flavor}
+_CUSTOM = (*_VPAS, kinds.RECOMMENDATION)
+# What a size rests on, with what it means not to see it.
+_AROUND = {
+    kinds.HPA: "an HPA would not show",
+    kinds.LIMIT_RANGE: "a size may be one that a LimitRange refuses",
+    kinds.RESOURCE_QUOTA: "a size may be one that a quota refuses",
+    **dict.fromkeys(_CUSTOM, "a VPA and its policy would not show"),
+}
 
 
 @dataclass
@@ -26,20 +39,46 @@ class Inventory:
     skipped: dict[str, str] = field(default_factory=dict)
     """By namespace, why it is left out."""
     notes: list[str] = field(default_factory=list)
+    as_advised: dict[str, AdvisedVpa] = field(default_factory=dict)
+    """By a VPA's UID."""
+    objects: dict[str, Json] | None = None
+    """By UID, the whole of each workload that has no controller, if that was asked for."""
+
+    def vpa_of(self, workload: Workload) -> Vpa | None:
+        """The one that would win its pods."""
+        vpas = (each for each in self.state.vpas_targeting(workload.namespace, workload.ref) if not each.deleting)
+        return min(vpas, key=lambda each: each.precedence, default=None)
+
+    def advised(self, workload: Workload) -> AdvisedVpa | None:
+        return self.as_advised[vpa.uid] if (vpa := self.vpa_of(workload)) else None
+
+    def add(self, kind: Kind, raw: Json) -> None:
+        item = self.state.store(kind).add(raw)
+        if kind in _VPAS:
+            self.as_advised[item.uid] = summarize_advised(_VPAS[kind], raw)
+        elif self.objects is not None and kind in self.state.workloads and not item.owner:
+            self.objects[item.uid] = {"apiVersion": kind.api_version, "kind": kind.name} | raw
 
 
-async def take_inventory(kube: KubeClient, namespace: str, selector: str, dynamic: tuple[str, ...]) -> Inventory:
+async def take_inventory(
+    kube: KubeClient, namespace: str, selector: str, dynamic: tuple[str, ...], *, whole: bool = False
+) -> Inventory:
     """An empty `namespace` is all."""
-    found = Inventory()
+    found = Inventory(objects={} if whole else None)
     state = found.state
     await add_dynamic_kinds(kube, state, dynamic)
-    wanted = [kinds.POD, *state.workloads, kinds.HPA]
-    failures = {namespace: await _list(kube, state, wanted, namespace)}
+    # Without a CRD there is nothing to miss, though the list would be forbidden.
+    served = await together(find_kind(kube, kind.api_version, plural=kind.plural) for kind in _CUSTOM)
+    absent = [kind for kind, found_kind in zip(_CUSTOM, served, strict=True) if not found_kind]
+    wanted = [kind for kind in (kinds.POD, *state.workloads, *_AROUND) if kind not in absent]
+    listed, of_nodes = await together([_list(kube, found, wanted, namespace), _list(kube, found, [kinds.NODE], "")])
+    failures = {namespace: listed}
     if not namespace and failures[""]:
         again = list(failures.pop(""))
-        names = await _namespaces(kube, found)
+        in_use = {each.namespace for store in state.workloads.values() for each in store.values()}
+        names = sorted(in_use) if _AROUND.keys() >= set(again) else await _namespaces(kube, found)
         for batch in (names[start : start + _AT_ONCE] for start in range(0, len(names), _AT_ONCE)):
-            failures |= zip(batch, await together(_list(kube, state, again, each) for each in batch), strict=True)
+            failures |= zip(batch, await together(_list(kube, found, again, each) for each in batch), strict=True)
     _note_failures(found, failures)
 
     for workload in (each for store in state.workloads.values() for each in store.values()):
@@ -49,17 +88,21 @@ async def take_inventory(kube: KubeClient, namespace: str, selector: str, dynami
     found.workloads.sort(key=lambda each: (each.namespace, each.name, each.ref.kind))
     if not selector:
         _note_strays(found)
+    found.notes += [f"{_why(kind, error)}, so a pod is taken to fit on some node" for kind, error in of_nodes.items()]
+    if not found.workloads and not found.skipped:
+        where = f"namespace {namespace}; -A looks in all" if namespace else "any namespace"
+        found.notes.append(f"no workload{' with these labels' * bool(selector)} is in {where}")
     return found
 
 
-async def _list(kube: KubeClient, state: ClusterState, wanted: list[Kind], namespace: str) -> dict[Kind, KubeError]:
+async def _list(kube: KubeClient, found: Inventory, wanted: list[Kind], namespace: str) -> dict[Kind, KubeError]:
     errors = {}
 
     async def fill(kind: Kind) -> None:
         try:
             async for page in kube.pages(kind, namespace):
                 for raw in page.get("items") or ():
-                    state.store(kind).add(raw)
+                    found.add(kind, raw)
         except NotServed:
             return
         except KubeError as error:
@@ -84,16 +127,14 @@ def _note_failures(found: Inventory, failures: dict[str, dict[Kind, KubeError]])
     for namespace, errors in failures.items():
         fatal = [kind for kind in _NEEDED if kind in errors]
         for kind in fatal[:1] or errors:
-            error = errors[kind]
-            why = (
-                f"you may not list {kind.plural}"
-                if isinstance(error, Forbidden)
-                else f"cannot list {kind.plural}: {error}"
-            )
-            effect = "an HPA would not show" if kind == kinds.HPA else "those are left out"
+            why, effect = _why(kind, errors[kind]), _AROUND.get(kind, "those are left out")
             by_note.setdefault((why, "nothing there is counted" if fatal else effect), []).append(namespace)
             found.skipped |= {namespace: why} if fatal else {}
     found.notes += [f"{why} in {some_of(where, 8)}, so {effect}" for (why, effect), where in by_note.items()]
+
+
+def _why(kind: Kind, error: KubeError) -> str:
+    return f"you may not list {kind.plural}" if isinstance(error, Forbidden) else f"cannot list {kind.plural}: {error}"
 
 
 def _is_worth_a_look(workload: Workload, state: ClusterState) -> bool:

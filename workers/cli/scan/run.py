@@ -1,4 +1,4 @@
-"""Lists the workloads, finds their usage, and surveys them. It only reads."""
+"""Finds the usage of workloads, and surveys them. It only reads."""
 
 import sys
 import time
@@ -10,39 +10,24 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from podfit.kube.client import KubeClient
 from podfit.rules.advice.survey import Survey
-from podfit.rules.model.subject import hpas_of
+from podfit.rules.model.options import Options
 from podfit.usage.service_proxy import Found, connect, find_prometheus
 from workers.cli.scan.history import HistoryScan
-from workers.cli.scan.inventory import Inventory, take_inventory
+from workers.cli.scan.inventory import Inventory
 from workers.cli.scan.result import Scan
 from workers.cli.scan.settings import UsageSettings
 from workers.cli.scan.snapshot import survey_now
 
 
 async def run_scan(
-    kube: KubeClient, settings: UsageSettings, namespace: str, selector: str, *, plots: bool = False
-) -> tuple[Scan, Inventory]:
-    """An empty `namespace` is all."""
+    kube: KubeClient, settings: UsageSettings, options: Options, inventory: Inventory, *, plots: bool = False
+) -> Scan:
+    state, advice = inventory.state, settings.advice_options()
+    scan = Scan(kube.title, int(time.time()), "none", "no usage", skipped=inventory.skipped, notes=[*inventory.notes])
+    surveys = [Survey(each, state, advice, options, inventory.advised(each)) for each in inventory.workloads]
+    if not surveys:
+        return scan
     with _progress() as (begin, advance):
-        begin("Listing workloads", None)
-        await kube.request("GET", "/version")
-        inventory = await take_inventory(kube, namespace, selector, settings.dynamic_resources)
-        state, options = inventory.state, settings.advice_options()
-        scan = Scan(kube.title, int(time.time()), "none", "no usage", skipped=inventory.skipped, notes=inventory.notes)
-        surveys = [
-            Survey(
-                each,
-                list(state.pods_under(each.namespace, each.ref)),
-                hpas_of(each.namespace, each.ref, state),
-                options,
-            )
-            for each in inventory.workloads
-        ]
-        if not surveys:
-            where = f"namespace {namespace}; -A looks in all" if namespace else "any namespace"
-            scan.notes += [] if scan.skipped else [f"no workload{' with these labels' * bool(selector)} is in {where}"]
-            return scan, inventory
-
         begin("Looking for Prometheus", None)
         prometheus = settings.prometheus_options()
         found = (
@@ -57,8 +42,8 @@ async def run_scan(
                 *found.passed_over,
                 "no usable Prometheus was found in the cluster; --prometheus-url names one",
             ]
-            await survey_now(kube, scan, surveys, options)
-    return scan, inventory
+            await survey_now(kube, scan, surveys, advice)
+    return scan
 
 
 @contextmanager

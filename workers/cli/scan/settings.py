@@ -1,6 +1,6 @@
 """The flags of a scan."""
 
-from workers.cli.commands.options import PriceSettings
+from workers.cli.commands.options import PlanSettings, PriceSettings
 from workers.runtime.settings.cluster import ConnectionSettings
 from workers.runtime.settings.prometheus import PrometheusSettings
 from workers.runtime.settings.recommender import MethodSettings
@@ -10,6 +10,6 @@ class UsageSettings(MethodSettings, PrometheusSettings, ConnectionSettings):
     pass
 
 
-class ScanSettings(PriceSettings, UsageSettings):
+class ScanSettings(PriceSettings, UsageSettings, PlanSettings):
     prometheus_url: str = ""
     """By default, one in the cluster."""

@@ -4,13 +4,20 @@ import pytest
 
 from podfit.api import annotations as keys
 from podfit.api.vpa import Flavor
-from podfit.rules.admission.preview import preview_new_pod, sizes_for_template
+from podfit.rules.admission.end_size import end_size
+from podfit.rules.admission.preview import pod_from_template, preview_new_pod
 from podfit.rules.model.options import Options
 from tests.unit.standard_cases import NAMESPACE, World, resources_of, with_memory
 
 
 def ask(rule, world):
     return rule(world.state.vpas[Flavor.STANDARD].get(NAMESPACE, "web"), world.state, Options(), world.now)
+
+
+def sizes_for_template(vpa, state, *rest):
+    return end_size(
+        vpa, pod_from_template(state.workload(NAMESPACE, vpa.target), state), state, *rest, proven=True
+    ).sizes
 
 
 @pytest.mark.parametrize("replicas", [0, 2])

@@ -2,16 +2,19 @@
 
 import pytest
 
+from podfit.api.advised import summarize_advised
 from podfit.api.annotations import BOOSTED
 from podfit.api.hpa import Hpa, HpaMetric
 from podfit.api.kinds import DEPLOYMENT
 from podfit.api.sample import Sample
 from podfit.api.size import Size
+from podfit.api.vpa import Flavor
 from podfit.rules.advice.advisor import Trouble
 from podfit.rules.advice.entry import Doubt
 from podfit.rules.advice.history import History
 from podfit.rules.advice.options import AdviceOptions
 from podfit.rules.advice.survey import Evidence, Survey
+from podfit.rules.model.options import Options
 from podfit.rules.savings.prices import Prices, Requests
 from tests.unit.standard_cases import HOUR, NAMESPACE, NOW, World, with_memory
 
@@ -19,18 +22,21 @@ MI = 2**20
 LARGE = with_memory("2Gi", "1")
 
 
-def usage(hours=30, throttled=0):
-    samples = [Sample(NOW - ago, 900, 0.18, 300 * MI, throttled) for ago in range(hours * HOUR, -1, -900)]
+def usage(hours=30, throttled=0, cores=0.18, mebibytes=300):
+    samples = [Sample(NOW - ago, 900, cores, mebibytes * MI, throttled) for ago in range(hours * HOUR, -1, -900)]
     history = History.beginning_with(samples[0])
     for each in samples[1:]:
         history.add(each)
     return history
 
 
-def surveyed(world, evidence, scales_on=()):
-    workload = world.state.workloads[DEPLOYMENT].get(NAMESPACE, "web")
-    hpas = [Hpa("web", workload.ref, scales_on, tuple(HpaMetric(0, each, utilization=70) for each in scales_on))]
-    return Survey(workload, world.state.pods.values(), hpas, AdviceOptions()).finding({"app": evidence}, NOW)
+def surveyed(world, evidence, scales_on=(), kind=DEPLOYMENT):
+    workload, vpa = world.state.workloads[kind].get(NAMESPACE, "web"), getattr(world, "raw_vpa", None)
+    metrics = tuple(HpaMetric(0, each, utilization=70) for each in scales_on)
+    world.state.hpas.put((NAMESPACE, "web"), Hpa("web", workload.ref, scales_on, metrics))
+    flavor = vpa and next(each for each in Flavor if each.kind.name == vpa["kind"])
+    survey = Survey(workload, world.state, AdviceOptions(), Options(), vpa and summarize_advised(flavor, vpa))
+    return survey.finding({each.name: evidence for each in survey.members}, NOW)
 
 
 def test_the_saving_is_for_every_pod():
@@ -75,7 +81,7 @@ def test_a_pod_that_was_killed_grows_even_under_an_hpa():
     world = World(**with_memory("500Mi"))
     world.oom_kill("web-0")
     found = surveyed(world, Evidence(usage()), ("memory",))
-    assert found.containers[0].recommended.memory_request == 675 * MI and found.saved.memory < 0
+    assert found.containers[0].recommended.memory_request == 600 * MI and found.saved.memory < 0
 
 
 def test_no_requests_is_a_risk_and_a_cost():
@@ -107,9 +113,9 @@ def sized(requests, limits):
     [
         (sized(("400m", "2Gi"), ("2", "4Gi")), "cpu 208m/2, memory 445Mi/4Gi", []),
         (sized(("1", "2Gi"), ("1", "4Gi")), "cpu 208m/1, memory 445Mi/4Gi", []),
-        (sized(("1", "10Gi"), ("2", "10Gi")), "cpu 208m/2, memory 3450Mi/3450Mi", ["memory"]),
-        (sized(("2", "10Gi"), ("2", "10Gi")), "cpu 1035m/1035m, memory 3450Mi/3450Mi", ["cpu", "memory"]),
-        (sized(("100m", "10Gi"), ("150m", "10Gi")), "cpu 208m/1035m, memory 3450Mi/3450Mi", ["memory"]),
+        (sized(("1", "10Gi"), ("2", "10Gi")), "cpu 208m/2, memory 3533Mi/3533Mi", ["memory"]),
+        (sized(("2", "10Gi"), ("2", "10Gi")), "cpu 1068m/1068m, memory 3533Mi/3533Mi", ["cpu", "memory"]),
+        (sized(("100m", "10Gi"), ("150m", "10Gi")), "cpu 208m/1068m, memory 3533Mi/3533Mi", ["memory"]),
     ],
 )
 @pytest.mark.parametrize("pods", [0, 2])
@@ -124,6 +130,6 @@ def test_only_a_limit_that_has_to_follow_falls_and_then_it_covers_the_peak(pods,
 def test_the_note_on_a_peak_says_what_to_do():
     found = surveyed(World(**with_memory("10Gi")), Evidence(usage(), days=[(NOW - 96 * HOUR, 0.2, 3000 * MI)]))
     assert found.remarks[0].message == (
-        "container app's memory limit equals its request, so both are 3450Mi to cover its known peak of 3000Mi; "
+        "container app's memory limit equals its request, so both are 3533Mi to cover its known peak of 3Gi; "
         "set the limit above the request, and the request can be 445Mi"
     )

@@ -20,10 +20,12 @@ def world_of(**template):
     return world
 
 
-def test_growth_is_counted_against_the_saving_once_the_kubelet_has_applied_it():
+def test_growth_counts_at_once_and_a_cut_once_the_kubelet_has_applied_it():
     world = world_of(**with_memory("100Mi", "1")).vpa("InPlace", {"cpu": "200m", "memory": "300Mi"})
     world.sync()
-    assert account(world).saved == Requests()
+    assert account(world).saved == Requests(0, -400 * MI)
+    world.answer_resize("web-0", "PodResizePending", "Infeasible")
+    assert account(world).saved == Requests(0, -200 * MI)
     for name in world.pods:
         world.apply(name)
     assert account(world) == Account(2, Requests(2000, 200 * MI), Requests(400, 600 * MI), Requests(0, 400 * MI))

@@ -5,7 +5,7 @@ import pytest
 from podfit.api.pod import summarize_pod
 from podfit.api.size import Size
 from podfit.rules.model.plan import Action
-from podfit.rules.sizing.qos import pod_totals
+from podfit.rules.model.totals import pod_totals
 from tests.harness.objects import container, recommendation
 from tests.unit.standard_cases import World, resources_of
 from tests.unit.toy_cluster import ToyCluster

@@ -9,7 +9,8 @@ from podfit.api.placement import read_placement, summarize_node
 from podfit.api.pod import summarize_pod
 from podfit.api.size import Size
 from podfit.rules.model.rooms import parse_node
-from podfit.rules.sizing.qos import pod_totals, qos_class
+from podfit.rules.model.totals import pod_totals
+from podfit.rules.sizing.qos import qos_class
 from tests.harness import objects
 from tests.unit.standard_cases import NAMESPACE, World, resources_of, with_memory
 
