@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from podfit.api.size import Sizes, format_amount
+from podfit.api.size import UNSET, Sizes, format_amount
 from podfit.rules.model.compare import memory_of
 from podfit.rules.model.limits import covering
 from podfit.rules.model.reasons import Reason
@@ -33,7 +33,8 @@ def most_memory(given: Given, name: str) -> int | None:
     if rule.maximum.memory_request or not declared:
         return None
     most = int(declared * given.situation.options.max_growth) // _MEBIBYTE * _MEBIBYTE
-    return max(most, declared, rule.minimum.memory_request or 0)
+    # What the pods have come to by other means, a new one must get too.
+    return max(most, declared, rule.minimum.memory_request or 0, memory_of(given.state.proven.get(name, UNSET)))
 
 
 def describe_bound(given: Given, name: str) -> str:

@@ -86,3 +86,8 @@ def test_two_replicas_that_are_killed_together_raise_all():
         world.oom_kill(name)
     world.settle()
     assert world.values() == ["738Mi"] * 5
+
+
+def test_new_pods_get_a_proven_size_that_lies_above_the_bound():
+    world = Labelled(2, {"memory": "3Gi"}, **with_memory("512Mi")).prove(max_growth=8)
+    assert [*world.prove().values(), resources_of(world.admit())["limits"]["memory"]] == ["3Gi"] * 3
