@@ -170,8 +170,9 @@ async def test_a_scan_agrees_with_a_backtest_of_the_same_usage(cluster):
     result = await scan(cluster, "-n", "other", "-o", "json", "--prometheus-url", url, "--prometheus-history", "48h")
     last = parse_time(result["time"]) // 300 * 300
     reader = SeriesReader(PrometheusClient(PrometheusOptions(url=cluster.prometheus.url)))
+    pods = [name_of(each) for each in await cluster.other.pods("web")]
     reading = await asyncio.to_thread(
-        reader.read, [Owner("other", "Deployment", "web", [])], last - 2 * DAY + 300, last
+        reader.read, [Owner("other", "Deployment", "web", pods)], last - 2 * DAY + 300, last
     )
     usage = [(each.at, each.cpu, each.memory) for each in reading.containers[0]["app"].samples(300)]
     size = replay(usage, AdviceOptions()).changes[-1].size
