@@ -22,6 +22,8 @@ class Profile:
     """The pods that have not terminated."""
     has_namesake: bool = False
     """In a poll, whether another workload's pods are named as these are."""
+    pod_uids: Mapping[str, str] = field(default_factory=dict)
+    """By name, of all the workload's pods."""
 
 
 class IndicatorPlugin(ABC):

@@ -50,6 +50,12 @@ class Series(NamedTuple):
     """Which server of a pair has scraped it."""
     limit: int | None = None
     """In mebibytes. With it, kube-state-metrics shows the limit and the restarts too."""
+    restarts: bool = True
+    """Otherwise a kill ends its only run, which kube-state-metrics shows for an hour."""
+    cpus: Sequence[str] = ("",)
+    """The values of its label `cpu`. The cores among them share its usage."""
+    uid: str = ""
+    """Its pod's, which then is in its label `id`."""
 
 
 def steady(value: float) -> Shape:
@@ -145,23 +151,31 @@ class Prometheus(Server):
             return
         used = self._core_seconds.get(position, 0) + np.cumsum(series.cores(times) * series.scrape)
         self._core_seconds[position] = used[-1]
-        metrics = {"cpu_usage_seconds_total": used, "memory_working_set_bytes": (series.mebibytes(times) * MIB).round()}
+        metrics = {"memory_working_set_bytes": (series.mebibytes(times) * MIB).round()}
         if series.throttled is not None:
             metrics["cpu_cfs_periods_total"] = 10 * (times - start)
             metrics["cpu_cfs_throttled_periods_total"] = 10 * (times - start) * series.throttled
         labels = {name: getattr(series, name) for name in ("cluster", "container", "namespace", "pod")}
         labels["prometheus_replica"] = series.scraper
+        cgroup = {"id": series.uid and f"/kubepods.slice/kubepods-pod{series.uid.replace('-', '_')}.slice/app.scope"}
         for name, values in metrics.items():
-            yield remote_write.time_series({"__name__": f"container_{name}", **labels}, times, values)
+            yield remote_write.time_series({"__name__": f"container_{name}", **labels, **cgroup}, times, values)
+        cores = [each for each in series.cpus if each.startswith("cpu")]
+        for cpu in series.cpus:
+            labelled = {"__name__": "container_cpu_usage_seconds_total", "cpu": cpu, **labels, **cgroup}
+            yield remote_write.time_series(labelled, times, used / len(cores) if cpu in cores else used)
+        if series.killed is not None and not series.restarts:
+            times = np.arange(times[0], now - series.killed + HOUR, series.scrape)
+        killed = times >= now - series.killed if series.killed is not None else times < 0
         if series.limit is not None:
             limit = {"__name__": "kube_pod_container_resource_limits", "resource": "memory", **labels}
             yield remote_write.time_series(limit, times, steady(series.limit * MIB)(times))
-            restarts = (times >= now - series.killed if series.killed is not None else times < 0).astype(float)
             labelled = {"__name__": "kube_pod_container_status_restarts_total", **labels}
-            yield remote_write.time_series(labelled, times, restarts)
-        if series.killed is not None and len(times := times[times >= now - series.killed]):
-            labels |= {"__name__": "kube_pod_container_status_last_terminated_reason", "reason": "OOMKilled"}
-            yield remote_write.time_series(labels, times, np.ones(len(times)))
+            yield remote_write.time_series(labelled, times, (killed & series.restarts).astype(float))
+        if killed.any():
+            name = f"kube_pod_container_status_{'last_' * series.restarts}terminated_reason"
+            labels |= {"__name__": name, "reason": "OOMKilled"}
+            yield remote_write.time_series(labels, times[killed], np.ones(killed.sum()))
 
     async def _is_ready(self) -> bool:
         try:

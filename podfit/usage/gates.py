@@ -8,7 +8,7 @@ from string import Template
 from podfit.api.meta import is_object_name
 from podfit.rules.model.gates import Probe, Reading
 from podfit.usage.answer import Answer
-from podfit.usage.census import why_mixed
+from podfit.usage.census import Cluster, cluster_of, why_mixed
 from podfit.usage.errors import PrometheusError, QueryFailed
 from podfit.usage.pod_names import Owner, pod_pattern
 from podfit.usage.prometheus import PrometheusClient
@@ -30,13 +30,14 @@ def throttling_query(selector: str) -> str:
 
 def read_gate(client: PrometheusClient, probe: Probe, reading: Reading, query: str, now: int) -> Reading:
     """Fills in `reading`. What the changed pods read is kept if the query for the others fails."""
+    worst = partial(_worst, client, reading, set())
     try:
-        changed = _worst(client, reading, query_for(query, probe, probe.changed, reading.container), now)
+        changed = worst(query_for(query, probe, probe.changed, reading.container), now)
         reading = reading._replace(changed=changed)
         if (changed is None and reading.gate) or "pods" not in Template(query).get_identifiers():
             return reading
         without = query_for(query, probe, probe.unchanged, reading.container)
-        unchanged = _worst(client, reading, without, now if probe.unchanged else probe.began)
+        unchanged = worst(without, now if probe.unchanged else probe.began)
     except (PrometheusError, ValueError) as error:
         return reading._replace(problem=str(error))
     if unchanged is None and probe.unchanged and reading.gate:
@@ -58,12 +59,14 @@ def query_for(query: str, probe: Probe, pods: tuple[str, ...], container: str = 
     return Template(query).safe_substitute(names, pods=pattern, window=f"{max(probe.window, 1)}s")
 
 
-def _worst(client: PrometheusClient, reading: Reading, query: str, at: int) -> float | None:
+def _worst(client: PrometheusClient, reading: Reading, clusters: set[Cluster], query: str, at: int) -> float | None:
+    """`clusters` gathers those of both sides, which can be compared only within one."""
     answer = _ask(client, query, at)
     if answer.warning:
         raise PrometheusError(f"the answer may be partial: {answer.warning}")
+    clusters.update(cluster_of(each.labels) for each in answer.series)
     # In an operator's own query, `cluster` may mean anything.
-    if not reading.gate and (mixed := why_mixed(each.labels for each in answer.series)):
+    if not reading.gate and (mixed := why_mixed(map(dict, clusters))):
         raise PrometheusError(mixed)
     latest = [value for each in answer.series for value in each.values[each.times > at - _STEP_SECONDS]]
     # An idle container has no CPU periods, and so a throttled share of 0 / 0.

@@ -6,9 +6,11 @@ gone. So pods are found by the names that their controller gives them.
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
+from podfit.api.meta import Ref
 from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
 
@@ -44,6 +46,21 @@ class Owner(NamedTuple):
     """Another workload's pods are named as its own are, so only its present pods can be told apart."""
     leaks_from: tuple[tuple[str, float], ...] = ()
     """By container, the memory beyond which one replica alone is taken for a leak."""
+    pod_uids: Mapping[str, str] = MappingProxyType({})
+    """By name, of all its pods that exist, whether they run or not."""
+
+
+def pod_uids(cluster: ClusterState, namespace: str, ref: Ref) -> dict[str, str]:
+    return {pod.name: pod.uid for pod in cluster.pods_under(namespace, ref)}
+
+
+def owners_in(cluster: ClusterState) -> Iterator[Owner]:
+    return (_owner(each, cluster) for store in cluster.workloads.values() for each in store.values())
+
+
+def is_generated(pod: str) -> bool:
+    """Whether the name has a random part, so that no other cluster has it."""
+    return bool(re.search(f"-{_RANDOM}$", pod) or (len(pod) > _MAX_PREFIX and re.search(f"{_RANDOM}$", pod)))
 
 
 def pod_pattern(owner: Owner) -> str:

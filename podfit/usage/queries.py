@@ -10,10 +10,20 @@ from podfit.usage.errors import QueryFailed
 from podfit.usage.pod_names import Owner, literal, other_names, pod_pattern, suffix_pattern
 
 OWNER_LABEL = "podfit_owner"
-BY_CONTAINER = f"by ({OWNER_LABEL}, container)"
 # The usual ones. In Google's, clusters of one name can differ in the last two.
 CLUSTER_LABELS = ("cluster", "cluster_name", "cluster_id", "k8s_cluster", "k8s_cluster_name", "project_id", "location")
+# Every answer keeps them, so that no other cluster's series can go unnoticed into a result.
+_KEPT = ",".join((OWNER_LABEL, "container", *CLUSTER_LABELS))
+BY_CONTAINER = f"by ({_KEPT})"
 CPU = "rate(container_cpu_usage_seconds_total{{{matchers}}}{step})"
+# cAdvisor can give a series for each core, in place of the total or beside it. Only those of one run, as one server
+# has scraped it, are added up.
+_CPU_OF_ALL_CORES = (
+    '(rate(container_cpu_usage_seconds_total{{{matchers},cpu=~"total|"}}{step})'
+    ' or sum without (cpu) (rate(container_cpu_usage_seconds_total{{{matchers},cpu!~"total|"}}{step})))'
+)
+BY_CORE = 'count_over_time(container_cpu_usage_seconds_total{{{matchers},cpu!="",cpu!="total"}}{step})'
+LAST_SEEN = "timestamp(container_memory_working_set_bytes{{{matchers}}})"
 MEMORY = "max_over_time(container_memory_working_set_bytes{{{matchers}}}{step})"
 # The runs that were past their start-up when the step began. cAdvisor gives each run a series of its own, but where
 # the labels that tell them apart are dropped, a restart only resets the counter.
@@ -38,8 +48,8 @@ def past_start_up(expression: str) -> str:
 class Batch:
     """Selects the containers of these owners' pods, and tells whose each series of the answer is."""
 
-    def __init__(self, owners: Sequence[Owner], step: int, selector: str) -> None:
-        self.owners, self.step, self._selector = owners, step, selector
+    def __init__(self, owners: Sequence[Owner], step: int, selector: str, by_core: bool = False) -> None:
+        self.owners, self.step, self._selector, self._by_core = owners, step, selector, by_core
         self._groups = _apart(owners)
         self._patterns = [re.compile(pod_pattern(each)) for each in owners]
         self._positions = {str(position): position for position in range(len(owners))} | {
@@ -67,9 +77,12 @@ class Batch:
             terms.append(term)
         return f"({' or '.join(terms)})"
 
+    def highest(self, expression: str) -> str:
+        return f"max {BY_CONTAINER} {self.by_workload(expression)}"
+
     def once_by_pod(self, expression: str) -> str:
         """For counts and quantiles, since a pair of Prometheus servers gives each pod two series."""
-        return f"(max by ({OWNER_LABEL}, container, pod) {self.by_workload(expression)})"
+        return f"(max by ({_KEPT},pod) {self.by_workload(expression)})"
 
     def positions_of(self, labels: Mapping[str, str]) -> list[int]:
         if "container" in labels and labels.get(OWNER_LABEL) in self._positions:
@@ -86,7 +99,7 @@ class Batch:
         owners = [self.owners[position] for position in group]
         # What only filters may match more pods, which keeps a query short enough for a URL.
         prefixes = f"(?:{'|'.join(literal(each.name) for each in owners)})-.+"
-        return expression.format(
+        return (expression.replace(CPU, _CPU_OF_ALL_CORES) if self._by_core else expression).format(
             matchers=self._matchers(owners[0].namespace, [self._patterns[position].pattern for position in group]),
             loosely=self._matchers(owners[0].namespace, [prefixes, *chain(*map(other_names, owners))]),
             step=f"[{self.step}s]",

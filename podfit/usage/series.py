@@ -1,15 +1,17 @@
 """Usage from cAdvisor's series in Prometheus, which knows the past too."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from podfit.api.records.usage import PEAK_DAYS
-from podfit.api.sample import FEW_REPLICAS, LEAK_RATIO, REPLICAS_TO_TELL_A_LEAK, Sample, has_start_up, sample_from
-from podfit.usage.census import take_census
+from podfit.api.sample import FEW_REPLICAS, Replica, Sample, has_start_up, is_whole, sample_from
+from podfit.rules.advice.advisor import Trouble
+from podfit.usage.batch_client import DAY, HOUR, BatchClient, Key, Table, Values
+from podfit.usage.census import CensusTaker
+from podfit.usage.past import Past, Peaks, leave_out_leaks, read_kills
 from podfit.usage.pod_names import Owner
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.queries import BY_CONTAINER, CPU, MEMORY, START_UP_MEMORY, Batch, past_start_up
@@ -18,30 +20,15 @@ _THROTTLED = (
     "rate(container_cpu_cfs_throttled_periods_total{{{matchers}}}{step})"
     " / rate(container_cpu_cfs_periods_total{{{matchers}}}{step}) >= 0"
 )
-# From kube-state-metrics, where that is scraped.
-_LAST_RUN_KILLED = (
-    'max_over_time(kube_pod_container_status_last_terminated_reason{{{matchers},reason="OOMKilled"}}{step})'
+# Prometheus 2 would count a sample on the hour in both hours.
+_SCRAPES = "count_over_time(container_cpu_usage_seconds_total{{{matchers}}}[3599999ms])"
+_SCRAPES_A_SECOND = (
+    "(irate(container_cpu_usage_seconds_total{{{matchers}}}{step})"
+    " / idelta(container_cpu_usage_seconds_total{{{matchers}}}{step}) > 0)"
 )
-# The limit under which a pod was first killed. The reason stays on it through later resizes, and an old one that
-# Prometheus only begins to see has no restart beside it.
-_KILLED_WITH = (
-    '(min_over_time(kube_pod_container_resource_limits{{{matchers},resource="memory"}}{step})'
-    " and on (namespace, pod, container) ("
-    'max_over_time(kube_pod_container_status_last_terminated_reason{{{loosely},reason="OOMKilled"}}{step})'
-    " unless on (namespace, pod, container) "
-    'max_over_time(kube_pod_container_status_last_terminated_reason{{{loosely},reason="OOMKilled"}}{step} offset 1h))'
-    " and on (namespace, pod, container) changes(kube_pod_container_status_restarts_total{{{loosely}}}{step}) > 0)"
-)
-_BUSIEST_HOUR = f"max_over_time({CPU}[1h:15m])"
-_HOUR, _DAY = 3600, 86400
 # Start-ups that lie closer are asked about in one query.
-_SECONDS_BETWEEN_SPANS = 12 * 3600
-
-Table = NDArray[np.float64]
-# An owner's position and a container's name.
-_Key = tuple[int, str]
-# The value at each step, or NaN.
-_Values = dict[_Key, Table]
+_SECONDS_BETWEEN_SPANS = 12 * HOUR
+_LONGEST_STEP_FOR_PEAKS = 900
 
 
 class Series(NamedTuple):
@@ -49,166 +36,72 @@ class Series(NamedTuple):
     """For the steps that have usage, a row each of times, cores, bytes, throttled shares, and a sample's `starting`
     and `start_up_memory`.
     """
-    replicas: int
-    """How many the last step has seen."""
+    pods: Set[str] = frozenset()
+    """Those that the last step has seen."""
+    pod_seconds: float | None = None
+    """How long its pods have run in all, if it is a CronJob's and that was asked for."""
 
     def samples(self, seconds: float) -> list[Sample]:
         return [sample_from(at, seconds, usage) for at, *usage in self.table.T.tolist()]
 
+    def covers(self, running: Sequence[Replica]) -> bool:
+        return is_whole(sum(each.pod in self.pods for each in running), len(running))
 
-NO_SERIES = Series(np.empty((6, 0)), 0)
+
+NO_SERIES = Series(np.empty((6, 0)))
 
 
 class Reading(NamedTuple):
+    """Each list is by owner."""
+
     containers: list[dict[str, Series]]
-    """For each owner."""
-    mixed: list[str]
-    """For each owner, why it has none, if its series are of several clusters."""
+    pasts: list[dict[str, Past]]
+    refusals: list[Trouble | None]
+    """Why it has nothing, if its series may not be its own."""
     warning: str
 
 
-class Past(NamedTuple):
-    """What bears on one container's limits."""
-
-    days: Sequence[tuple[float, float, float]] = ()
-    """In order, a time of each day that has usage, the cores of its busiest hour, and its highest bytes."""
-    killed_at: int = 0
-    """When one more of its pods last began to show an OOM kill."""
-
-
 class SeriesReader:
-    """Its methods block. They take the ends of the first and the last step."""
-
     def __init__(self, client: PrometheusClient) -> None:
-        self._client, options = client, client.options
+        self._client, self.census_taker, options = client, CensusTaker(client), client.options
         self.step = int(options.step.total_seconds())
         self.reach = int(options.history / options.step) * self.step
         """How far back usage counts."""
 
-    def read(self, owners: Sequence[Owner], first: int, last: int, *, by_pod: bool = False) -> Reading:
-        """`by_pod` takes the busiest replica here and not in Prometheus, which is quicker if there is only one."""
-        batch = self._batch(owners)
-        census = take_census(self._client, batch, last, self.step)
-        if all(census.mixed):
-            return Reading([{} for _ in owners], census.mixed, census.warning)
-        queries = (
-            _busy_cpu(batch, CPU, by_pod),
-            _highest(batch, MEMORY, by_pod),
-            _throttling(batch, _THROTTLED, by_pod),
-            _highest(batch, START_UP_MEMORY, by_pod),
-        )
-        answers = [self._ask(each, batch, first, last) for each in queries]
-        (cores, used, shares, starts), warnings = zip(*answers, strict=True)
-        warnings += (self._leave_out_leaks(batch, used, first, last),)
-        times, tables = np.arange(first, last + 1, self.step), {}
-        none = np.zeros(len(times))
-        for key in (each for each in cores.keys() & used.keys() if not census.mixed[each[0]]):
-            share = np.nan_to_num(shares.get(key, none)).clip(max=1)
-            start_up = np.fmin(np.nan_to_num(starts.get(key, none)), used[key]) * has_start_up(owners[key[0]].kind)
-            tables[key] = np.array([times, cores[key], used[key], share, start_up > 0, start_up])
-        warnings += tuple(self._leave_out_start_ups(owners, tables, span, by_pod) for span in self._spans(tables))
-        containers: list[dict[str, Series]] = [{} for _ in owners]
-        for key, table in tables.items():
-            count = census.replicas.get(key, 0)
-            containers[key[0]][key[1]] = Series(table[:, (table[1] >= 0) & (table[2] > 0)], count)
-        return Reading(containers, census.mixed, max(census.warning, *warnings))
+    def read(
+        self,
+        owners: Sequence[Owner],
+        first: int,
+        last: int,
+        *,
+        now: float = 0,
+        kills_since: int | None = None,
+        peaks_since: int | None = None,
+        by_pod: bool = False,
+        hours: bool = False,
+    ) -> Reading:
+        """It blocks. It takes the ends of the first and the last step, and when the owners' pods were listed.
 
-    def read_past(
-        self, owners: Sequence[Owner], since: int, last: int, *, peaks: bool = True
-    ) -> tuple[list[dict[str, Past]], str]:
-        """For each owner and container, and any warning. Peaks reach 35 days back, however far usage counts."""
-        kills, warning = self._read_kills(owners, min(max(since, last - self.reach), last - self.step), last)
-        days, other = self._read_peaks(owners, max(since, last - PEAK_DAYS * _DAY), last) if peaks else ({}, "")
-        found: list[dict[str, Past]] = [{} for _ in owners]
-        for key in kills.keys() | days.keys():
-            found[key[0]][key[1]] = Past(days.get(key, ()), kills.get(key, 0))
-        return found, warning or other
-
-    def _read_kills(self, owners: Sequence[Owner], first: int, last: int) -> tuple[dict[_Key, int], str]:
-        batch, first = self._batch(owners), first // self.step * self.step
-        killed, warning = self._ask(f"sum {BY_CONTAINER} {batch.once_by_pod(_LAST_RUN_KILLED)}", batch, first, last)
-        rises = {key: np.flatnonzero(np.diff(np.nan_to_num(counts)) > 0) for key, counts in killed.items()}
-        return {key: first + (int(each[-1]) + 1) * self.step for key, each in rises.items() if len(each)}, warning
-
-    def _read_peaks(
-        self, owners: Sequence[Owner], since: int, last: int
-    ) -> tuple[dict[_Key, list[tuple[float, float, float]]], str]:
-        """Hour by hour, in parts that ask no more of Prometheus than reading usage does."""
-        batch, warning = Batch(owners, _HOUR, self._client.options.selector), ""
-        times, at_once = np.arange(last, since, -_HOUR)[::-1], min(max(self.reach // _DAY, 1), 7) * 24
-        tables: defaultdict[_Key, Table] = defaultdict(lambda: np.zeros((2, len(times))))
-        for start in range(0, len(times), at_once):
-            part = slice(start, start + at_once)
-            span = int(times[part][0]), int(times[part][-1])
-            for row, expression in ((0, _BUSIEST_HOUR), (1, MEMORY), (1, _KILLED_WITH)):
-                values, other = self._ask(_highest(batch, expression, by_pod=False), batch, *span)
-                warning = max(warning, other, self._leave_out_leaks(batch, values, *span) if row else "")
-                for key, amounts in values.items():
-                    tables[key][row, part] = np.fmax(tables[key][row, part], amounts)
-        starts = np.flatnonzero(np.diff(times // _DAY, prepend=0))
-        days = {key: np.maximum.reduceat(each, starts, axis=1).tolist() for key, each in tables.items()}
-        dates = times[starts].tolist()
-        return {key: [day for day in zip(dates, *each, strict=True) if day[2]] for key, each in days.items()}, warning
-
-    def _leave_out_leaks(self, batch: Batch, used: _Values, first: int, last: int) -> str:
-        """Lowers what one replica alone has used. Returns Prometheus's warning, if any. The dear query is rare."""
-        bounds = {(at, name): most for at, owner in enumerate(batch.owners) for name, most in owner.leaks_from}
-        beyond = [key for key in used.keys() & bounds.keys() if (used[key] > bounds[key]).any()]
-        if not beyond:
-            return ""
-        positions = sorted({position for position, _ in beyond})
-        few = Batch([batch.owners[each] for each in positions], batch.step, self._client.options.selector)
-        each = few.once_by_pod(MEMORY)
-        enough = f"count {BY_CONTAINER} {each} >= {REPLICAS_TO_TELL_A_LEAK}"
-        query = f"min {BY_CONTAINER} (topk {BY_CONTAINER} (2, {each})) and {enough}"
-        next_highest, warning = self._ask(query, few, first, last)
-        for key in beyond:
-            others = next_highest.get((positions.index(key[0]), key[1]), np.nan)
-            most = np.maximum(LEAK_RATIO * others, bounds[key])
-            np.copyto(used[key], most, where=used[key] > most)
-        return warning
-
-    def _spans(self, tables: _Values) -> list[slice]:
-        """The stretches of steps in which something starts up."""
-        steps = np.flatnonzero(sum(table[4] for table in tables.values()))
-        runs = np.split(steps, np.flatnonzero(np.diff(steps) * self.step > _SECONDS_BETWEEN_SPANS) + 1)
-        return [slice(each[0], each[-1] + 1) for each in runs if len(each)]
-
-    def _leave_out_start_ups(self, owners: Sequence[Owner], tables: _Values, span: slice, by_pod: bool) -> str:
-        """Where a replica starts up beside others, puts in the CPU of those. Returns Prometheus's warning, if any.
-
-        These queries are dear, so they cover only the owners and the time that need them.
+        Peaks reach 35 days back, however far usage counts. `by_pod` takes the busiest replica here and not in
+        Prometheus, which is quicker if there is only one. `hours` asks how long the CronJobs have run.
         """
-        parts = {key: table[:, span] for key, table in tables.items() if table[4, span].any()}
-        positions = sorted({position for position, _ in parts})
-        batch = self._batch([owners[each] for each in positions])
-        first, last = (int(each) for each in next(iter(parts.values()))[0, [0, -1]])
-        cores, warning = self._ask(_busy_cpu(batch, past_start_up(CPU), by_pod), batch, first, last)
-        shares: _Values = {}
-        if cores and any(each[3].any() for each in parts.values()):
-            shares, other = self._ask(_throttling(batch, past_start_up(_THROTTLED), by_pod), batch, first, last)
-            warning = warning or other
-        for (position, container), part in parts.items():
-            if (key := (positions.index(position), container)) in cores:
-                beside = (part[4] > 0) & (cores[key] >= 0)
-                part[1, beside], part[4, beside] = cores[key][beside], 0
-                part[3, beside] = np.nan_to_num(shares[key][beside]).clip(max=1) if key in shares else 0
-        return warning
-
-    def _batch(self, owners: Sequence[Owner]) -> Batch:
-        return Batch(owners, self.step, self._client.options.selector)
-
-    def _ask(self, query: str, batch: Batch, first: int, last: int) -> tuple[_Values, str]:
-        answer, steps = self._client.query_range(query, first, last, batch.step), (last - first) // batch.step + 1
-        values: _Values = {}
-        for labels, times, amounts in answer.series:
-            positions = ((times - first) / batch.step).round().astype(int)
-            usable = np.isfinite(amounts) & (positions >= 0) & (positions < steps)
-            positions, amounts = positions[usable], amounts[usable]
-            for owner in batch.positions_of(labels):
-                highest = values.setdefault((owner, labels["container"]), np.full(steps, np.nan))
-                highest[positions] = np.fmax(highest[positions], amounts)
-        return values, answer.warning
+        census = self.census_taker.take(owners, last, now)
+        refusals = self.census_taker.refusals(census)
+        client = BatchClient(self._client, census, (at for at, each in enumerate(refusals) if not each))
+        since = first - self.step if peaks_since is None else max(peaks_since, last - PEAK_DAYS * DAY)
+        client.look_for_cores(min(since - HOUR, first - self.step) if peaks_since is not None else since, last)
+        peaks = None if peaks_since is None else Peaks(client, min(since, first), last)
+        tables = _read_usage(client, first, last, by_pod, peaks)
+        kills = {} if kills_since is None else read_kills(client, kills_since, last)
+        ran = _read_pod_seconds(client, first, last) if hours else {}
+        refusals = self.census_taker.refusals(census, with_past=True)
+        reading = Reading([{} for _ in owners], [{} for _ in owners], refusals, census.warning)
+        for key in (each for each in tables if not refusals[each[0]]):
+            usable = (tables[key][1] >= 0) & (tables[key][2] > 0)
+            reading.containers[key[0]][key[1]] = Series(tables[key][:, usable], census.pods[key], ran.get(key))
+        for key in (each for each in kills.keys() | (peaks.containers() if peaks else ()) if not refusals[each[0]]):
+            reading.pasts[key[0]][key[1]] = Past(peaks.days(key) if peaks else (), kills.get(key, 0))
+        return reading
 
 
 def has_many_replicas(owner: Owner) -> bool:
@@ -216,20 +109,81 @@ def has_many_replicas(owner: Owner) -> bool:
     return len(owner.pod_names) > FEW_REPLICAS
 
 
-def _highest(batch: Batch, expression: str, by_pod: bool) -> str:
-    return batch.by_pod(expression) if by_pod else f"max {BY_CONTAINER} {batch.by_workload(expression)}"
+def _read_usage(client: BatchClient, first: int, last: int, by_pod: bool, peaks: Peaks | None) -> Values:
+    queries = (_busy_cpu, CPU), (_highest, MEMORY), (_throttling, _THROTTLED), (_highest, START_UP_MEMORY)
+    cores, used, shares, starts = (client.ask(partial(how, what, by_pod), first, last) for how, what in queries)
+    leave_out_leaks(client, used, first, last, client.step)
+    times, tables = np.arange(first, last + 1, client.step, dtype=float), {}
+    none = np.zeros(len(times))
+    for key in cores.keys() & used.keys():
+        share = np.nan_to_num(shares.get(key, none)).clip(max=1)
+        start_up = np.fmin(np.nan_to_num(starts.get(key, none)), used[key]) * has_start_up(client.owners[key[0]].kind)
+        tables[key] = np.array([times, cores[key], used[key], share, start_up > 0, start_up])
+    for span in _spans(tables, client.step):
+        left_out = _leave_out_start_ups(client, tables, span, by_pod)
+        if peaks:
+            peaks.read_cpu(int(times[span][0]) - 1, int(times[span][-1]) + HOUR, left_out)
+    if peaks:
+        # The steps show the peaks of their time, but for the CPU of start-ups and of the busiest of many replicas.
+        peaks.take_steps(times, {key: each[1] for key, each in tables.items()}, used)
+        until = first + HOUR if client.step <= _LONGEST_STEP_FOR_PEAKS else last
+        until = last if any(map(has_many_replicas, client.owners.values())) else until
+        peaks.read_cpu(0, until, client.owners)
+        peaks.read_memory(first - client.step)
+        peaks.read_limits_that_killed()
+    return tables
 
 
-def _throttling(batch: Batch, expression: str, by_pod: bool) -> str:
+def _spans(tables: Values, step: int) -> list[slice]:
+    """The stretches of steps in which something starts up."""
+    steps = np.flatnonzero(sum(table[4] for table in tables.values()))
+    runs = np.split(steps, np.flatnonzero(np.diff(steps) * step > _SECONDS_BETWEEN_SPANS) + 1)
+    return [slice(each[0], each[-1] + 1) for each in runs if len(each)]
+
+
+def _leave_out_start_ups(client: BatchClient, tables: Values, span: slice, by_pod: bool) -> set[int]:
+    """Where a replica starts up beside others, puts in the CPU of those. Returns the owners that had such a one.
+
+    These queries are dear, so they cover only the owners and the time that need them.
+    """
+    parts = {key: table[:, span] for key, table in tables.items() if table[4, span].any()}
+    first, last = (int(each) for each in next(iter(parts.values()))[0, [0, -1]])
+    ask = partial(client.ask, first=first, last=last, only=[position for position, _ in parts])
+    cores, shares, changed = ask(partial(_busy_cpu, past_start_up(CPU), by_pod)), {}, set()
+    if cores and any(each[3].any() for each in parts.values()):
+        shares = ask(partial(_throttling, past_start_up(_THROTTLED), by_pod))
+    for key in parts.keys() & cores.keys():
+        part = parts[key]
+        beside = (part[4] > 0) & (cores[key] >= 0)
+        part[1, beside], part[4, beside] = cores[key][beside], 0
+        part[3, beside] = np.nan_to_num(shares[key][beside]).clip(max=1) if key in shares else 0
+        changed |= {key[0]} if beside.any() else set()
+    return changed
+
+
+def _read_pod_seconds(client: BatchClient, first: int, last: int) -> dict[Key, float]:
+    """A run is often shorter than a step, so its scrapes are counted."""
+    cron_jobs = [position for position, each in client.owners.items() if each.kind == "CronJob"]
+    ask = partial(client.ask, first=last - (last - first) // HOUR * HOUR, last=last, step=HOUR, only=cron_jobs)
+    scrapes = ask(lambda batch: f"sum {BY_CONTAINER} {batch.once_by_pod(_SCRAPES)}")
+    rates = ask(lambda batch: f"avg {BY_CONTAINER} {batch.once_by_pod(_SCRAPES_A_SECOND)}")
+    return {key: float(np.nansum(scrapes[key]) / np.nanmedian(rates[key])) for key in scrapes.keys() & rates.keys()}
+
+
+def _highest(expression: str, by_pod: bool, batch: Batch) -> str:
+    return batch.by_pod(expression) if by_pod else batch.highest(expression)
+
+
+def _throttling(expression: str, by_pod: bool, batch: Batch) -> str:
     if by_pod or not any(map(has_many_replicas, batch.owners)):
-        return f"{_highest(batch, expression, by_pod)} > 0"
+        return f"{_highest(expression, by_pod, batch)} > 0"
     return f"quantile {BY_CONTAINER} (0.9, {batch.once_by_pod(expression)}) > 0"
 
 
-def _busy_cpu(batch: Batch, expression: str, by_pod: bool) -> str:
+def _busy_cpu(expression: str, by_pod: bool, batch: Batch) -> str:
     """As `busy_replica` has it."""
     if by_pod or not any(map(has_many_replicas, batch.owners)):
-        return _highest(batch, expression, by_pod)
+        return _highest(expression, by_pod, batch)
     each = batch.once_by_pod(expression)
     few = f"max {BY_CONTAINER} {each} and count {BY_CONTAINER} {each} <= {FEW_REPLICAS}"
     return f"({few}) or quantile {BY_CONTAINER} (0.9, {each})"

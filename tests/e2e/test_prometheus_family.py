@@ -3,36 +3,23 @@
 import asyncio
 import time
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import pytest
 
-from podfit.api.advised import summarize_advised
 from podfit.api.meta import Ref
-from podfit.api.spd import Spd
-from podfit.api.vpa import Flavor
-from podfit.errors import PodfitError
-from podfit.plugins import Profile
-from podfit.plugins.prometheus import PrometheusPlugin
-from podfit.rules.advice.advisor import Advisor
-from podfit.rules.advice.options import AdviceOptions
-from podfit.rules.advice.roster import roster_of
-from podfit.rules.advice.survey import Survey
 from podfit.rules.model.gates import Probe, Reading
-from podfit.rules.onboarding.generated import Choice, OnboardingOptions, new_vpa
 from podfit.sandbox.prometheus import HOUR, MIB, Series, backfilled_prometheus, steady
 from podfit.usage.gates import read_gate, throttling_query
 from podfit.usage.options import PrometheusOptions
 from podfit.usage.pod_names import Owner
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.series import SeriesReader
-from tests.harness.profiles import spd
 from tests.harness.prometheus import backfilled_victoria_metrics, passing_on
+from tests.harness.readers import READERS, plugin, recommender, scan
 from tests.harness.workloads import state_with
 from workers.cli.doctor.usage import examine_prometheus
-from workers.cli.scan.history import HistoryScan
-from workers.cli.scan.result import Scan
-from workers.recommender.prometheus_source import PrometheusSource
 
 NAMES = ("web", "slow", "twin", "db", "db-1")
 STATE = state_with(
@@ -43,8 +30,6 @@ STATE = state_with(
     requests={"cpu": "4", "memory": "8Gi"},
     limits={},
 )
-WORKLOADS = {each.name: each for store in STATE.workloads.values() for each in store.values() if each.ref.kind != "Job"}
-ADVICE = AdviceOptions(min_history=HOUR)
 HERE = 'cluster="here"'
 
 
@@ -90,86 +75,26 @@ def options_for(front, **options):
     return PrometheusOptions(url=front.url, history=timedelta(hours=6), **options)
 
 
-def recommender(options, names):
-    """Each reader gives a function for one round. That gives by name the MiB that it goes by, or why it cuts none."""
-    source, advisors = PrometheusSource(PrometheusClient(options), STATE, 60), {}
-    for name in names:
-        vpa = new_vpa(WORKLOADS[name], Choice.RECOMMEND, OnboardingOptions())
-        advisor = advisors[name] = Advisor(summarize_advised(Flavor.STANDARD, vpa), ADVICE)
-        advisor.roster = roster_of(advisor.advised.vpa, STATE)
-
-    def outcome(advisor):
-        entry, doubt = advisor.entries({}).get("app"), advisor.doubt()
-        if entry and entry.target.memory_request < 8192 * MIB:
-            return round(advisor.histories["app"].memory.recent / MIB)
-        return doubt.message
-
-    async def one_round(later=0):
-        # A problem is told in its third round.
-        for _ in range(3):
-            await source.feed(list(advisors.values()), time.time() + later)
-        return {name: outcome(each) for name, each in advisors.items()}
-
-    return one_round
-
-
-def scan(options, names):
-    async def one_round(_=0):
-        result, workloads = Scan("", int(time.time()), "", ""), [WORKLOADS[name] for name in names]
-        surveys = [Survey(each, list(STATE.pods_under("shop", each.ref)), [], ADVICE) for each in workloads]
-        await HistoryScan(PrometheusClient(options), STATE, result, lambda _: None).run(surveys, plots=True)
-        peaks = {ref.name: max(filter(None, memory)) for (_, ref, _), (_, memory) in result.plots.items()}
-        return {
-            each.workload.name: peaks[each.workload.name] if each.is_advised else each.remarks[0].message
-            for each in result.findings
-        }
-
-    return one_round
-
-
-def plugin(options, names):
-    def profile(name):
-        target = {"apiVersion": "apps/v1", "kind": WORKLOADS[name].ref.kind, "metadata": {"name": name}}
-        pods = [pod.name for pod in STATE.pods_under("shop", WORKLOADS[name].ref)]
-        fields = {"pod_names": pods, "has_namesake": name == "log"}
-        return Profile(namespace="shop", name=name, spd=Spd.model_validate(spd(name, target)), **fields)
-
-    def poll():
-        found = {}
-        try:
-            for each, indicators in polled.poll([profile(name) for name in names]):
-                found[each.name] = indicators.agg_metrics[1].items[0].containers[0].usage["memory"].units // MIB
-        except PodfitError as error:
-            return dict.fromkeys(names, str(error)) | found
-        return found
-
-    polled = PrometheusPlugin(options)
-    return lambda _=0: asyncio.to_thread(poll)
-
-
-READERS = pytest.mark.parametrize("reader", [recommender, scan, plugin])
-
-
 @READERS
 async def test_neither_a_look_alike_nor_another_cluster_counts(front, reader):
-    found = await reader(options_for(front), NAMES)()
+    found = await reader(STATE, options_for(front), NAMES)()
     assert 'set --prometheus-selector, such as to cluster="here" or cluster="there"' in found.pop("twin")
     assert found == {"web": 300, "slow": 300, "db": 300, "db-1": 2000}
-    assert await reader(options_for(front, selector=HERE), ["twin"])() == {"twin": 300}
+    assert await reader(STATE, options_for(front, selector=HERE), ["twin"])() == {"twin": 300}
 
 
 @READERS
 async def test_a_namesake_s_pods_do_not_count(front, reader):
-    assert await reader(options_for(front), ["log"])() == {"log": 300}
+    assert await reader(STATE, options_for(front), ["log"])() == {"log": 300}
 
 
 @READERS
 @pytest.mark.parametrize(
     ("fields", "query", "said"),
-    [({"warnings": ["a store is down"]}, "rate(", "a store is down"), ({"isPartial": True}, "count by", "isPartial")],
+    [({"warnings": ["a store is down"]}, "rate(", "a store is down"), ({"isPartial": True}, "timestamp(", "isPartial")],
 )
 async def test_one_partial_answer_cuts_nothing_until_it_is_whole(front, reader, fields, query, said):
-    one_round = reader(options_for(front), ["web"])
+    one_round = reader(STATE, options_for(front), ["web"])
     front.fields, front.partial = fields, query
     assert said in (await one_round())["web"]
     front.fields = {}
@@ -178,11 +103,11 @@ async def test_one_partial_answer_cuts_nothing_until_it_is_whole(front, reader, 
 
 async def test_a_scan_that_may_have_missed_an_oom_kill_recommends_nothing(front):
     front.warnings, front.partial = ["a store is down"], "OOMKilled"
-    assert "a store is down" in (await scan(options_for(front), ["web"])())["web"]
+    assert "a store is down" in (await scan(STATE, options_for(front), ["web"])())["web"]
 
 
 async def test_the_plugin_keeps_a_peak_that_a_later_reading_of_the_past_lacks(front, monkeypatch):
-    one_round = plugin(options_for(front), ["fresh"])
+    one_round = plugin(STATE, options_for(front), ["fresh"])
     assert await one_round() == {"fresh": 1000}
     monkeypatch.setattr("podfit.plugins.prometheus.plugin._REREAD_SECONDS", 0)
     front.fields = {"data": {"result": []}}
@@ -192,20 +117,20 @@ async def test_the_plugin_keeps_a_peak_that_a_later_reading_of_the_past_lacks(fr
 @READERS
 async def test_a_workload_whose_query_times_out_fails_alone(front, reader):
     front.failing = "slow-"
-    found = await reader(options_for(front), ["slow", "web"])()
+    found = await reader(STATE, options_for(front), ["slow", "web"])()
     assert "query timed out" in found["slow"] and found["web"] == 300
 
 
 async def test_so_does_one_whose_query_gets_no_answer(front, monkeypatch):
     monkeypatch.setattr("podfit.usage.prometheus.TIMEOUT_SECONDS", 1.5)
     front.hanging = "slow-"
-    found = await recommender(options_for(front), ["slow", "web"])()
+    found = await recommender(STATE, options_for(front), ["slow", "web"])()
     assert "gave no answer" in found["slow"] and found["web"] == 300
 
 
 @pytest.mark.parametrize("reader", [recommender, plugin])
 async def test_one_that_has_failed_is_then_asked_about_last_and_alone(front, reader):
-    front.failing, one_round = "slow-", reader(options_for(front), ["slow", "web", "db"])
+    front.failing, one_round = "slow-", reader(STATE, options_for(front), ["slow", "web", "db"])
     await one_round()
     front.queries.clear()
     await one_round(300)
@@ -216,26 +141,28 @@ async def test_one_that_has_failed_is_then_asked_about_last_and_alone(front, rea
 @READERS
 async def test_an_outage_is_not_searched_for_a_workload_at_fault(front, reader):
     front.failing = "container_"
-    found = await reader(options_for(front), NAMES)()
+    found = await reader(STATE, options_for(front), NAMES)()
     assert all("answered 503" in each for each in found.values()) and len(front.queries) <= 6
 
 
 @READERS
 async def test_a_range_that_is_too_long_is_read_in_parts(front, reader):
     front.longest = 2 * HOUR
-    assert await reader(options_for(front), ["web"])() == {"web": 300}
+    assert await reader(STATE, options_for(front), ["web"])() == {"web": 300}
 
 
 @pytest.mark.parametrize("by_pod", [False, True])
 async def test_a_pair_of_servers_counts_once_and_a_start_up_is_seen(server, by_pod):
     last, reader = int(time.time()) // 300 * 300, SeriesReader(PrometheusClient(options_for(server)))
-    owners = [Owner("shop", "StatefulSet", "pair", ["pair-0"] * 11), Owner("shop", "StatefulSet", "fresh", [])]
-    reading = await asyncio.to_thread(reader.read, owners, last - 5 * HOUR, last, by_pod=by_pod)
+    owners = [Owner("shop", "StatefulSet", name, [f"{name}-{n}" for n in range(11)]) for name in ("pair", "fresh")]
+    first = last - 5 * HOUR
+    read = partial(reader.read, by_pod=by_pod, kills_since=first, peaks_since=first)
+    reading = await asyncio.to_thread(read, owners, first, last)
     pair, fresh = (each["app"] for each in reading.containers)
-    assert pair.replicas == 6
+    assert len(pair.pods) == 6
     np.testing.assert_allclose(pair.table[1:4].T, np.tile([5, 300 * MIB, 0.5], (61, 1)))
     assert fresh.table[1, fresh.table[4] == 0] == pytest.approx(0.18) and fresh.table[5].max() == 1000 * MIB
-    pasts, _ = await asyncio.to_thread(reader.read_past, owners, last - 5 * HOUR, last)
+    pasts = reading.pasts
     assert [each["app"].killed_at for each in pasts] == [pytest.approx(last - 4 * HOUR, abs=300), 0]
     assert np.max(pasts[0]["app"].days, axis=0)[1:] == pytest.approx([5, 300 * MIB])
 

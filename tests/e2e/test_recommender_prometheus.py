@@ -54,8 +54,8 @@ async def test_history_gives_a_recommendation_at_once_and_too_little_of_it_no_cu
 
         asked = await prometheus.query_count()
         await rounds_pass(process, 10)
-        # Six queries if a step has ended meanwhile, and three more if an hour has.
-        assert await prometheus.query_count() <= asked + 9
+        # Seven queries if a step has ended meanwhile, and three more if an hour has.
+        assert await prometheus.query_count() <= asked + 10
 
 
 async def test_an_outage_and_a_partial_answer_cut_nothing(ns, podfit):

@@ -34,6 +34,7 @@ def restarting(times):
     return cores
 
 
+PODS = {"lone": "lone-1", "busy": "busy-0", "reset": "reset-0"}
 SERIES = [
     # Replaced every two hours.
     *(run(f"lone-{n}", 2 * HOUR * n, 2 * HOUR * (n - 1)) for n in range(1, 16)),
@@ -55,7 +56,7 @@ async def options():
 async def test_they_count_for_memory_and_not_for_cpu_except_in_a_job(options, by_pod, replicas):
     last = int(time.time()) // 300 * 300
     owners = [Owner("shop", "CronJob", "task", [])]
-    owners += [Owner("shop", "StatefulSet", name, [f"{name}-0"] * replicas) for name in ("lone", "busy", "reset")]
+    owners += [Owner("shop", "StatefulSet", name, [pod] * replicas) for name, pod in PODS.items()]
     reader = SeriesReader(PrometheusClient(options))
     reading = await asyncio.to_thread(reader.read, owners, last - 30 * HOUR, last, by_pod=by_pod)
     tables = [each["app"].table for each in reading.containers]
@@ -71,7 +72,8 @@ async def test_they_count_for_memory_and_not_for_cpu_except_in_a_job(options, by
 async def test_the_plugin_leaves_them_out_of_its_percentile_and_keeps_a_peak_that_has_left_its_window(options):
     def profile(name, kind="StatefulSet", **fields):
         target = {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}}
-        return Profile(namespace="shop", name=name, spd=Spd.model_validate(spd(name, target, **fields)))
+        pods = [PODS[name]] if name in PODS else []
+        return Profile(namespace="shop", name=name, spd=Spd.model_validate(spd(name, target, **fields)), pod_names=pods)
 
     stored = {
         "aggregator": "max",

@@ -43,6 +43,7 @@ async def prometheus():
 
 
 def profile(name="web", kind="Deployment", pods=(), namespace="shop"):
+    pods = pods or ["web-5c4b7f9d8-q7q7q" if kind == "Deployment" else f"{name}-0"]
     target = {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}}
     return Profile(namespace=namespace, name=name, spd=Spd.model_validate(spd(name, target)), pod_names=pods)
 
@@ -82,9 +83,9 @@ async def test_one_poll_serves_many_workloads_and_the_next_asks_only_for_what_is
     many = [profile(), *(profile(f"w{n}", pods=[f"w{n}-{pod}" for pod in range(50)]) for n in range(19))]
     start = await prometheus.query_count()
     first = await poll(plugin, *many)
-    assert len(first) == 20 and await prometheus.query_count() == start + 9
+    assert len(first) == 20 and await prometheus.query_count() == start + 10
     second = await poll(plugin, profile())
-    assert peaks(second["web"]) == peaks(first["web"]) and await prometheus.query_count() == start + 14
+    assert peaks(second["web"]) == peaks(first["web"]) and await prometheus.query_count() == start + 16
 
 
 async def test_a_workload_too_large_for_prometheus_fails_alone(prometheus):

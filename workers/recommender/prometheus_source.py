@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
 
-from podfit.api.sample import is_whole
 from podfit.cache.cluster import ClusterState
 from podfit.rules.advice.advisor import Advisor, Trouble
 from podfit.rules.advice.entry import Doubt
 from podfit.usage.errors import PrometheusError, QueryFailed, Unreachable
-from podfit.usage.pod_names import Owner, workloads_with_namesakes
+from podfit.usage.past import Past
+from podfit.usage.pod_names import Owner, owners_in, pod_uids, workloads_with_namesakes
 from podfit.usage.prometheus import PrometheusClient
-from podfit.usage.series import NO_SERIES, Past, Reading, Series, SeriesReader, has_many_replicas
+from podfit.usage.series import NO_SERIES, Series, SeriesReader, has_many_replicas
 
 _BATCH_SIZE = 20
 _SHORTEST_BUDGET_SECONDS = 10
@@ -37,7 +37,7 @@ class _Progress:
 
 class PrometheusSource:
     def __init__(self, client: PrometheusClient, cluster: ClusterState, interval: float) -> None:
-        self._reader = SeriesReader(client)
+        self._reader, self._cluster = SeriesReader(client), cluster
         self._namesakes = cache(partial(workloads_with_namesakes, cluster))
         self._interval, self._step = interval, self._reader.step
         self._progress: dict[Advisor, _Progress] = {}
@@ -50,6 +50,8 @@ class PrometheusSource:
             each: self._progress.get(each) or _Progress(_seen_until(each)) for each in advisors
         }
         due = [each for each in advisors if each.members and progress[each].asked_for < last]
+        if due:
+            self._reader.census_taker.call_witnesses(owners_in(self._cluster))
         # Long histories and those that have failed come last. What does not fit into this round waits for the next.
         deadline = time.monotonic() + max(self._interval, _SHORTEST_BUDGET_SECONDS)
         batches = deque(self._batches(due, last))
@@ -60,7 +62,7 @@ class PrometheusSource:
                 fetching = late and not progress[each].asked_for
                 each.fetching, each.due = fetching, each.due or fetching != each.fetching
             if not late:
-                batches += self._batches(await self._catch_up(batch, last), last)
+                batches += self._batches(await self._catch_up(batch, last, now), last)
         answered = (each for each in advisors if progress[each].asked_for and progress[each].batch_size == _BATCH_SIZE)
         for batch in self._batches([each for each in answered if _lacks_history(each) and not self.problem], last):
             await self._glance_at(batch, int(now))
@@ -79,15 +81,17 @@ class PrometheusSource:
         groups = [(-key[0], list(group)) for key, group in groupby(sorted(by_namespace, key=cost), cost)]
         return [group[start : start + size] for size, group in groups for start in range(0, len(group), size)]
 
-    async def _catch_up(self, batch: list[Advisor], last: int) -> list[Advisor]:
+    async def _catch_up(self, batch: list[Advisor], last: int, now: float) -> list[Advisor]:
         """Returns those to ask about again, in smaller batches."""
         if self.problem:
-            self._fail(batch, self.problem)
+            self._fail(batch, Trouble(Doubt.UNAVAILABLE, self.problem))
             return []
         oldest = max(min(self._progress[each].read_until for each in batch), last - self._reader.reach)
+        first, since = min((oldest // self._step + 1) * self._step, last), int(min(e.peaks_read_at for e in batch))
+        peaks_due = since // _PEAKS_EVERY_SECONDS < last // _PEAKS_EVERY_SECONDS
+        read = partial(self._reader.read, now=now, kills_since=since, peaks_since=since if peaks_due else None)
         try:
-            reading = await self._read(batch, min((oldest // self._step + 1) * self._step, last), last)
-            warning = await self._recall(batch, reading.mixed, last) or reading.warning
+            containers, pasts, refusals, warning = await asyncio.to_thread(read, self._owners(batch), first, last)
         except (QueryFailed, Unreachable) as error:
             # In an outage too, since this batch may be what brings Prometheus down.
             for each in batch:
@@ -98,31 +102,21 @@ class PrometheusSource:
                 return batch
             else:
                 self._progress[batch[0]].asked_for = last
-            self._fail(batch, str(error))
+            self._fail(batch, Trouble(Doubt.UNAVAILABLE, str(error)))
             return []
-        for advisor, containers, mixed in zip(batch, reading.containers, reading.mixed, strict=True):
+        for advisor, series, past, refusal in zip(batch, containers, pasts, refusals, strict=True):
             self._progress[advisor].asked_for, self._progress[advisor].batch_size = last, _BATCH_SIZE
-            if mixed:
-                self._fail([advisor], mixed)
-            else:
-                self._take(advisor, containers, warning, last)
+            if refusal:
+                self._fail([advisor], refusal)
+                continue
+            # Peaks and kills come before any sample can lead to a cut.
+            for member in advisor.roster.members:
+                advisor.recall(member.name, *past.get(member.name, Past()))
+            if peaks_due and not warning:
+                advisor.peaks_read_at = last
+            self._take(advisor, series, warning, last)
             await asyncio.sleep(0)
         return []
-
-    async def _recall(self, batch: list[Advisor], mixed: list[str], last: int) -> str:
-        """Reads peaks and kills, before any sample can lead to a cut. Returns Prometheus's warning, if any."""
-        batch = [each for each, why in zip(batch, mixed, strict=True) if not why]
-        if not batch:
-            return ""
-        since = int(min(each.peaks_read_at for each in batch))
-        due = since // _PEAKS_EVERY_SECONDS < last // _PEAKS_EVERY_SECONDS
-        pasts, warning = await asyncio.to_thread(self._reader.read_past, self._owners(batch), since, last, peaks=due)
-        for advisor, containers in zip(batch, pasts, strict=True):
-            for member in advisor.roster.members:
-                advisor.recall(member.name, *containers.get(member.name, Past()))
-            if due and not warning:
-                advisor.peaks_read_at = last
-        return warning
 
     def _take(self, advisor: Advisor, containers: dict[str, Series], warning: str, last: int) -> None:
         """A partial answer only shows how much is needed at least, and its time is asked for again."""
@@ -132,9 +126,9 @@ class PrometheusSource:
             series, history = containers.get(member.name, NO_SERIES), advisor.histories.get(member.name)
             samples = series.samples(self._step)
             seen_until = max(progress.read_until, history.last_at if history and history.seconds else 0)
-            running = sum(each.created <= last - self._step for each in member.replicas)
+            running = [each for each in member.replicas if each.created <= last - self._step]
             recent = bool(samples) and samples[-1].at == last
-            whole = recent and is_whole(series.replicas, running)
+            whole = recent and series.covers(running)
             for sample in samples[-1:] if warning else samples:
                 if sample.at > seen_until:
                     advisor.observe(member, sample._replace(whole=not warning and (whole or sample.at < last)))
@@ -149,7 +143,7 @@ class PrometheusSource:
     async def _glance_at(self, batch: list[Advisor], now: int) -> None:
         """A new container should not wait for its first whole step to get a recommendation."""
         try:
-            reading = await self._read(batch, now, now)
+            reading = await asyncio.to_thread(self._reader.read, self._owners(batch), now, now)
         except PrometheusError:
             return
         for advisor, containers in zip(batch, reading.containers, strict=True):
@@ -157,18 +151,18 @@ class PrometheusSource:
                 for sample in containers.get(member.name, NO_SERIES).samples(self._step):
                     advisor.observe(member, sample._replace(whole=False))
 
-    async def _read(self, batch: list[Advisor], first: int, last: int) -> Reading:
-        return await asyncio.to_thread(self._reader.read, self._owners(batch), first, last)
-
     def _owners(self, batch: list[Advisor]) -> list[Owner]:
         return [
-            each._replace(has_namesake=(each.kind, each.name) in self._namesakes(each.namespace))
-            for each in map(_owner, batch)
+            _owner(advisor)._replace(
+                has_namesake=(vpa.target.kind, vpa.target.name) in self._namesakes(vpa.namespace),
+                pod_uids=pod_uids(self._cluster, vpa.namespace, vpa.target),
+            )
+            for advisor, vpa in ((each, each.advised.vpa) for each in batch)
         ]
 
-    def _fail(self, batch: list[Advisor], problem: str) -> None:
+    def _fail(self, batch: list[Advisor], trouble: Trouble) -> None:
         for advisor in batch:
-            self._progress[advisor].trouble = Trouble(Doubt.UNAVAILABLE, problem)
+            self._progress[advisor].trouble = trouble
             for member in advisor.roster.members:
                 advisor.observe(member, None)
 

@@ -5,6 +5,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
+
+import numpy as np
 
 from podfit.api.go_duration import duration_nanos
 from podfit.api.indicators import Declaration, Indicators
@@ -14,13 +17,13 @@ from podfit.api.spd import AggregatedMetrics, SpdStatus
 from podfit.plugins.indicator import IndicatorPlugin, Profile
 from podfit.plugins.percentile import START_UP_MEMORY_KEY
 from podfit.plugins.prometheus.history import SCOPE, SETTLED_CPU, History
-from podfit.usage.answer import Points
-from podfit.usage.census import take_census
+from podfit.usage.batch_client import BatchClient
+from podfit.usage.census import CensusTaker
 from podfit.usage.errors import PrometheusError, QueryFailed
 from podfit.usage.options import PrometheusOptions
 from podfit.usage.pod_names import Owner
 from podfit.usage.prometheus import PrometheusClient
-from podfit.usage.queries import BY_CONTAINER, CPU, MEMORY, START_UP_MEMORY, Batch, past_start_up
+from podfit.usage.queries import CPU, MEMORY, START_UP_MEMORY, Batch, past_start_up
 
 _BATCH_SIZE = 20
 _OF_START_UPS = {SETTLED_CPU: past_start_up(CPU), START_UP_MEMORY_KEY: START_UP_MEMORY}
@@ -54,6 +57,7 @@ class PrometheusPlugin(IndicatorPlugin):
         self.interval = options.interval
         self._options = options
         self._client = PrometheusClient(options)
+        self._census_taker = CensusTaker(self._client)
         self._step = int(options.step.total_seconds())
         self._points = int(options.history / options.step)
         self._tracked: dict[_Key, _Tracked] = {}
@@ -67,6 +71,7 @@ class PrometheusPlugin(IndicatorPlugin):
         for key in [key for key, at in self._polled_at.items() if now - at > _REREAD_SECONDS]:
             for each in (self._polled_at, self._tracked, self._failed_at):
                 each.pop(key, None)
+        self._census_taker.call_witnesses(map(_owner, profiles))
         batches, failures = deque(self._batches(profiles, now)), list[PrometheusError]()
         while batches:
             batch = batches.popleft()
@@ -116,57 +121,48 @@ class PrometheusPlugin(IndicatorPlugin):
     def _poll_batch(
         self, batch: Sequence[Profile], now: float, failures: list[PrometheusError]
     ) -> Iterator[tuple[Profile, Indicators]]:
-        last = int(now) // self._step
-        census = take_census(self._client, self._owners(batch), last * self._step, self._step)
-        _check(census.warning)
-        failures += map(PrometheusError, filter(None, census.mixed))
-        batch = [profile for profile, mixed in zip(batch, census.mixed, strict=True) if not mixed]
-        for profile, history in zip(batch, self._read(batch, last, now) if batch else (), strict=True):
+        for profile, history in self._read(batch, now, failures):
             self._failed_at.pop(_key(profile), None)
             stored = _stored_figures(profile).items()
             start_ups = {name: nanos / NANO for (_, name, figure), nanos in stored if figure == START_UP_MEMORY_KEY}
             yield profile, Indicators(agg_metrics=history.summary(self._options.cpu_percentile, start_ups))
 
-    def _read(self, batch: Sequence[Profile], last: int, now: float) -> list[History]:
-        oldest, owners = last - self._points + 1, self._owners(batch)
-        recent = [self._recent(profile, now) for profile in batch]
-        first = max(oldest, min(min(old.history.last, last) - _OVERLAP_POINTS if old else oldest for old in recent))
+    def _read(
+        self, batch: Sequence[Profile], now: float, failures: list[PrometheusError]
+    ) -> Iterator[tuple[Profile, History]]:
+        taker, step, last = self._census_taker, self._step, int(now) // self._step
+        census = taker.take([_owner(each) for each in batch], last * step, now)
+        client = BatchClient(self._client, census, (at for at, each in enumerate(taker.refusals(census)) if not each))
+        oldest, recent = last - self._points + 1, {at: self._recent(batch[at], now) for at in client.owners}
+        firsts = (min(old.history.last, last) - _OVERLAP_POINTS if old else oldest for old in recent.values())
+        first = max(oldest, min(firsts, default=last))
         # Nothing is recorded until every query has succeeded: half a history would look like a whole one.
-        answers = [
-            (resource, series, owners.positions_of(series.labels))
+        client.look_for_cores((first - 1) * step, last * step)
+        answers = {
+            resource: client.ask(partial(Batch.highest, expression=expression), first * step, last * step)
             for resource, expression in _EXPRESSIONS.items()
-            for series in self._query(expression, owners, first, last)
-        ]
-        histories = []
-        for profile, old in zip(batch, recent, strict=True):
-            tracked = self._tracked.setdefault(_key(profile), _Tracked(History(self._step, oldest, last), now))
+        }
+        refusals = taker.refusals(census, with_past=True)
+        if census.warning:
+            raise _Partial(f"Prometheus warns: {census.warning}")
+        failures += (PrometheusError(each.message) for each in refusals if each)
+        times = np.arange(first, last + 1) * step
+        for position in (each for each in recent if not refusals[each]):
+            profile, old = batch[position], recent[position]
+            tracked = self._tracked.setdefault(_key(profile), _Tracked(History(step, oldest, last), now))
             tracked.read_at = old.read_at if old else now
             tracked.history.slide_to(last)
-            histories.append(tracked.history)
-        for resource, (labels, times, values), positions in answers:
-            for position in positions:
-                if resource not in _OF_START_UPS or has_start_up(owners.owners[position].kind):
-                    points = zip(times.tolist(), values.tolist(), strict=True)
-                    histories[position].record(labels["container"], resource, points)
-        return histories
-
-    def _owners(self, batch: Sequence[Profile]) -> Batch:
-        return Batch(
-            [Owner(*_key(each), each.pod_names, each.has_namesake) for each in batch],
-            self._step,
-            self._options.selector,
-        )
-
-    def _query(self, expression: str, owners: Batch, first: int, last: int) -> list[Points]:
-        query = f"max {BY_CONTAINER} {owners.by_workload(expression)}"
-        answer = self._client.query_range(query, first * self._step, last * self._step, self._step)
-        _check(answer.warning)
-        return answer.series
+            for resource, answer in answers.items():
+                if resource not in _OF_START_UPS or has_start_up(client.owners[position].kind):
+                    for (_, container), values in (each for each in answer.items() if each[0][0] == position):
+                        known = np.isfinite(values)
+                        points = zip(times[known].tolist(), values[known].tolist(), strict=True)
+                        tracked.history.record(container, resource, points)
+            yield profile, tracked.history
 
 
-def _check(warning: str) -> None:
-    if warning:
-        raise _Partial(f"Prometheus warns: {warning}")
+def _owner(profile: Profile) -> Owner:
+    return Owner(*_key(profile), profile.pod_names, profile.has_namesake, pod_uids=profile.pod_uids)
 
 
 def _key(profile: Profile) -> _Key:

@@ -34,6 +34,7 @@ def profile_of(spd: StoredSpd, state: ClusterState, *, has_namesake: bool = Fals
         labels=MappingProxyType(spd.labels),
         pod_names=tuple(pod.name for pod in _active_pods(workload, state)) if workload else (),
         has_namesake=has_namesake,
+        pod_uids={pod.name: pod.uid for pod in pods_of(workload, state)} if workload else {},
     )
 
 

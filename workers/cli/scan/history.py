@@ -10,17 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from podfit.api.sample import is_whole
+from podfit.api.sample import has_start_up
 from podfit.cache.cluster import ClusterState
 from podfit.rules.advice.advisor import Trouble
 from podfit.rules.advice.entry import Doubt
 from podfit.rules.advice.history import histories_of
 from podfit.rules.advice.roster import Member
 from podfit.rules.advice.survey import Evidence, Survey
+from podfit.usage.batch_client import Table
 from podfit.usage.errors import PrometheusError, Unreachable
-from podfit.usage.pod_names import Owner, workloads_with_namesakes
+from podfit.usage.past import Past
+from podfit.usage.pod_names import Owner, owners_in, pod_uids, workloads_with_namesakes
 from podfit.usage.prometheus import PrometheusClient
-from podfit.usage.series import NO_SERIES, Past, Series, SeriesReader, Table, has_many_replicas
+from podfit.usage.series import NO_SERIES, Series, SeriesReader, has_many_replicas
 from workers.cli.layout import counted, span_text
 from workers.cli.scan.result import Points, Scan
 
@@ -45,7 +47,8 @@ class HistoryScan:
         self, client: PrometheusClient, cluster: ClusterState, scan: Scan, advance: Callable[[int], None]
     ) -> None:
         self._reader, self._scan, self._advance = SeriesReader(client), scan, advance
-        self._namesakes = cache(partial(workloads_with_namesakes, cluster))
+        self._reader.census_taker.call_witnesses(owners_in(cluster))
+        self._cluster, self._namesakes = cluster, cache(partial(workloads_with_namesakes, cluster))
         self._step = step = self._reader.step
         self._last = scan.at // step * step
         self._first = self._last - self._reader.reach + step
@@ -83,14 +86,17 @@ class HistoryScan:
 
     def _read(self, batch: list[Survey]) -> list[_Answer]:
         owners = [
-            each._replace(has_namesake=(each.kind, each.name) in self._namesakes(each.namespace))
-            for each in map(_owner, batch)
+            _owner(survey)._replace(
+                has_namesake=(each.ref.kind, each.name) in self._namesakes(each.namespace),
+                pod_uids=pod_uids(self._cluster, each.namespace, each.ref),
+            )
+            for survey, each in ((survey, survey.workload) for survey in batch)
         ]
+        read = partial(self._reader.read, now=self._scan.at, kills_since=0, peaks_since=0, hours=True)
         try:
             if len(self._outages) >= _GIVES_UP_AFTER:
                 raise Unreachable(self._outages[-1])
-            reading = self._reader.read(owners, self._first, self._last, by_pod=all(map(_is_lone, batch)))
-            pasts, warning = self._reader.read_past(owners, 0, self._last)
+            reading = read(owners, self._first, self._last, by_pod=all(map(_is_lone, batch)))
         except PrometheusError as error:
             if isinstance(error, Unreachable):
                 self._outages.append(str(error))
@@ -99,10 +105,9 @@ class HistoryScan:
                 return self._read(batch[:half]) + self._read(batch[half:])
             return [_Answer(each, {}, {}, Trouble(Doubt.UNAVAILABLE, str(error))) for each in batch]
         self._outages = []
-        warning = reading.warning or warning
-        trouble = Trouble(Doubt.PARTIAL, f"Prometheus warns: {warning}") if warning else None
-        troubles = [Trouble(Doubt.UNAVAILABLE, each) if each else trouble for each in reading.mixed]
-        return [_Answer(*each) for each in zip(batch, reading.containers, pasts, troubles, strict=True)]
+        trouble = Trouble(Doubt.PARTIAL, f"Prometheus warns: {reading.warning}") if reading.warning else None
+        troubles = [each or trouble for each in reading.refusals]
+        return [_Answer(*each) for each in zip(batch, reading.containers, reading.pasts, troubles, strict=True)]
 
     def _survey(self, answers: list[_Answer], plots: bool) -> None:
         fed = {
@@ -117,7 +122,7 @@ class HistoryScan:
             evidence, workload = {}, survey.workload
             for member in survey.members:
                 name, own = member.name, series.get(member.name, NO_SERIES)
-                doubt = trouble or self._doubt(member, own)
+                doubt = trouble or self._doubt(workload.ref.kind, member, own)
                 days, killed_at = pasts.get(name, Past())
                 evidence[name] = Evidence(histories.get((position, name)), doubt, killed_at, days)
                 if plots and own.table.size:
@@ -127,15 +132,18 @@ class HistoryScan:
                 self._failures[trouble.message] = self._failures.get(trouble.message, 0) + 1
                 self._scan.unread += trouble.doubt is Doubt.UNAVAILABLE
 
-    def _doubt(self, member: Member, series: Series) -> Trouble | None:
-        running = sum(each.created <= self._last - 2 * self._step for each in member.replicas)
+    def _doubt(self, kind: str, member: Member, series: Series) -> Trouble | None:
+        running = [each for each in member.replicas if each.created <= self._last - 2 * self._step]
         if not series.table.size:
             return Trouble(Doubt.MISSING, f"Prometheus has no usage of container {member.name}")
-        if member.replicas and (age := self._last - series.table[0, -1]) > self._step:
+        # A CronJob has no usage between its runs, nor at once when the next begins.
+        if (member.replicas if has_start_up(kind) else running) and (
+            age := self._last - series.table[0, -1]
+        ) > self._step:
             return Trouble(
                 Doubt.STALE, f"Prometheus has no usage of container {member.name} in the last {span_text(age)}"
             )
-        if not is_whole(series.replicas, running):
+        if not series.covers(running):
             return Trouble(Doubt.PARTIAL, f"Prometheus lacks some replicas of container {member.name}")
         return None
 
