@@ -211,6 +211,8 @@ async def test_a_scan_and_an_export_of_a_real_cluster(ns, cli, tmp_path):
     assert 2400 <= Quantity.parse(sizes[0]["requests"]["cpu"]).millis < 4000
     assert [each["reason"] for each in report["risks"]] == ["OOMKilled"]
     assert Quantity.parse(sizes[1]["limits"]["memory"]).units >= 2048 * MIB
+    # It runs for a tenth of the time.
+    assert report["monthlySaving"] == pytest.approx(1.6, abs=0.1)
     assert sizes[2] is None and 'cluster="staging"' in shop["notes"][0]["message"]
     assert f"{ns.name}/shop" in exported.stderr
     base = [objects.workload(name=name, **shape) for name, shape in shapes.items()]

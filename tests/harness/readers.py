@@ -15,6 +15,7 @@ from podfit.rules.advice.advisor import Advisor
 from podfit.rules.advice.options import AdviceOptions
 from podfit.rules.advice.roster import roster_of
 from podfit.rules.advice.survey import Survey
+from podfit.rules.model.options import Options
 from podfit.rules.onboarding.generated import Choice, OnboardingOptions, new_vpa
 from podfit.sandbox.prometheus import HOUR, MIB
 from podfit.usage.pod_names import pod_uids, workloads_with_namesakes
@@ -58,7 +59,7 @@ def recommender(state, options, names, *, cpu=False):
 def scan(state, options, names, *, cpu=False):
     async def one_round(_=0):
         result, workloads = Scan("", int(time.time()), "", ""), [workloads_of(state)[name] for name in names]
-        surveys = [Survey(each, list(state.pods_under("shop", each.ref)), [], ADVICE) for each in workloads]
+        surveys = [Survey(each, state, ADVICE, Options()) for each in workloads]
         await HistoryScan(PrometheusClient(options), state, result, lambda _: None).run(surveys, plots=True)
         peaks = {ref.name: max(filter(None, plots[not cpu])) for (_, ref, _), plots in result.plots.items()}
         return {

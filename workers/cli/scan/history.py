@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import groupby
@@ -17,7 +17,7 @@ from podfit.rules.advice.entry import Doubt
 from podfit.rules.advice.history import histories_of
 from podfit.rules.advice.roster import Member
 from podfit.rules.advice.survey import Evidence, Survey
-from podfit.usage.batch_client import Table
+from podfit.usage.batch_client import DAY, Table
 from podfit.usage.errors import PrometheusError, Unreachable
 from podfit.usage.past import Past
 from podfit.usage.pod_names import Owner, owners_in, pod_uids, workloads_with_namesakes
@@ -124,7 +124,8 @@ class HistoryScan:
                 name, own = member.name, series.get(member.name, NO_SERIES)
                 doubt = trouble or self._doubt(workload.ref.kind, member, own)
                 days, killed_at = pasts.get(name, Past())
-                evidence[name] = Evidence(histories.get((position, name)), doubt, killed_at, days)
+                running = self._running(own, days)
+                evidence[name] = Evidence(histories.get((position, name)), doubt, killed_at, days, running)
                 if plots and own.table.size:
                     self._scan.plots[workload.namespace, workload.ref, name] = self._plot(own.table)
             self._scan.findings.append(survey.finding(evidence, self._scan.at))
@@ -146,6 +147,14 @@ class HistoryScan:
         if not series.covers(running):
             return Trouble(Doubt.PARTIAL, f"Prometheus lacks some replicas of container {member.name}")
         return None
+
+    def _running(self, series: Series, days: Sequence[tuple[float, float, float]]) -> float | None:
+        """How many of a CronJob's pods ran at once, on average since its first run that Prometheus has."""
+        if series.pod_seconds is None or not series.table.size:
+            return None
+        first = float(series.table[0, 0])
+        began = self._first if days and days[0][0] + DAY <= self._first else first
+        return series.pod_seconds / (self._last - began + self._step)
 
     def _plot(self, table: Table) -> tuple[Points, Points]:
         parts = ((table[0] - self._first) // self._scan.plot_step).astype(int)
