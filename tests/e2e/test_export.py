@@ -1,6 +1,9 @@
 """`podfit export`, and the real `kubectl kustomize` on what it writes."""
 
 import asyncio
+import json
+
+import yaml
 
 from podfit.api import annotations as keys
 from podfit.api.kinds import CRON_JOB, STANDARD_VPA
@@ -53,3 +56,22 @@ async def test_the_patches_size_a_base_that_has_no_namespace_and_survive_a_secon
     refused = await cli("export", "-n", ns.name, "-d", tmp_path)
     assert refused.returncode == 1 and "is not from `podfit export`" in refused.stderr
     assert theirs.read_text() == "resources: []" and ns.writes() == []
+
+
+async def test_into_shows_the_change_then_writes_it_and_describes_it(ns, cli, tmp_path):
+    body = objects.workload()
+    await ns.apply(body)
+    await ns.standard_vpa("web", body, mode="Off")
+    await ns.recommend("web", {"cpu": "50m"})
+    manifest, text = tmp_path / "web.yaml", "# ours\n" + yaml.safe_dump(json.loads(json.dumps(body)))
+    manifest.write_text(text)
+    export = ("export", "-n", ns.name, "--into", tmp_path)
+
+    shown = await cli(*export, "--diff")
+    changed = ["".join(each.split()) for each in shown.stdout.splitlines()[2:] if each[0] in "+-"]
+    assert changed == ["-cpu:200m", "+cpu:100m", "-cpu:100m", "+cpu:50m"] and manifest.read_text() == text
+
+    described = await cli(*export, "-o", "markdown")
+    assert "saves about \\$1.15 a month" in described.stdout and "100m/200m → 50m/100m" in described.stdout
+    assert resources_in(yaml.safe_load(manifest.read_text())["spec"]["template"]["spec"]) == {"app": SIZED}
+    assert (await cli(*export)).stdout == "1 of 1 container sized as advised, 0 files changed\n"

@@ -13,7 +13,8 @@ from podfit.api.workload import summarize_workload
 from tests.harness import container, objects
 from tests.harness.chart import run_program
 from tests.harness.kustomize import kustomized
-from workers.cli.export.kustomize import component, without_injected
+from workers.cli.export.files import write_all
+from workers.cli.export.kustomize import component, components_in, without_injected
 from workers.cli.export.sized import Sized
 from workers.cli.scan.as_html import _yaml
 
@@ -94,3 +95,15 @@ async def test_kubectl_reads_each_name_in_the_reports_yaml_as_text(tmp_path):
     read = yaml.safe_load(await run_program("kubectl", "kustomize", tmp_path))
     assert [each["name"] for each in read["things"]] == names
     assert all(f'name: "{name}"' in items for name in names[:3])
+
+
+async def test_the_patches_match_under_the_prefix_and_suffix_of_the_overlay_around_them(tmp_path):
+    base, overlay = body_of(DEPLOYMENT, container()), {"namePrefix": "prod-", "nameSuffix": "-v2", "namespace": "shop"}
+    (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(overlay))
+    live = [body_of(DEPLOYMENT, container(), name=name) for name in ("prod-web-v2", "web")]
+    exported, notes = [Sized(summarize_workload(DEPLOYMENT, each), {"app": CUT}, each) for each in live], []
+    write_all(components_in(tmp_path / "sizes", exported, notes)[0])
+    assert await kustomized(tmp_path, [base], "sizes/shop", **overlay) == {
+        "prod-web-v2": after_the_cut(live[0], "app") | {"spec": after_the_cut(base, "app")["spec"]}
+    }
+    assert notes[0].startswith("Deployment shop/web is left out") and "prod-NAME-v2" in notes[0]

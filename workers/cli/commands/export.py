@@ -1,6 +1,8 @@
 """`podfit export`."""
 
-from itertools import groupby
+import os
+import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,14 +11,30 @@ import typer
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from workers.cli.commands.flags import with_settings
-from workers.cli.commands.options import AllNamespaces, Namespace, PlanSettings, Selector, on_cluster
-from workers.cli.export.kustomize import HEADER, Sized, component
+from workers.cli.commands.options import (
+    AllNamespaces,
+    Namespace,
+    PlanSettings,
+    PriceSettings,
+    Selector,
+    on_cluster,
+    print_page,
+)
+from workers.cli.export.as_markdown import pull_request
+from workers.cli.export.files import Change, diff_of, write_all
+from workers.cli.export.kustomize import UNMATCHED, component, components_in, without_injected
+from workers.cli.export.sized import Sized
 from workers.cli.layout import counted, print_notes, say
 from workers.cli.scan.settings import UsageSettings
 
 
-class ExportSettings(UsageSettings, PlanSettings):
+class ExportSettings(PriceSettings, UsageSettings, PlanSettings):
     pass
+
+
+class Form(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
 
 
 @with_settings("context")
@@ -28,36 +46,77 @@ def export(
     directory: Annotated[
         Path | None, typer.Option("--output-dir", "-d", metavar="DIR", help="Write DIR/NAMESPACE/kustomization.yaml.")
     ] = None,
+    into: Annotated[
+        Path | None, typer.Option("--into", metavar="DIR", help="Edit the manifests or Helm values in DIR.")
+    ] = None,
+    chart: Annotated[
+        Path | None, typer.Option("--chart", metavar="PATH", help="A Helm chart's directory or archive.")
+    ] = None,
+    values: Annotated[
+        list[Path] | None, typer.Option("--values", metavar="FILE", help="The release's values files, in order.")
+    ] = None,
+    release: Annotated[
+        str, typer.Option("--release", metavar="NAME", show_default=False, help="By default the workloads' own.")
+    ] = "",
+    diff: Annotated[bool, typer.Option("--diff", help="Print the change, and write nothing.")] = False,
+    form: Annotated[
+        Form,
+        typer.Option(
+            "--output", "-o", metavar="FORM", show_default=False, help="text, or markdown for a pull request."
+        ),
+    ] = Form.TEXT,
     scan: Annotated[bool, typer.Option("--scan", help="Take the sizes from a scan, even if there are VPAs.")] = False,
 ) -> None:
-    """Print the sizes as Kustomize patches, to keep in Git."""
+    """Write the sizes into a repository, or as Kustomize patches."""
+    from workers.cli.export.into import edits_in
     from workers.cli.export.sizes import sizes_to_export
+
+    mistakes = {
+        "give either --into or --output-dir": into and directory,
+        "--values and --release need --chart": (values or release) and not chart,
+        "--chart needs --into, the directory that holds the values": chart and not into,
+        "--diff needs --into or --output-dir": diff and not (into or directory),
+        f"--into: {into} is not a directory": into and not into.is_dir(),
+    }
+    if mistake := next((each for each, made in mistakes.items() if made), None):
+        raise PodfitError(mistake)
 
     async def work(kube: KubeClient, as_installed: ExportSettings) -> tuple[list[Sized], list[str]]:
         where = "" if everywhere else namespace or kube.default_namespace
         return await sizes_to_export(kube, settings, as_installed, where, selector, scan=scan)
 
     exported, notes = on_cluster(settings, work)
-    print_notes(dict.fromkeys(notes))
+    advised = {each.title: each.sizes for each in exported}
+    changes: list[Change] = []
+    try:
+        if exported and into:
+            changes, exported = edits_in(into, exported, notes, chart, values or [], release)
+        elif directory:
+            changes, exported = components_in(directory, without_injected(exported, notes), notes)
+        elif exported := without_injected(exported, notes):
+            notes.append(UNMATCHED + ", or the namespace" * everywhere)
+    finally:
+        notes = list(dict.fromkeys(notes))
+        print_notes(notes)
     if not exported:
         raise PodfitError("there is nothing to export")
-    if directory is None:
+    if not diff:
+        write_all(changes)
+    if form is Form.MARKDOWN:
+        print_page(pull_request(exported, notes, settings, diff_of(changes) if diff else b""))
+    elif diff:
+        sys.stdout.buffer.write(diff_of(changes))
+    elif into:
+        for each in changes:
+            say(f"{os.path.relpath(each.path)}: edited")
+        sized = sum(
+            size.overlaid(advised[each.title][name]) == size for each in exported for name, size in each.sizes.items()
+        )
+        total = counted(sum(map(len, advised.values())), "container")
+        say(f"{sized} of {total} sized as advised, {counted(len(changes), 'file')} changed")
+    elif directory:
+        for each in changes:
+            count = sum(one.workload.namespace == each.path.parent.name for one in exported)
+            say(f"{each.path}: {counted(count, 'workload')}")
+    else:
         print(component(exported, with_namespaces=everywhere), end="")
-        return
-    groups = groupby(exported, lambda each: each.workload.namespace)
-    _write({directory / name / "kustomization.yaml": list(group) for name, group in groups})
-
-
-def _write(files: dict[Path, list[Sized]]) -> None:
-    try:
-        for path in files:
-            if path.exists() and HEADER.strip().encode() not in path.read_bytes():
-                raise PodfitError(
-                    f"{path} is not from `podfit export`, so nothing is written; choose another directory"
-                )
-        for path, exported in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(component(exported, with_namespaces=False))
-            say(f"{path}: {counted(len(exported), 'workload')}")
-    except OSError as error:
-        raise PodfitError(f"cannot write {error.filename}: {error.strerror}") from error

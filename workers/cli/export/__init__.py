@@ -1,1 +1,1 @@
-"""`podfit export`: sizes as Kustomize patches."""
+"""`podfit export`: sizes as Kustomize patches, or written into a repository."""

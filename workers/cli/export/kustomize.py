@@ -12,13 +12,17 @@ from podfit.api.kinds import BUILT_IN_WORKLOADS
 from podfit.api.size import FIELDS, SIDES, Size, amount, format_amount
 from podfit.errors import PodfitError
 from podfit.yaml_writer import as_yaml
+from workers.cli.export.files import Change
 from workers.cli.export.sized import Sized
 from workers.cli.export.templates import KeyPath, at, containers_of, mapping_at, nested
 from workers.cli.manifests.documents import Unreadable, parse_documents
 from workers.cli.manifests.limits import Budget
 
-__all__ = ["Sized"]
 HEADER = "# Written by `podfit export`. Name its directory under `components:` in a kustomization.\n"
+UNMATCHED = (
+    "a patch finds its workload by the name in the cluster, so it would not match if the kustomization that lists it,"
+    " or one above that, adds a namePrefix or a nameSuffix"
+)
 FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # The lists in which a pod may repeat a key. A strategic merge would drop one of the two, anywhere in the object.
@@ -57,19 +61,50 @@ def without_injected(exported: list[Sized], notes: list[str]) -> list[Sized]:
     return kept
 
 
-def affixes_around(directory: Path) -> tuple[Path, str, str] | None:
+def components_in(directory: Path, exported: list[Sized], notes: list[str]) -> tuple[list[Change], list[Sized]]:
+    """One for each namespace, and the workloads in them."""
+    overlay, prefix, suffix = _affixes_around(directory)
+    kept = [each for each in exported if each.workload.name.startswith(prefix) and each.workload.name.endswith(suffix)]
+    notes += [
+        f"{each.title} is left out, since {overlay} gives each of its workloads a name like {prefix}NAME{suffix}"
+        for each in exported
+        if each not in kept
+    ]
+    if kept:
+        renamed = f"the patches are for {overlay}, so they look for names without its namePrefix and nameSuffix"
+        notes.append(renamed if prefix or suffix else UNMATCHED)
+    changes = []
+    for namespace in dict.fromkeys(each.workload.namespace for each in kept):
+        path = directory / namespace / FILE_NAMES[0]
+        before = _read(path) if path.exists() else None
+        if before is not None and HEADER.strip().encode() not in before:
+            raise PodfitError(f"{path} is not from `podfit export`, so nothing is written; choose another directory")
+        own = [each for each in kept if each.workload.namespace == namespace]
+        text = component(own, with_namespaces=False, prefix=prefix, suffix=suffix)
+        changes.append(Change(path, before, text.encode()))
+    return changes, kept
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise PodfitError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _affixes_around(directory: Path) -> tuple[Path | None, str, str]:
     """The nearest kustomization at or above `directory` in its repository, with its namePrefix and nameSuffix."""
     for parent in (directory.resolve(), *directory.resolve().parents):
         for path in (parent / name for name in FILE_NAMES if (parent / name).is_file()):
             try:
-                overlay = mapping_at(parse_documents(path.read_bytes(), Budget()), 0)
+                overlay = mapping_at(parse_documents(_read(path), Budget()), 0)
             except Unreadable as error:
                 raise PodfitError(f"{path}: {error}") from error
             if overlay.get("kind") != "Component":
                 return path, str(overlay.get("namePrefix", "")), str(overlay.get("nameSuffix", ""))
         if (parent / ".git").exists():
             break
-    return None
+    return None, "", ""
 
 
 def _manifest(sized: Sized) -> Any:

@@ -12,7 +12,7 @@ from podfit.rules.savings.prices import Requests
 class Sized(NamedTuple):
     workload: Workload
     sizes: Sizes
-    raw: Json | None
+    raw: Json
     """The object in the cluster."""
     reasons: Mapping[str, str] = {}
     peaks: Mapping[str, Peak] = {}

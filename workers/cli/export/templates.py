@@ -41,3 +41,10 @@ def nested(values: dict[KeyPath, Any]) -> Json:
             place = place.setdefault(step, {})
         place[path[-1]] = value
     return tree
+
+
+def walk(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    yield path, value
+    if isinstance(value, dict | list):
+        for step, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from walk(each, (*path, step))
