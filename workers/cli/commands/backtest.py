@@ -1,5 +1,7 @@
 """`podfit backtest`."""
 
+import json
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +10,6 @@ import typer
 
 from podfit.errors import PodfitError
 from workers.cli.commands.flags import with_settings
-from workers.cli.commands.options import print_json
 from workers.cli.layout import print_notes
 from workers.runtime.settings.recommender import MethodSettings
 
@@ -40,7 +41,9 @@ def backtest(
     if output is Form.CSV:
         print_changes(replays)
     elif output is Form.JSON:
-        print_json(as_json(replays, gaps))
+        # Piece by piece, since the text of millions of changes would not fit in memory.
+        json.dump(as_json(replays, gaps), sys.stdout, indent=2)
+        print()
     else:
         print_scores(replays, settings.recommender_min_history)
     print_notes(gap_notes(gaps))
