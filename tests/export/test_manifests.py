@@ -67,6 +67,7 @@ FORMS = {
     "documents": lambda text: (
         f"---\n# é😀\n---\napiVersion: v1\nkind: Service\nmetadata: {{name: web}}\n---\n{text}---\n"
     ),
+    "tabs": lambda text: text.replace("   #", "\t#"),
     "no final newline": lambda text: text.rstrip(),
     "all": lambda text: "\ufeff" + f"# é\n---\n{text}".rstrip().replace("\n", "\r\n"),
 }
@@ -86,7 +87,7 @@ def test_json_stays_json(tmp_path):
     body = advice(app=CUT, bare=CUT).raw
     app, bare = body["spec"]["template"]["spec"]["containers"]
     app["resources"], _ = {"requests": {"cpu": 1}}, bare.pop("resources")
-    lay_out(tmp_path, {"all.json": json.dumps({"kind": "List", "items": [body]}, indent=2)})
+    lay_out(tmp_path, {"all.json": json.dumps({"kind": "List", "items": [body]}, indent="\t")})
     app["resources"] = bare["resources"] = CUT.to_resources()
     assert json.loads(export_into(tmp_path, advice(app=CUT, bare=CUT))[0]["all.json"])["items"] == [body]
 
@@ -108,6 +109,14 @@ def test_an_anchor_never_shrinks_a_container_without_advice(tmp_path):
     assert "container other of Deployment web in web.yaml (no advice)" in notes
     texts, notes = export_into(tmp_path, advice(app=Size.of({}, {"memory": "3Gi"})))
     assert texts == {} and "would also give a limit to container other" in notes
+
+
+@pytest.mark.parametrize(("side", "flaw"), [("requests", "above its limit"), ("limits", "from its equal limit")])
+def test_a_request_and_its_limit_stay_equal_where_only_one_is_shared(side, flaw, tmp_path):
+    own = "        resources: {requests: {memory: 1Gi}, limits: {memory: 1Gi}}\n".replace(f"{side}:", f"{side}: &s")
+    lay_out(tmp_path, {"web.yaml": f"{HEAD}{APP}{own}      - name: other\n        resources: {{{side}: *s}}\n"})
+    texts, notes = export_into(tmp_path, advice(app=Size.of({"memory": "300Mi"}, {"memory": "300Mi"})))
+    assert texts == {} and flaw in notes
 
 
 def test_a_container_whose_edit_changes_more_is_left_out_and_the_others_are_sized(tmp_path):
@@ -163,6 +172,12 @@ def test_two_overlays_that_make_the_same_workload_may_be_for_two_clusters(tmp_pa
     texts, notes = export_into(tmp_path, advice(app=CUT))
     assert texts == {} and "each of eu, us makes it" in notes
     assert export_into(tmp_path / "eu", advice(app=CUT))[0] == {"size.yaml": HEAD + APP + SMALL}
+
+
+def test_the_directorys_own_kustomization_is_meant_before_one_below_it(tmp_path):
+    lay_out(tmp_path, BASE | {"test/kustomization.yaml": "resources: [../base]\n"})
+    lay_out(tmp_path, {"kustomization.yaml": "resources: [base]\n" + inline(WEB)})
+    assert list(export_into(tmp_path, advice(app=CUT))[0]) == ["kustomization.yaml"]
 
 
 def test_nothing_outside_the_directory_is_edited(tmp_path):

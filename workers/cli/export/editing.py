@@ -79,12 +79,15 @@ class YamlFile:
             # It bounds the size, the depth and the aliases, and names the line of a mistake.
             parse_documents(self.data, Budget())
             self.text = self.data.decode(self._encoding)
-            self.documents = _parse(self.text, 0)
+            # Unlike Kubernetes, ruamel.yaml takes no tab before a comment or in JSON.
+            self.documents = _parse(self.text.replace("\t", " "), 0)
         except UnicodeError as error:
             raise PodfitError(f"{name}: it is not valid {self._encoding.upper()}; save it as UTF-8") from error
         except (Unreadable, YAMLError) as error:
             raise PodfitError(f"{name}: {' '.join(str(error).split())}") from error
-        self._newline = "\r\n" if "\r\n" in self.text else "\n"
+        if self.text.encode(self._encoding) != self.data:
+            raise PodfitError(f"{name}: its byte order would not be kept; save it as UTF-8")
+        self._newline = "\r\n" if 2 * self.text.count("\r\n") > self.text.count("\n") else "\n"
         self._end = Node(len(self.text), len(self.text), style="{")
         self.nodes = [each for document in self.documents for each in _walk(document, ())]
         """Each with its path, also those of a patch that is written as text."""

@@ -205,8 +205,9 @@ class _Placing:
                 if amount is not None and (lost := Amount(container, field)) not in traced:
                     refused.setdefault(container, self._source.no_spot.format(lost.name))
         for container, size in plan.sizes.items():
-            if any((size.request(each) or 0) > (size.limit(each) or 2**63) for each in RESOURCES):
-                why = f"the edit would put a request of {container} above its limit"
+            had = self._before.size(container)
+            if flaw := _flaw(size, had.overlaid(wanted.get(container, UNSET))):
+                why = f"the edit would {flaw} in {container}"
                 sharing = (fed for fed in self._feeds.values() if any(each.container == container for each in fed))
                 refused = {e.container: why for fed in sharing for e in fed if e.container in wanted} | refused
         self._refused |= refused
@@ -244,6 +245,17 @@ class _Placing:
                     if path not in after.amounts(container) and len(path) == 2:
                         texts.setdefault(spot._replace(missing=(*spot.missing[:-2], *path)), []).append(text)
         return {spot: max(each, key=Quantity.parse) for spot, each in texts.items()}
+
+
+def _flaw(size: Size, meant: Size) -> str:
+    """A request and its limit may come from different values, of which only one is shared."""
+    for resource in RESOURCES:
+        request, limit = size.defaulted().request(resource), size.limit(resource)
+        if request and limit and request > limit:
+            return f"put the {resource} request above its limit"
+        if limit and request != limit and meant.defaulted().request(resource) == meant.limit(resource):
+            return f"part the {resource} request from its equal limit"
+    return ""
 
 
 def _identity(sized: Sized) -> tuple[str, str, str]:
