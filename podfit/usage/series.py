@@ -16,10 +16,9 @@ from podfit.usage.pod_names import Owner
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.queries import BY_CONTAINER, CPU, MEMORY, START_UP_MEMORY, Batch, past_start_up
 
-_THROTTLED = (
-    "rate(container_cpu_cfs_throttled_periods_total{{{matchers}}}{step})"
-    " / rate(container_cpu_cfs_periods_total{{{matchers}}}{step}) >= 0"
-)
+_THROTTLED_PERIODS = "rate(container_cpu_cfs_throttled_periods_total{{{matchers}}}{step})"
+_PERIODS = "rate(container_cpu_cfs_periods_total{{{matchers}}}{step})"
+_THROTTLED = f"{_THROTTLED_PERIODS} / {_PERIODS} >= 0"
 # Prometheus 2 would count a sample on the hour in both hours.
 _SCRAPES = "count_over_time(container_cpu_usage_seconds_total{{{matchers}}}[3599999ms])"
 _SCRAPES_A_SECOND = (
@@ -176,7 +175,8 @@ def _highest(expression: str, by_pod: bool, batch: Batch) -> str:
 
 def _throttling(expression: str, by_pod: bool, batch: Batch) -> str:
     if by_pod or not any(map(has_many_replicas, batch.owners)):
-        return f"{_highest(expression, by_pod, batch)} > 0"
+        # Only a quantile needs the replicas that are not throttled, and dividing is most of the cost.
+        return _highest(expression.replace(_THROTTLED, f"({_THROTTLED_PERIODS} > 0) / {_PERIODS}"), by_pod, batch)
     return f"quantile {BY_CONTAINER} (0.9, {batch.once_by_pod(expression)}) > 0"
 
 
