@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
+from podfit.api.constraints import Quota
 from podfit.api.limit_range import LimitRange
 from podfit.api.pod import Pod
 from podfit.api.sample import has_start_up
@@ -29,7 +30,7 @@ class EndSize(NamedTuple):
     """Of the containers that the VPA sizes."""
     trail: tuple[Adjusted, ...] = ()
     growth: Size = UNSET
-    """What all its pods would take from a quota, beyond what they have."""
+    """What all its pods would take beyond what they have, if the namespace has a quota."""
     on_trial: bool = False
     problem: str = ""
 
@@ -64,13 +65,14 @@ def end_size(
     sizes, trail = _in_mebibytes(pod, sizing.sizes, limit_range), sizing.trail
 
     refusal = (None if vpa.standard else qos_change(pod, sizes)) or creation_refusal(pod, sizes, limit_range)
+    quotas = state.quotas.in_namespace(vpa.namespace)
+    growth = _growth(pod, sizes, live) if quotas else UNSET
     for resource in RESOURCES:
-        growth = _growth(pod, sizes, live).of_resource(resource)
-        if obstacle := refusal or _over_quota(pod, growth, promised, state):
+        if obstacle := refusal or _over_quota(quotas, pod, growth.of_resource(resource), promised):
             kept = mixed(sizes, pod.sizes, product(sizes, [resource]))
-            sizes, trail = kept, (*trail, *_held(sizes, kept, obstacle))
+            sizes, trail, growth = kept, (*trail, *_held(sizes, kept, obstacle)), growth.taking(resource, UNSET)
     sized = {name: size for name, size in sizes.items() if name in sizing.goals or size != pod.sizes[name]}
-    return EndSize(sized, trail, _growth(pod, sizes, live), trial is not None)
+    return EndSize(sized, trail, growth, trial is not None)
 
 
 def _standing_for(live: list[Pod], pod: Pod, vpa: Vpa, state: ClusterState) -> Pod:
@@ -116,11 +118,8 @@ def _growth(pod: Pod, sizes: Sizes, live: list[Pod]) -> Size:
     )
 
 
-def _over_quota(pod: Pod, growth: Size, promised: Size, state: ClusterState) -> Obstacle | None:
-    quotas = [
-        each._replace(room=_less(each.room, promised).only(growth)) for each in state.quotas.in_namespace(pod.namespace)
-    ]
-    return quota_refusal(quotas, pod, growth)
+def _over_quota(quotas: list[Quota], pod: Pod, growth: Size, promised: Size) -> Obstacle | None:
+    return quota_refusal([each._replace(room=_less(each.room, promised).only(growth)) for each in quotas], pod, growth)
 
 
 def _less(room: Size, taken: Size) -> Size:

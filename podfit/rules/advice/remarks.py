@@ -48,6 +48,8 @@ def what_keeps_room(footprint: Footprint, sizes: Sizes) -> Iterator[Remark]:
     if pod.pod_level.cpu_request or pod.pod_level.memory_request:
         own = pod.pod_level.describe()
         yield Remark("PodResources", f"the pod's own spec.resources ({own}) set what it takes; lower them to save")
+    if not inits:
+        return
     whole, running = pod_totals(pod, sizes), pod_totals(pod._replace(containers=tuple(pod.resizable)), sizes)
     held: dict[str, list[Resource]] = {}
     for resource in RESOURCES:

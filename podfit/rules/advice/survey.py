@@ -101,7 +101,9 @@ class Finding:
     @cached_property
     def unconfirmed(self) -> Requests:
         """What the estimates would save where there is no recommendation."""
-        return self.requested.minus(self.saved).minus(self.footprint.requested(self.estimated | self.recommended))
+        if self.estimated == self.recommended:
+            return Requests()
+        return self.requested.minus(self.saved).minus(self.footprint.requested(self.estimated))
 
     @property
     def is_advised(self) -> bool:
