@@ -1,1 +1,1 @@
-"""Drives podfit's rules through random lives of a cluster in memory, and checks the ten promises throughout."""
+"""Drives podfit's rules through random lives of a cluster in memory, and checks the promises throughout."""

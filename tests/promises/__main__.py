@@ -7,13 +7,13 @@ import logging
 import sys
 import time
 
-from tests.promises.life import STEPS, live, shorten
+from tests.promises.life import FIRST_SEED, STEPS, live, shorten
 
 
 def parse_options():
-    parser = argparse.ArgumentParser(prog="make promises", description="Check the ten promises on random clusters.")
+    parser = argparse.ArgumentParser(prog="make promises", description="Check the promises on random clusters.")
     parser.add_argument("--steps", type=int, metavar="N", help=f"{STEPS} a seed (default: 100000, or one --seed)")
-    parser.add_argument("--seed", type=int, metavar="S", help="the first seed (default: 1)")
+    parser.add_argument("--seed", type=int, metavar="S", help=f"the first seed (default: {FIRST_SEED})")
     parser.add_argument("--stories", type=int, default=1, metavar="N", help="failures to tell per check (default: 1)")
     parser.add_argument("--lines", type=int, default=45, metavar="N", help="of each story's end (default: 45)")
     options = parser.parse_args()
@@ -25,7 +25,7 @@ def parse_options():
 
 
 def main(options):
-    first = 1 if options.seed is None else options.seed
+    first = FIRST_SEED if options.seed is None else options.seed
     seeds, started = range(first, first - (-options.steps // STEPS)), time.process_time()
     failed, lives, steps, passes = {}, 0, 0, 0
     # Ctrl-C still gets the summary.

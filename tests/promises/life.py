@@ -4,16 +4,22 @@ import traceback
 from random import Random
 from typing import NamedTuple
 
+from podfit.api import annotations as keys
+from podfit.rules.model.gates import Gate
 from podfit.rules.model.options import Options, ResizeMethod
 from tests.promises.checks import CHECKS, Broken
 from tests.promises.driver import Driver
-from tests.promises.model.cluster import START, Cluster
+from tests.promises.model import objects
+from tests.promises.model.cluster import Cluster
+from tests.promises.model.prometheus import GATE
 from tests.promises.model.scenario import Scenario
-from tests.promises.model.sizes import DAY, HOUR
+from tests.promises.model.sizes import DAY, HOUR, START
 from tests.promises.moves import Moves
 from tests.promises.story import tell
 
 STEPS = 25
+FIRST_SEED = 5001
+"""Earlier ones have no releases, leaks, peaks or rescues, so that those which tests name keep their stories."""
 _MOST_PASSES_AT_ONCE = 12
 _LINES_TOLD = 45
 
@@ -38,7 +44,8 @@ class Outcome(NamedTuple):
 
 def live(seed, steps=range(STEPS), checks=CHECKS):
     """Each step has its own dice, so that leaving one out changes the others as little as can be."""
-    life, check, problem = _Life(Scenario.draw(Random(seed)), checks), "", ""
+    scenario = Scenario.draw(dice := Random(seed))
+    life, check, problem = _Life(scenario.put_in_production(dice) if seed >= FIRST_SEED else scenario, checks), "", ""
     taken = []
     try:
         life.wait(0)
@@ -68,7 +75,8 @@ def shorten(outcome, checks=CHECKS):
 class _Life:
     def __init__(self, scenario, checks):
         method = ResizeMethod.ANNOTATION if scenario.by_annotation else ResizeMethod.SUBRESOURCE
-        self.cluster = cluster = Cluster(scenario, Options(resize_method=method))
+        options = Options(resize_method=method, watches_throttling=bool(scenario.prometheus), gates=(Gate(GATE, ""),))
+        self.cluster = cluster = Cluster(scenario, options)
         self.driver = Driver(cluster)
         self.moves = Moves(cluster, self.driver)
         # The pods are a day older than their VPA.
@@ -76,7 +84,10 @@ class _Life:
         cluster.now = cluster.next_event()
         cluster.tick(self.driver.admit)
         cluster.now = START
-        cluster.create_vpa()
+        if scenario.generated:
+            cluster.controller.mark("labels", {keys.MODE: "apply"})
+        else:
+            cluster.create_vpa(objects.vpa(scenario, START))
         cluster.ledger.checks = [check(cluster, self.driver) for check in checks]
 
     def wait(self, seconds):

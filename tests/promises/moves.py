@@ -3,6 +3,7 @@
 from math import inf
 
 from podfit.api import annotations as keys
+from tests.promises.model.demand import Image, Leak
 from tests.promises.model.sizes import DAY, HOUR, MI, MINUTE, Field, deciding, show_size, show_time
 from tests.promises.model.stored import held_size
 
@@ -39,6 +40,18 @@ class Moves:
             self.change_node: 4,
             self.nothing: 5,
         }
+        if cluster.scenario.in_production:
+            self._weights |= {
+                self.release: 7,
+                self.leak: 3,
+                self.rare_peak: 4 if cluster.scenario.standard else 1,
+                self.kill_and_delete: 3,
+                self.fail_readings: 5 if cluster.scenario.prometheus else 0,
+                self.prune_vpa: 4 if cluster.scenario.generated else 0,
+                self.label_off: 2 if cluster.scenario.generated else 0,
+                self.pause_workload: 1,
+                self.restore: 3,
+            }
 
     def make(self, random):
         """Returns how long to wait before the next."""
@@ -47,6 +60,8 @@ class Moves:
         # Or a life would be paused for half its steps.
         if self._cluster.paused and random.random() < 0.3:
             move = self.resume
+        if move in (self.pause, self.undo, self.force, self.restore) and not self._cluster.has_acting_vpa:
+            move = self.nothing
         if line := move(random):
             self._cluster.tell(f"* {line}")
         return wait
@@ -56,6 +71,9 @@ class Moves:
         cluster.tell("* every fault and pause ends")
         server.losses, server.events_down_until, server.agent_delay = {}, 0, 2
         kubelet.delay, kubelet.page_cache, kubelet.cpu_room = min(kubelet.delay, 2), 0, inf
+        cluster.prometheus.down_until, cluster.prometheus.flaky = 0, False
+        if cluster.demand.peak:
+            cluster.demand.peak.next_at = inf
         kubelet.reconsider()
         self.resume(None)
 
@@ -93,9 +111,75 @@ class Moves:
         cluster, resource = self._cluster, random.choice(["cpu", "memory", "memory"])
         field = deciding(random.choice(self._scenario.containers), resource)
         share = random.choice([0.2, 0.5, 0.7, 0.9] + ([1.2, 1.7] if resource == "memory" else []))
-        cluster.needs[field] = int(self._scenario.first_size()[field] * share)
+        need = int(self._scenario.first_size()[field] * share)
+        for image in cluster.demand.images:
+            image.needs[field] = need
         cluster.kubelet.reconsider()
-        return f"{field} must now be {field.show(cluster.needs[field])}"
+        return f"{field} must now be {field.show(need)}"
+
+    def release(self, random):
+        """Its author has tried it at the template's size."""
+        cluster, controller, images = self._cluster, self._cluster.controller, self._cluster.demand.images
+        resource = random.choice(["cpu", "memory", "memory"])
+        size = self._scaled(controller.template, resource, 1.5) if random.random() < 0.35 else {}
+        field, image = deciding("app", resource), Image(dict(images[-1].needs))
+        need = int((controller.template | size)[field] * random.choice([0.7, 0.9]))
+        if resource == "cpu" and random.random() < 0.6:
+            image.to_start = need
+        else:
+            image.needs[field] = need
+        if size:
+            cluster.ledger.raised(None, size)
+        images.append(image)
+        controller.revise(size, len(images) - 1)
+        controller.rolls = True
+        sizes = f", and the template has {show_size(size)}" if size else ""
+        return f"a new image needs {field.show(need)}{' to start' if image.to_start else ''}{sizes}"
+
+    def leak(self, random):
+        demand, pod = self._cluster.demand, self._pick(random) if random.random() < 0.6 else None
+        demand.leak = None if demand.leak else Leak(pod, random.choice([2 * MINUTE, 20 * MINUTE, 3 * HOUR]))
+        self._cluster.kubelet.reconsider()
+        if not demand.leak:
+            return "the leak ends"
+        return f"{pod.name if pod else 'every replica'} leaks, and lasts {show_time(demand.leak.lasts)}"
+
+    def rare_peak(self, random):
+        cluster, period = self._cluster, random.choice([7 * DAY, 30 * DAY])
+        template, share = cluster.controller.template, random.choice([0.6, 0.8, 0.95])
+        cpu, memory = (int(template[deciding("app", resource)] * share) for resource in ("cpu", "memory"))
+        ago = period - random.choice([10 * MINUTE, 3 * HOUR, 3 * DAY])
+        cluster.tell(f"* every {period // DAY} days app uses {cpu}m and {memory // MI}Mi, last {show_time(ago)} ago")
+        cluster.demand.begin_peaks(cpu, memory // MI * MI, period, cluster.now - ago)
+
+    def kill_and_delete(self, random):
+        cluster, pod = self._cluster, self._pick(random)
+        if pod and pod.containers["app"].started is not None:
+            cluster.tell(f"* {pod.name} has a spike, and is deleted at once")
+            cluster.kubelet.crash(pod, pod.containers["app"], "OOMKilled")
+            cluster.controller.delete(pod, grace_period=0)
+
+    def fail_readings(self, random):
+        prometheus = self._cluster.prometheus
+        if random.random() < 0.5:
+            prometheus.flaky = not prometheus.flaky
+            return "every other query fails" if prometheus.flaky else "queries work again"
+        seconds = random.choice([4 * MINUTE, 20 * MINUTE, 3 * HOUR])
+        prometheus.down_until = self._cluster.now + seconds
+        return f"Prometheus is down for {show_time(seconds)}"
+
+    def prune_vpa(self, random):
+        self._cluster.delete_vpa()
+        self._cluster.ledger.forget_the_deleted()
+        return "the generated VPA is deleted"
+
+    def label_off(self, random):
+        self._cluster.controller.mark("labels", {keys.MODE: None})
+        return "the label is taken off"
+
+    def restore(self, random):
+        self._driver.commands.restore()
+        return "podfit restore web"
 
     def stray_restart(self, random):
         pod = self._pick(random)
@@ -133,7 +217,7 @@ class Moves:
         controller = self._cluster.controller
         size = self._scaled(controller.template, random.choice(["cpu", "memory"]), 1.35)
         self._cluster.ledger.raised(None, size)
-        controller.templates.append(controller.template | size)
+        controller.revise(size, controller.images[-1])
         controller.rolls = random.random() < 0.7
         return f"a person raises the template to {show_size(size)}{'' if controller.rolls else ', with no rollout'}"
 
@@ -144,23 +228,36 @@ class Moves:
         self._cluster.annotate_vpa({keys.PAUSED: "true"})
         return "podfit pause web"
 
+    def pause_workload(self, random):
+        self._cluster.controller.mark("annotations", {keys.PAUSED: "true"})
+        return f"the workload gets {keys.PAUSED}"
+
     def resume(self, random):
-        self._cluster.pause_all(False)
-        self._cluster.annotate_vpa({keys.PAUSED: None})
+        cluster = self._cluster
+        self._driver.commands.interrupt()
+        cluster.pause_all(False)
+        cluster.controller.mark("annotations", {keys.PAUSED: None})
+        cluster.back_up({keys.PAUSED: None})
+        if cluster.vpa:
+            cluster.annotate_vpa({keys.PAUSED: None})
+        # The calm at a life's end leaves the label as it is.
+        if random and self._scenario.generated and not cluster.is_labelled:
+            cluster.controller.mark("labels", {keys.MODE: "apply"})
+            return "podfit resume, and the label is put back"
         return "podfit resume"
 
     def undo(self, random):
         cluster = self._cluster
-        if cluster.now < cluster.ledger.undone_until and self._driver.lift_undo():
+        if cluster.now < cluster.ledger.undone_until and self._driver.commands.lift_undo():
             cluster.ledger.undone_until = 0
             return "podfit undo web --lift"
-        if not self._driver.undo():
+        if not self._driver.commands.undo():
             return None
         cluster.ledger.undone_until = cluster.now + cluster.options.manual_hold
         return f"podfit undo web, to {show_size(held_size(cluster.state))}"
 
     def force(self, random):
-        self._driver.force()
+        self._driver.commands.force()
         self._cluster.ledger.forced_at, self._cluster.ledger.undone_until = self._cluster.now, 0
         return "podfit sync web --force"
 
@@ -176,7 +273,7 @@ class Moves:
 
     def stop_podfit(self, random):
         seconds = random.choice([MINUTE, 4 * MINUTE, 20 * MINUTE])
-        self._driver.down_until = self._cluster.now + seconds
+        self._driver.stop(self._cluster.now + seconds)
         return f"podfit's bridge and worker are down for {show_time(seconds)}"
 
     def change_node(self, random):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from podfit.api.size import RESOURCES
+from podfit.api.size import RESOURCES, UNSET, Peak
 from podfit.rules.pod.withdrawal import withdraw
 from podfit.rules.rollout.harm import Harm
 from podfit.rules.sizing.adjustments import GUARDING
@@ -35,6 +35,22 @@ def withdraw_both(assignment, progress):
     return withdraw(assignment, progress._replace(at_fault=RESOURCES))
 
 
+def end_after_a_day(situation, raised):
+    return raised if situation.now < raised.at + situation.options.manual_hold else None
+
+
+def always(*_, **__):
+    return True
+
+
+def as_it_runs(situation, pod, record):
+    return pod.current_sizes
+
+
+def as_it_is_asked(assignment, cluster):
+    return assignment.pod.sizes
+
+
 async def drop_the_events(self, event):
     return True
 
@@ -50,9 +66,25 @@ BREAKS = [
     Break(7, "CPU is withdrawn with memory", "podfit.rules.pod.decide.withdraw", withdraw_both, 77),
     Break(8, "a lost event counts as sent", "activities.announcer.Announcer._publish", drop_the_events, 1),
     Break(9, "held back reads on target", "podfit.rules.pod.at_rest._held_off_target", nothing, 1),
-    Break(9, "a crash loop reads on target", "podfit.rules.pod.at_rest.if_unhealthy", lambda decision: decision, 22),
+    Break(9, "a crash loop reads on target", "podfit.rules.pod.at_rest.if_unhealthy", lambda decision: decision, 29),
     Break(10, "no budget holds", "podfit.rules.pod.budget._budget_is_spent", nothing, 44),
     Break(10, "no cooldown holds", "podfit.rules.pod.eviction._cooling_down", nothing, 2),
+    Break(6, "a template's raise ends unjudged", "podfit.rules.sizing.manual._unless_judged", end_after_a_day, 5010),
+    Break(11, "peaks are not known", "podfit.rules.sizing.given.Given.peak", lambda *_: Peak(), 5006),
+    Break(11, "every limit follows", "podfit.rules.sizing.given.follows_request", always, 5009),
+    Break(12, "a kill goes one step back", "podfit.rules.rollout.floors.back_to_template", as_it_runs, 5001),
+    Break(12, "late harm is none", "podfit.rules.rollout.review.find_late_harm", lambda *_: Harm([], 0, None), 89),
+    Break(13, "a kill goes with its pod", "tests.promises.driver.remember_harm", nothing, 5010),
+    Break(13, "floors go with their VPA", "podfit.rules.onboarding.plan._brought_back", lambda _: {}, 5008),
+    Break(13, "unread checks hold", "podfit.rules.rollout.trial.gates_hold", always, 6732),
+    Break(13, "bad readings are no harm", "podfit.rules.rollout.gates._failing", none_at_all, 5142),
+    Break(14, "raises have no bound", "podfit.rules.sizing.floors.most_memory", nothing, 5005),
+    Break(14, "a leak is not named", "podfit.rules.pod.suffering._leak", nothing, 5005),
+    Break(14, "a leak raises every pod", "podfit.rules.rollout.oom._is_alone", nothing, 5005),
+    Break(15, "a restore changes nothing", "podfit.rules.restore.size._template_of", as_it_is_asked, 5003),
+    Break(15, "a restore heeds no need", "podfit.rules.restore.size._why_needed", nothing, 5009),
+    Break(15, "the label goes unrestored", "podfit.rules.onboarding.plan._restoring", nothing, 5308),
+    Break(15, "an undo shrinks any pod", "podfit.rules.sizing.hold._before_its_growth", lambda *_: UNSET, 49),
 ]
 
 

@@ -2,11 +2,13 @@
 
 import pytest
 
-from tests.promises.life import live, shorten
+from tests.promises.life import FIRST_SEED, live, shorten
 
 # Lives with a turn that only one in thousands takes.
 RARE = {
-    89: "a raise is still pending as the next change begins",
+    49: "a person's raise ends during an undo",
+    89: "a raise is still pending as the next change begins, which crash-loops",
+    167: "an injected container of a Katalyst VPA is killed",
     460: "a floor keeps a pod that a person raised off its target, with max-step",
     486: "a person raises a killed pod, with the annotation method",
     837: "a second cut comes while the first has made the pods unready",
@@ -27,10 +29,11 @@ RARE = {
     3382: "a CPU cut harms pods whose memory is at a floor",
     3709: "a killed pod needs memory, and its CPU an eviction",
     3770: "a pod is cut as it starts",
+    5083: "a replica leaks for longer than the floor that all share",
 }
 
 
-@pytest.mark.parametrize("seed", [*range(1, 13), *RARE])
+@pytest.mark.parametrize("seed", [*range(1, 5), *range(FIRST_SEED, FIRST_SEED + 4), *RARE])
 def test_the_promises_hold(seed):
     outcome = live(seed)
 

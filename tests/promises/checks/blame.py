@@ -33,7 +33,7 @@ class Blame(Check):
                 continue
             if not (failed := {each.pod for each in failures if each.reason != "OOMKilled"}):
                 self.fail(f"{what}, and no pod failed for want of it")
-            if value >= max(self.ledger.values_run(field)):
+            if value >= max(*self.ledger.values_run(field), self.cluster.controller.template[field]):
                 self.fail(f"{what}, and it was no cut")
             changed = [pod for pod in self.cluster.live_pods if pod.running[field] == value]
             crashes = max(sum(each.pod is pod for each in failures) for pod in failed)

@@ -8,16 +8,18 @@ ROUNDING = 1.01
 
 
 def most_after_harm(cluster, field, size):
-    """The most that a failure can justify in place of `size`, or 0: an OOM kill's raise, or the way back from a cut."""
+    """The most that a failure can justify in place of `size`, or 0: an OOM kill's raise, or a way back from a cut."""
     ledger, level = cluster.ledger, deciding(*field[:2])
-    most, largest = 0, None
+    most, largest, template = 0, None, cluster.controller.template
     for failure in ledger.recent_failures():
         blamed = max(failure.may_have_had(level))
-        if size.get(level, 0) >= blamed * _THRESHOLD * ROUNDING:
-            continue
         killed = failure.reason == "OOMKilled"
         if killed and (failure.container, "memory") != field[:2]:
             continue
+        under_template = min(failure.may_have_had(level)) < template[level]
+        if size.get(level, 0) >= blamed * _THRESHOLD * ROUNDING and (failure.was_foreseen or not under_template):
+            continue
+        most = max(most, template[field] * under_template)
         largest = largest or max(ledger.values_run(field))
         if killed:
             raised = max(blamed * 1.2, blamed + 100 * MI) * failure.size[field] / failure.size[level]

@@ -1,6 +1,7 @@
 """Promise 4: a floor holds until it expires or a person lifts it."""
 
 from tests.promises.checks.base import Check
+from tests.promises.checks.causes import ROUNDING
 from tests.promises.model.sizes import deciding
 from tests.promises.model.stored import floors_of
 
@@ -29,7 +30,7 @@ class FloorsHold(Check):
             return
         for field, too_little in self._floors_for(pod):
             value = change.after[field]
-            if value > too_little or self.scenario.ceiling(field) <= too_little:
+            if value > too_little or (field.resource == "memory" and self.most_memory(field) <= too_little * ROUNDING):
                 continue
             if change.how == "resizes":
                 # The pod has it already: its resize is about something else, or is taken back.
@@ -44,7 +45,7 @@ class FloorsHold(Check):
         cluster = self.cluster
         shares = pod.name not in cluster.pod_targets
         for kill in self.ledger.standing_kills():
-            if kill.pod.name == pod.name if kill.own_target else shares:
+            if shares if self.ledger.binds_others(kill) else kill.pod.name == pod.name:
                 yield deciding(kill.container, "memory"), kill.memory
         for floor, since in self._stored.items():
             binds = floor.pod == pod.name if floor.pod else shares

@@ -39,7 +39,11 @@ class Pacing(Check):
     def _check_cooldown(self, change):
         cluster, pod = self.cluster, change.pod
         since = cluster.now - self._disrupted.get(pod, 0)
-        asked_for = cluster.now <= self.ledger.undone_until or cluster.now - self.ledger.forced_at <= since
+        asked_for = (
+            self.ledger.rescue
+            or cluster.now <= self.ledger.undone_until
+            or cluster.now - self.ledger.forced_at <= since
+        )
         if since >= self.options.disruption_cooldown or asked_for:
             return
         # A request that never restarted it does not count.

@@ -8,13 +8,16 @@ class PeopleWin(Check):
 
     def on_change(self, change):
         cluster = self.cluster
-        if cluster.paused and (change.moved or change.how != "creates"):
+        if cluster.paused and not self.ledger.rescue and (change.moved or change.how != "creates"):
             self.fail(f"{change}, during a pause")
         for raised in self.ledger.standing_raises(change.pod):
             if raised.pod and change.how == "evicts" and self._needs_more(change):
                 continue
             for field, value in raised.size.items():
                 has = change.pod.spec[field] if change.how == "evicts" else change.before[field]
+                # A node takes a resize whole, so a raise that it refuses would hold up the restore.
+                if self.ledger.rescue == "restore" and change.pod.answer:
+                    has = min(has, change.pod.running[field])
                 # Growth that a pod of the former template never got may be taken back.
                 if change.after[field] < min(
                     value, has if raised.pod or change.how == "creates" else min(has, change.pod.running[field])

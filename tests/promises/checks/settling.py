@@ -10,18 +10,17 @@ class Settling(Check):
 
     def after_calm(self, writes):
         cluster = self.cluster
+        if not cluster.has_acting_vpa:
+            return
         suffering = [
             pod for pod in cluster.live_pods if not pod.ready or any(each.crashes for each in pod.containers.values())
         ]
         for pod in cluster.live_pods:
             for container in pod.containers:
                 field = deciding(container, "memory")
-                curable = cluster.needs[field] <= self.scenario.ceiling(field) and not self.out_of_reach(pod, container)
-                if (
-                    curable
-                    and pod.running[field] < cluster.needs[field]
-                    and not self._blocked(pod, "memory", suffering)
-                ):
+                need = cluster.demand.need(pod, field)
+                curable = need <= self.most_memory(field) and not self.out_of_reach(pod, container)
+                if curable and pod.running[field] < need and not self._blocked(pod, "memory", suffering):
                     self.fail(f"{pod.name} is left with {field.show(pod.running[field])}, less than {container} needs")
         # A floor that has just expired starts a change, and a loop that goes on renews its floor.
         lifetime = self.options.floor_lifetime
@@ -43,11 +42,19 @@ class Settling(Check):
                     or (target < pod.running[field] and not pod.ready)
                     or self.out_of_reach(pod, field.container)
                     or self._blocked(pod, field.resource, suffering)
+                    or self._would_evict_in_vain
+                    or (target < pod.running[field] and self.may_start_slowly(pod, field))
                 ):
                     self._expect_target(pod, field, target)
 
     def _blocked(self, pod, resource, suffering):
         return self.is_spared(pod, resource) or (bool(set(suffering) - {pod}) and self.awaits_its_turn(pod, resource))
+
+    @property
+    def _would_evict_in_vain(self):
+        """A replacement could get no more memory than has failed."""
+        kills = self.ledger.standing_kills() if self.scenario.mode == "Recreate" else ()
+        return any(self.most_memory(deciding(each.container, "memory")) <= each.memory * ROUNDING for each in kills)
 
     def _expect_target(self, pod, field, target):
         value = pod.running[field]

@@ -13,7 +13,8 @@ class OnlyWanted(Check):
 
     def on_change(self, change):
         pod = change.pod
-        for field, value in change.moved.items():
+        # Where a restore may lead is the fifteenth promise's check.
+        for field, value in () if self.ledger.rescue == "restore" else change.moved.items():
             starts = [change.before[field], pod.running[field]]
             # A new pod is on no way yet. Without a target it has its template's size.
             if change.how == "creates":
@@ -54,7 +55,11 @@ class OnlyWanted(Check):
         if self.scenario.stages and target and target / _NUDGE <= value <= target * _NUDGE:
             return True
         after_harm = (most_after_harm(cluster, field, size) for size in ({} if undone else wanted, *stored[:1]))
-        most = max(*after_harm, most_by_people(cluster, pod, field))
+        most = max(
+            *after_harm, most_by_people(cluster, pod, field), self.ledger.covering(field._replace(side="limits"))
+        )
+        if self.may_start_slowly(pod, field):
+            most = max(most, pod.spec[field], cluster.controller.template[field])
         return min(points, default=0) <= value <= most * slack
 
     def _against(self, pod, field):

@@ -22,6 +22,11 @@ class WayBack(Check):
     def on_state(self, before):
         earlier = proven_size(before)
         for field, value in differing(earlier, proven_size(self.cluster.state)).items():
+            # A template's size is a way back whether or not pods have run it.
+            if self.ledger.rescue == "restore" and any(
+                value == each[field] for each in self.cluster.controller.templates
+            ):
+                continue
             if value not in self.ledger.values_run(field):
                 self.fail(f"{field} of {field.show(value)} is stored as proven, and no pod ever ran with it")
             # A deeper cut proves a milder one, and a nudge does not begin the watch again.

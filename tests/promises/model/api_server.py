@@ -27,6 +27,8 @@ class ApiServer:
 
     async def patch(self, kind, namespace, name, body, subresource="", patch_type=""):
         cluster, metadata = self._cluster, body["metadata"]
+        if kind == kinds.BACKUP:
+            return cluster.back_up(metadata["annotations"])
         pod = cluster.pods[name] if kind == kinds.POD else None
 
         def version():
@@ -42,7 +44,7 @@ class ApiServer:
             self._write("record", self._annotate, pod, metadata["annotations"])
         else:
             self._write("state", self._store, metadata["annotations"])
-        return {"metadata": {"resourceVersion": version()}}
+        return {"metadata": {"resourceVersion": version()}} if pod else cluster.vpa
 
     async def write(self, method, path, body):
         self._write("eviction", self._evict, self._cluster.pods[body["metadata"]["name"]])
@@ -108,3 +110,12 @@ class ApiServer:
         cluster = self._cluster
         cluster.ledger.changing(Change(cluster.now, pod, "evicts", pod.running, self.replacements[pod.name], True))
         cluster.controller.delete(pod)
+
+
+def finish(coroutine):
+    """This API server never waits, so most of podfit's steps need no event loop."""
+    try:
+        coroutine.send(None)
+    except StopIteration as end:
+        return end.value
+    raise RuntimeError("podfit waits for something that the model does not have")

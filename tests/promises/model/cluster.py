@@ -6,14 +6,15 @@ from math import inf
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.constraints import PAUSE_LEASE, WEBHOOK_LEASE
+from podfit.api.vpa import Flavor
 from podfit.cache.cluster import ClusterState
 from tests.promises.model import objects
 from tests.promises.model.controller import Controller
+from tests.promises.model.demand import Demand
 from tests.promises.model.kubelet import Kubelet
 from tests.promises.model.ledger import Ledger
-from tests.promises.model.sizes import DAY, deciding, differing
-
-START = 1_800_000_000
+from tests.promises.model.prometheus import Prometheus
+from tests.promises.model.sizes import DAY, START, differing
 
 
 class Cluster:
@@ -23,15 +24,17 @@ class Cluster:
         """What podfit sees. `feed` brings it up to date."""
         self.changed = True
         """Whether podfit has something new to look at."""
+        self.on_pod = lambda old, new: None
+        """The bridge's watch."""
         self.story = []
         self.pods = {}
         self.kubelet, self.controller, self.ledger = Kubelet(self), Controller(self), Ledger(self)
-        first = scenario.first_size()
-        fields = [deciding(name, resource) for name in scenario.containers for resource in ("cpu", "memory")]
-        self.needs = {field: first[field] // 2 for field in fields}
+        self.demand, self.prometheus = Demand(self), Prometheus(self)
         self.vpa, self.vpa_kind = None, kinds.STANDARD_VPA if scenario.standard else kinds.KATALYST_VPA
         self.state = {}
         """The VPA's state annotation."""
+        self.backup = {}
+        """The annotations of the Lease that outlives a generated VPA."""
         self.target, self.pod_targets = {}, {}
         self.all_paused = False
         self._version = self._renewed = 0
@@ -42,8 +45,20 @@ class Cluster:
         return [pod for pod in self.pods.values() if pod.live]
 
     @property
+    def has_acting_vpa(self):
+        return bool(self.vpa) and self.vpa["spec"]["updatePolicy"].get("updateMode") != "Off"
+
+    @property
+    def is_labelled(self):
+        return keys.MODE in self.controller.metadata.get("labels", ())
+
+    @property
     def paused(self):
-        return self.all_paused or self.vpa["metadata"]["annotations"].get(keys.PAUSED) == "true"
+        """Or without a VPA that acts."""
+        if self.all_paused or not self.has_acting_vpa:
+            return True
+        owners = (self.vpa["metadata"], self.controller.metadata)
+        return any(each.get("annotations", {}).get(keys.PAUSED) == "true" for each in owners)
 
     @property
     def allowed_disruptions(self):
@@ -78,13 +93,29 @@ class Cluster:
             self.kubelet.notice(pod)
             self.touch(pod)
 
-    def create_vpa(self):
-        self.vpa = objects.vpa(self.scenario, self.now)
+    def create_vpa(self, raw):
+        self._version += 1
+        made = objects.metadata(self.scenario.vpa_name, self.now, uid=f"uid-vpa-{self._version}")
+        self.vpa = raw | {"metadata": raw["metadata"] | made}
+        self.state = json.loads(raw["metadata"]["annotations"].get(keys.STATE, "{}"))
         self.recommend()
 
+    def read_vpa(self):
+        self.feed()
+        flavor = Flavor.STANDARD if self.scenario.standard else Flavor.KATALYST
+        return self.cache.vpas[flavor].get(objects.NAMESPACE, self.scenario.vpa_name)
+
+    def back_up(self, annotations):
+        self.backup = {key: value for key, value in (self.backup | annotations).items() if value is not None}
+
+    def delete_vpa(self):
+        self.cache.store(self.vpa_kind).put((objects.NAMESPACE, self.scenario.vpa_name), None)
+        self.vpa, self.changed = None, True
+
     def recommend(self):
-        self.vpa["status"] = objects.vpa_status(self.scenario, self.target, self.pod_targets)
-        self.annotate_vpa({})
+        if self.vpa:
+            self.vpa["status"] = objects.vpa_status(self.scenario, self.target, self.pod_targets)
+            self.annotate_vpa({keys.KNOWN_PEAKS: objects.known_peaks(self.demand.known)})
 
     def annotate_vpa(self, annotations):
         metadata, self._version = self.vpa["metadata"], self._version + 1
@@ -101,6 +132,7 @@ class Cluster:
     def feed(self):
         for name, pod in self._touched.items():
             summary = self.cache.pods.summarize(objects.pod(self.scenario, pod)) if name in self.pods else None
+            self.on_pod(self.cache.pods.get(objects.NAMESPACE, name), summary)
             self.cache.pods.put((objects.NAMESPACE, name), summary)
         self._touched.clear()
         if self.scenario.max_unavailable is not None:
@@ -114,9 +146,10 @@ class Cluster:
             self.cache.leases.add(objects.lease(WEBHOOK_LEASE, spec=spec))
 
     def next_event(self):
-        return min(map(self._next_event_of, self.pods.values()), default=inf)
+        return min([self.demand.next_event(), *map(self._next_event_of, self.pods.values())])
 
     def tick(self, admit):
+        self.demand.tick()
         for pod in [pod for pod in self.pods.values() if self._next_event_of(pod) <= self.now]:
             if pod.live:
                 self.kubelet.tick(pod)

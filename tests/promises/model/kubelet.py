@@ -8,6 +8,7 @@ from tests.promises.model.sizes import DAY, HOUR, deciding, differing, show_size
 STARTUP = 10
 AGENT = "resize-agent"
 """Whatever acts on Katalyst's annotation."""
+_STARTUP_PROBE = 60
 _LONGEST_BACK_OFF = 300
 # By crashes in a row. A real kubelet stops at five minutes, but a week of that would take thousands of passes.
 _BACK_OFFS = (1, 1, 10, 40, _LONGEST_BACK_OFF, HOUR, DAY, 3 * DAY)
@@ -77,7 +78,7 @@ class Kubelet:
         cluster.ledger.failed(pod, container.name, reason)
         container.last, container.started = Ending(reason, container.started, cluster.now), None
         container.crashes += container.short_since is not None
-        container.ready, container.short_since = False, None
+        container.ready, container.is_up, container.short_since = False, False, None
         container.starts_at = cluster.now + _BACK_OFFS[min(container.crashes, len(_BACK_OFFS) - 1)]
         if pod.applies_at or pod.request_at:
             self.shorten_back_offs(pod)
@@ -93,8 +94,15 @@ class Kubelet:
         self._cluster.touch(pod)
 
     def lacks(self, pod, container):
-        needs = self._cluster.needs
-        return [r for r in ("memory", "cpu") if pod.running[deciding(container, r)] < needs[deciding(container, r)]]
+        """A container that is throttled shows nothing in its status."""
+        cluster, fields = self._cluster, (deciding(container, "memory"), deciding(container, "cpu"))
+        fields = fields[:1] if cluster.scenario.prometheus else fields
+        short = [field.resource for field in fields if pod.running[field] < cluster.demand.need(pod, field)]
+        return short + ["cpu"] * self.cannot_start(pod, pod.containers[container])
+
+    def cannot_start(self, pod, container):
+        starts = container.name == "app" and not container.is_up
+        return starts and pod.running[deciding("app", "cpu")] < self._cluster.demand.images[pod.image].to_start
 
     def _apply(self, pod):
         cluster, changes = self._cluster, differing(pod.running, pod.spec)
@@ -142,9 +150,19 @@ class Kubelet:
             return ready_at
         if container.stalled and self._symptom(pod, container) == "Unready":
             return inf
-        return min(inf if container.stalled else ready_at, container.short_since + self._cluster.scenario.endurance)
+        stuck = container.stalled or self.cannot_start(pod, container)
+        return min(inf if stuck else ready_at, self._fails_at(pod, container))
+
+    def _fails_at(self, pod, container):
+        cluster = self._cluster
+        if self.cannot_start(pod, container):
+            return container.short_since + min(cluster.scenario.endurance, _STARTUP_PROBE)
+        leaks = container.name == "app" and cluster.demand.leaks(pod)
+        return container.short_since + (cluster.demand.leak.lasts if leaks else cluster.scenario.endurance)
 
     def _symptom(self, pod, container):
+        if self.cannot_start(pod, container):
+            return "Error"
         if "memory" in self.lacks(pod, container.name):
             return "OOMKilled"
         return "Error" if self._cluster.scenario.short_of_cpu == "crashes" else "Unready"
@@ -154,8 +172,8 @@ class Kubelet:
         if container.started is None:
             self._start(container)
             self._judge(pod, container)
-        elif container.short_since is None or cluster.now < container.short_since + cluster.scenario.endurance:
-            container.ready = True
+        elif container.short_since is None or cluster.now < self._fails_at(pod, container):
+            container.ready = container.is_up = True
         elif (symptom := self._symptom(pod, container)) == "Unready":
             container.ready, container.stalled = False, True
             cluster.ledger.failed(pod, container.name, symptom)
@@ -164,7 +182,7 @@ class Kubelet:
 
     def _start(self, container):
         container.started, container.ready, container.short_since = self._cluster.now, False, None
-        container.restarts, container.stalled = container.restarts + 1, False
+        container.restarts, container.stalled, container.is_up = container.restarts + 1, False, False
 
     def _report(self, pod):
         ready = all(each.ready for each in pod.containers.values())

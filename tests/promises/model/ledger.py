@@ -6,7 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from tests.promises.model.pod import Pod
-from tests.promises.model.sizes import deciding, differing, show_size
+from tests.promises.model.sizes import MI, START, Field, deciding, differing, show_size
 from tests.promises.model.stored import floors_of
 
 _SAME_MOMENT = 3
@@ -18,16 +18,25 @@ class Failure:
     pod: Pod
     container: str
     reason: str
-    """`OOMKilled`, `Error`, `Unready` or `Evicted`."""
+    """`OOMKilled`, `Error`, `Unready`, `Evicted` or `Throttled`."""
     size: dict
     """What the pod ran with."""
     asked: dict
     applied_at: dict
     own_target: bool
     restarts: int
+    in_a_row: int
+    """How many times the container has now failed for want of a resource."""
+    starting: bool
+    """It never got up, for want of CPU."""
+    theirs: int
+    """The most memory that another replica had."""
     seen: int | None = None
-    """When a pod's status first showed it to a podfit that was free to act."""
-
+    """When a pod's status first showed it to podfit."""
+    witnessed: bool = False
+    """The pod showed it as it was deleted, and the bridge was watching."""
+    was_foreseen: bool = False
+    """It came in the watch of a cut that a person's VPA still asked for, so a milder one may be tried."""
     seen_in_time: bool = False
     """Whether the pod still ran with that size then."""
     later_sizes: tuple = ()
@@ -64,6 +73,17 @@ class Raise:
     seen: int | None = None
 
 
+class Reading(NamedTuple):
+    """One that Prometheus has answered."""
+
+    at: int
+    container: str
+    limits: set
+    """Of CPU, in the pods that it was about."""
+    harmed: list
+    """Those of them that were throttled, where the pods without the change were not."""
+
+
 class Change(NamedTuple):
     """Something that podfit does to a pod."""
 
@@ -90,7 +110,11 @@ class Ledger:
         self._cluster = cluster
         self.checks = []
         self.failures, self.raises, self.changes, self.events = [], [], [], []
+        self.readings = []
         self.forced_at = 0
+        self.rescue = ""
+        """`restore` or `undo`, while a round of one writes."""
+        self.bridge_is_up = True
         self.undone_until = 0
         self._runs, self._values_run = {}, {}
         self._to_show = []
@@ -103,18 +127,38 @@ class Ledger:
         self.changes.append(change)
 
     def created(self, pod):
-        if self._cluster.vpa:
+        if self.checks:
             self.changing(Change(self._cluster.now, pod, "creates", self._cluster.controller.template, pod.spec))
 
     def failed(self, pod, container, reason):
-        cluster = self._cluster
+        cluster, its = self._cluster, pod.containers[container]
         cluster.tell(f"{pod.name} {container} fails ({reason}) with {show_size(pod.running)}")
         own_target = pod.name in cluster.pod_targets
-        restarts = pod.containers[container].restarts
-        self.failures.append(
-            Failure(cluster.now, pod, container, reason, pod.running, pod.asked, pod.applied_at, own_target, restarts)
-        )
+        sizes = (pod.running, pod.asked, pod.applied_at)
+        in_a_row = its.crashes + 1 if its.short_since is not None else 0
+        others = (each.asked[deciding(container, "memory")] for each in cluster.live_pods if each is not pod)
+        course = (its.restarts, in_a_row, cluster.kubelet.cannot_start(pod, its), max(others, default=inf))
+        self.failures.append(Failure(cluster.now, pod, container, reason, *sizes, own_target, *course))
         self._to_show.append(self.failures[-1])
+
+    def read(self, container, pods, harmed):
+        limits = {pod.running[Field(container, "cpu", "limits")] for pod in pods}
+        self.readings.append(Reading(self._cluster.now, container, limits, harmed))
+
+    @property
+    def is_watching(self):
+        return self._cluster.has_acting_vpa and self.bridge_is_up
+
+    def deleting(self, pod):
+        for failure in self._to_show:
+            if failure.pod is pod and self.is_watching:
+                failure.witnessed = failure.reason == "OOMKilled" and self._still_shows(failure)
+        self.stopped(pod)
+
+    def forget_the_deleted(self):
+        """What the bridge has had no moment to store goes with it, or with the VPA."""
+        for failure in self._to_show:
+            failure.witnessed = False
 
     def raised(self, pod, size):
         self.raises.append(Raise(self._cluster.now, pod, size))
@@ -126,18 +170,19 @@ class Ledger:
             self._runs.setdefault((pod, field), []).append(run)
             self._values_run.setdefault(field, set()).add(pod.running[field])
 
-    def shown(self):
-        """podfit has read the pods, is not paused, and has stored what it made of them."""
-        now = self._cluster.now
+    def shown(self, *, the_deleted_too):
+        """podfit has read the pods, and has stored what it made of them."""
+        now, later = self._cluster.now, [each for each in self._to_show if each.witnessed and not the_deleted_too]
         for failure in self._to_show:
-            if self._still_shows(failure):
+            if failure not in later and self._still_shows(failure):
+                failure.was_foreseen = self._was_foreseen(failure)
                 failure.seen, failure.until = failure.seen or now, self._floor_ends(failure)
                 failure.seen_in_time |= failure.pod.running == failure.size
                 if failure.lasts and failure.pod.running not in failure.later_sizes:
                     failure.later_sizes += (failure.pod.running,)
                 failure.last_seen = now
-        self._to_show = [each for each in self._to_show if each.lasts]
-        for each in self.raises:
+        self._to_show = [each for each in self._to_show if each.lasts or each in later]
+        for each in () if self._cluster.paused else self.raises:
             each.seen = each.seen or now
 
     def values_run(self, field):
@@ -166,15 +211,57 @@ class Ledger:
         ]
 
     def standing_raises(self, pod):
-        """Of this pod, and of the template."""
-        oldest = max(self._cluster.now - self._cluster.options.manual_hold, self.forced_at)
-        return [each for each in self.raises if each.pod in (None, pod) and each.at > oldest]
+        """Of this pod, and of the template. No time ends a template's before a pod has run with it."""
+        oldest = self._cluster.now - self._cluster.options.manual_hold
+        raises = (each for each in self.raises if each.pod in (None, pod) and each.at > self.forced_at)
+        return [each for each in raises if each.at > oldest or not (each.pod or self._has_run(each.size))]
 
     def wanted(self, pod):
         """The pod's target, within the VPA's policy."""
         cluster = self._cluster
         target = cluster.target | cluster.pod_targets.get(pod.name, {})
-        return {field: min(value, cluster.scenario.ceiling(field)) for field, value in target.items()}
+        target = {field: min(value, cluster.scenario.ceiling(field)) for field, value in target.items()}
+        for limit in [field for field in target if field.side == "limits" and cluster.scenario.standard]:
+            target |= self._with_limit(pod, limit, target)
+        return target
+
+    def covering(self, limit):
+        """The known peak with its margin."""
+        unit = 1 if limit.resource == "cpu" else MI
+        return -(-self._cluster.demand.known.get(limit, 0) * 115 // (100 * unit)) * unit
+
+    def _with_limit(self, pod, limit, target):
+        scenario, request, least = self._cluster.scenario, limit._replace(side="requests"), self.covering(limit)
+        if scenario.limit_follows(limit.resource):
+            least = min(least, max(scenario.ceiling(limit), pod.spec[limit]))
+            return dict.fromkeys((request, limit), max(target[request], least))
+        if not scenario.generated:
+            return {limit: max(target[limit], least)}
+        amount = max(target[limit], self._cluster.controller.templates[pod.revision][limit])
+        amount = least if self._cluster.demand.known.get(limit, 0) > amount else amount
+        return {limit: max(amount, pod.running[limit])}
+
+    def _has_run(self, size):
+        before = {field: self._values_run.get(field, ()) for field in size}
+        old = [pod for pod in self._cluster.live_pods if pod.created < self._cluster.now]
+        return all(max([0, *before[f], *(pod.running[f] for pod in old)]) >= value for f, value in size.items())
+
+    def _was_foreseen(self, failure):
+        cluster, wanted = self._cluster, self.wanted(failure.pod)
+        if cluster.scenario.generated or cluster.demand.known or failure.pod.image or failure.pod.created > START:
+            return False
+        cut = [field for field, value in failure.size.items() if value < cluster.controller.template[field]]
+        young = all(cluster.now < failure.applied_at[field] + cluster.options.oom_watch for field in cut)
+        return young and all(wanted.get(field) == failure.size[field] for field in cut)
+
+    def binds_others(self, kill):
+        """Unless it has a target of its own, or is the one replica that has outgrown a raise."""
+        kills = [each for each in self.failures if (each.reason, each.container) == ("OOMKilled", kill.container)]
+        template = self._cluster.controller.templates[0][deciding(kill.container, "memory")]
+        raised = any(template <= each.memory < kill.memory for each in kills) or template < kill.memory > kill.theirs
+        others = (each for each in self.standing_kills() if each in kills and each.pod.name != kill.pod.name)
+        alone = not any(each.memory >= kill.memory and not each.own_target for each in others)
+        return not (kill.own_target or (raised and alone))
 
     def _floor_ends(self, failure):
         """A kill that a standing floor covers need not prolong it."""
@@ -192,6 +279,8 @@ class Ledger:
     def _still_shows(self, failure):
         pod, container = failure.pod, failure.pod.containers[failure.container]
         if self._cluster.pods.get(pod.name) is not pod or pod.deleted:
+            return failure.witnessed
+        if failure.reason == "Throttled":
             return False
         if failure.reason in ("Evicted", "Unready"):
             return pod.failed or container.stalled

@@ -1,11 +1,13 @@
 """The model as an API server would serve it."""
 
+import json
 from functools import lru_cache
 
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.times import format_time
 from tests.harness import objects
+from tests.promises.model.prometheus import GATE
 from tests.promises.model.sizes import resources_of
 
 NAMESPACE = "shop"
@@ -21,17 +23,23 @@ def metadata(name, created, **fields):
     return {"name": name, "namespace": NAMESPACE, "uid": f"uid-{name}", "creationTimestamp": stamp(created), **fields}
 
 
-def pod_spec(scenario, size):
+def pod_spec(scenario, size, image):
     # Katalyst's annotation carries a restart policy of its own.
     restarts_for = () if scenario.by_annotation else scenario.restarts_for
     policy = [{"resourceName": resource, "restartPolicy": "RestartContainer"} for resource in restarts_for]
     names = dict.fromkeys(field.container for field in size)
-    return {"containers": [{"name": n, "resources": resources_of(size, n), "resizePolicy": policy} for n in names]}
+    images = {"app": f"shop/web:{image}", "sidecar": "proxy:1"}
+    return {
+        "containers": [
+            {"name": name, "image": images[name], "resources": resources_of(size, name), "resizePolicy": policy}
+            for name in names
+        ]
+    }
 
 
-def workload(scenario, kind, name, created, replicas, template):
+def workload(scenario, kind, name, created, replicas, pod_spec):
     spec = {"replicas": replicas, "selector": {"matchLabels": LABELS}}
-    spec["template"] = {"metadata": {"labels": LABELS}, "spec": pod_spec(scenario, template)}
+    spec["template"] = {"metadata": {"labels": LABELS}, "spec": pod_spec}
     raw = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata(name, created), "spec": spec}
     if kind == kinds.REPLICA_SET:
         raw["metadata"]["ownerReferences"] = [_owner(kinds.DEPLOYMENT, "web")]
@@ -40,16 +48,16 @@ def workload(scenario, kind, name, created, replicas, template):
     return raw
 
 
-def new_pod(scenario, name, revision, size):
+def new_pod(scenario, name, revision, size, image):
     """As its controller sends it."""
     owner = _owner(kinds.STATEFUL_SET, "web") if scenario.stateful else _owner(kinds.REPLICA_SET, f"web-r{revision}")
     naming = {"name": name} if scenario.stateful else {"generateName": "web-"}
     fields = {"namespace": NAMESPACE, "labels": LABELS, "ownerReferences": [owner], **naming}
-    return {"metadata": fields, "spec": pod_spec(scenario, size)}
+    return {"metadata": fields, "spec": pod_spec(scenario, size, image)}
 
 
 def pod(scenario, pod):
-    raw = new_pod(scenario, pod.name, pod.revision, pod.spec)
+    raw = new_pod(scenario, pod.name, pod.revision, pod.spec, pod.image)
     raw["spec"]["nodeName"] = "node"
     raw["metadata"] |= metadata(
         pod.name,
@@ -91,6 +99,7 @@ def vpa(scenario, created):
     else:
         raw = objects.katalyst_vpa("web", target, container_policies=[policy])
     controls = {keys.STAGES: scenario.stages, keys.MAX_STEP: scenario.max_step and f"{scenario.max_step}%"}
+    controls[keys.GATES] = GATE if scenario.prometheus == "a gate" else ""
     annotations = {key: value for key, value in controls.items() if value}
     return raw | {"metadata": metadata("web", created, uid="uid-vpa", annotations=annotations), "status": {}}
 
@@ -107,6 +116,10 @@ def vpa_status(scenario, target, pod_targets):
         )
         entries.append(objects.recommendation(wanted, name, lower=lower, upper=upper))
     return {"recommendation": {"containerRecommendations": entries}}
+
+
+def known_peaks(known):
+    return json.dumps({"app": resources_of(known, "app")["limits"]}) if known else None
 
 
 def budget(scenario, created, replicas, healthy):

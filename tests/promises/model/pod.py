@@ -31,6 +31,8 @@ class Container:
     crashes: int = 0
     """In a row, for want of a resource."""
     short_since: int | None = None
+    is_up: bool = False
+    """It has got through its start."""
     stalled: bool = False
     """It fails its readiness probe for want of CPU."""
 
@@ -40,6 +42,7 @@ class Pod:
     name: str
     uid: str
     revision: int
+    image: int
     created: int
     spec: dict
     running: dict

@@ -1,10 +1,11 @@
 """What stays the same through one seed: the workload, its VPA, and how its containers fail."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from tests.promises.model.sizes import HOUR, MI, Field
 
 KATALYST = "Katalyst"
+MAX_GROWTH = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,12 @@ class Scenario:
     endurance: int = 20
     """How many seconds a container lasts with too little."""
     short_of_cpu: str = "crashes"
+    in_production: bool = False
+    """Whether it also meets releases, leaks, rare peaks and rescues."""
+    generated: bool = False
+    """The workload has the label, and podfit makes its VPA."""
+    prometheus: str = ""
+    """podfit reads the `throttling`, or `a gate` too."""
 
     @classmethod
     def draw(cls, random):
@@ -60,6 +67,16 @@ class Scenario:
             short_of_cpu=random.choice(["crashes", "turns unready"]),
         )
 
+    def put_in_production(self, random):
+        scenario = replace(self, in_production=True)
+        if random.random() < 0.45:
+            defaults = {"mode": "InPlace", "stages": "1,25%,100%", "max_step": 50, "max_memory": 0}
+            scenario = replace(scenario, generated=True, by_annotation=False, **defaults)
+        if scenario.cpu_ratio and not scenario.by_annotation and random.random() < 0.35:
+            prometheus = "a gate" if scenario.stages and not scenario.generated else "throttling"
+            scenario = replace(scenario, prometheus=prometheus, short_of_cpu="is throttled")
+        return scenario
+
     def __str__(self):
         values = ((each.name, getattr(self, each.name), each.default) for each in fields(self))
         return ", ".join(f"{name}={value}" for name, value, default in values if value != default)
@@ -73,8 +90,16 @@ class Scenario:
         return self.mode in ("Recreate", "InPlaceOrRecreate")
 
     @property
+    def vpa_name(self):
+        return f"podfit-{'statefulset' if self.stateful else 'deployment'}-web" if self.generated else "web"
+
+    @property
     def containers(self):
         return ("app", "sidecar") if self.sidecar else ("app",)
+
+    def limit_follows(self, resource):
+        """Whether the limit has to fall with the request: that of memory if they are equal, and a Guaranteed pod's."""
+        return self.memory_ratio == 1 and (resource == "memory" or self.cpu_ratio == 1)
 
     def amounts(self, container, resource, request):
         """A request with the limit that the workload's ratio gives it."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from kubernetes.utils import parse_quantity
 
+START = 1_800_000_000
 MI = 2**20
 MINUTE, HOUR, DAY = 60, 3600, 86400
 

@@ -38,6 +38,8 @@ def floors_of(state):
     floors = []
     for each in state.get("floors", ()):
         field, size = deciding(each["container"], each["resource"]), read_size({each["container"]: each["tooLittle"]})
+        # Throttling is blamed on the limit alone.
+        field = field if field in size or field.resource == "memory" else field._replace(side="limits")
         if field in size:
             floors.append(Floor(field, size[field], each.get("pod", ""), each["until"], "killedAt" in each))
     return floors
