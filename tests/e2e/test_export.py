@@ -9,6 +9,7 @@ from podfit.api import annotations as keys
 from podfit.api.kinds import CRON_JOB, STANDARD_VPA
 from tests.harness import container, objects
 from tests.harness.kustomize import kustomized
+from tests.harness.repository import lay_out
 
 SIZED = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "100m", "memory": "128Mi"}}
 AS_BEFORE = container()["resources"]
@@ -75,3 +76,12 @@ async def test_into_shows_the_change_then_writes_it_and_describes_it(ns, cli, tm
     assert "saves about \\$1.15 a month" in described.stdout and "100m/200m → 50m/100m" in described.stdout
     assert resources_in(yaml.safe_load(manifest.read_text())["spec"]["template"]["spec"]) == {"app": SIZED}
     assert (await cli(*export)).stdout == "1 of 1 container sized as advised, 0 files changed\n"
+
+    chart = {
+        "Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}",
+        "templates/web.yaml": json.dumps(body).replace(json.dumps(AS_BEFORE), "{{ toJson .Values.resources }}"),
+        "prod.yaml": yaml.safe_dump({"resources": AS_BEFORE}),
+    }
+    lay_out(tmp_path, chart)
+    done = await cli(*export, "--chart", tmp_path, "--values", "prod.yaml", "--release", "shop")
+    assert yaml.safe_load((tmp_path / "prod.yaml").read_text()) == {"resources": SIZED}, done.stderr

@@ -40,7 +40,7 @@ class Release:
     def render(self, edits: Edits, *, probing: bool = False) -> Rendered:
         return Rendered({self.title: self._template(edits, *["--skip-schema-validation"] * probing)})
 
-    def candidates(self, before: Rendered) -> Iterator[Candidates]:
+    def candidates(self, before: Rendered, origins: set[str]) -> Iterator[Candidates]:
         """Shapes and names only say what to try first. A rendering decides."""
         yield {
             spot: str(path[-1])

@@ -114,7 +114,8 @@ class _Placing:
             if value is not None
         ]
         best: dict[Amount, tuple[int, Spot]] = {}
-        for number, candidates in enumerate(self._source.candidates(self._before) if needed else ()):
+        origins = {each.container.origin for each in needed}
+        for number, candidates in enumerate(self._source.candidates(self._before, origins) if needed else ()):
             for spot, fed in self._probe(candidates).items():
                 shared = len({each.container for each in fed})
                 best |= {each: (shared, spot) for each in fed if each not in best or shared < best[each][0]}

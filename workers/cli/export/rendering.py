@@ -88,8 +88,8 @@ class Source(Protocol):
 
     def render(self, edits: Edits, *, probing: bool = False) -> Rendered: ...
 
-    def candidates(self, before: Rendered) -> Iterator[Candidates]:
-        """In rounds: the values that are there, those that could be added, and then long shots."""
+    def candidates(self, before: Rendered, origins: set[str]) -> Iterator[Candidates]:
+        """For what `origins` make, in rounds: the values that are there, those that could be added, and long shots."""
 
 
 def find_program(name: str) -> Path:

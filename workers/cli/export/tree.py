@@ -81,10 +81,10 @@ class Tree:
                 made |= zip(map(self._name, self._overlays), pool.map(self._build, self._overlays), strict=True)
         return Rendered(made)
 
-    def candidates(self, before: Rendered) -> Iterator[Candidates]:
+    def candidates(self, before: Rendered, origins: set[str]) -> Iterator[Candidates]:
         present: Candidates = {}
         absent: Candidates = {}
-        for file in self._editable():
+        for file in self._editable(origins):
             for path, node in file.nodes:
                 if "resources" in path and path[-1] in RESOURCES and path[-2] in SIDES:
                     present |= {spot: str(path[-1])} if (spot := file.spot(node, ())) else {}
@@ -127,8 +127,9 @@ class Tree:
                     return True
         return False
 
-    def _editable(self) -> Iterator[YamlFile]:
-        for path in filter(self._may_size, self._documents):
+    def _editable(self, origins: set[str]) -> Iterator[YamlFile]:
+        others = {each for each in self._plain if self._name(each) not in origins}
+        for path in (each for each in self._documents if each not in others and self._may_size(each)):
             try:
                 yield YamlFile(path, self._name(path))
             except PodfitError as error:
