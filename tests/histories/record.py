@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from podfit.api import annotations as keys
-from podfit.api.kinds import CNC, HPA, KATALYST_VPA, POD, RECOMMENDATION, STANDARD_VPA
+from podfit.api.kinds import CNC, DEPLOYMENT, HPA, KATALYST_VPA, POD, RECOMMENDATION, STANDARD_VPA
 from podfit.local.process import LOOPBACK, Workspace, free_port
 from podfit.sandbox import Sandbox
 from podfit.sandbox.proxy import FaultProxy
@@ -67,6 +67,8 @@ async def play(ns, podfit, proxy, gates):
         await ns.wait_for_condition(name, APPLIED)
     await ns.wait_for_size("gone", requests={"cpu": "50m"})
     await ns.delete(STANDARD_VPA, "gated")
+    await ns.patch(DEPLOYMENT, "labelled", {"metadata": {"labels": {keys.MODE: None}}})
+    await wait_for_event(ns, "Offboarded")
 
 
 async def stored_annotations(ns):

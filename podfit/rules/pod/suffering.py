@@ -16,7 +16,7 @@ from podfit.rules.sizing.pod_cgroup import MOST_RAISES_IN_A_ROW, raises_are_spen
 
 _KILL_COUNTS_SECONDS = 3600
 _ON_ITS_WAY = (Reason.IN_PROGRESS, Reason.REQUESTED, Reason.DISRUPTION_BUDGET, Reason.WAITING_FOR_REPLACEMENT)
-_NO_OBSTACLE = SATISFIED | EXEMPT | {Reason.UNHEALTHY, Reason.RAISED_AFTER_OOM, Reason.ROLLED_BACK}
+_NO_OBSTACLE = SATISFIED | EXEMPT | {Reason.UNHEALTHY, Reason.RAISED_AFTER_OOM, Reason.ROLLED_BACK, Reason.SLOW_START}
 
 
 def if_unhealthy(decision: Decision) -> Decision:
