@@ -104,9 +104,9 @@ def leave_out_leaks(client: BatchClient, used: Values, first: int, last: int, st
     """Lowers what one replica alone has used. The dear query is rare."""
 
     def query(batch: Batch) -> str:
-        each = batch.once_by_pod(MEMORY)
-        enough = f"count {BY_CONTAINER} {each} >= {REPLICAS_TO_TELL_A_LEAK}"
-        return f"min {BY_CONTAINER} (topk {BY_CONTAINER} (2, {each})) and {enough}"
+        # The middle one of the top three. With fewer replicas it is at least half of the highest, which then stays.
+        top = f"topk {BY_CONTAINER} ({REPLICAS_TO_TELL_A_LEAK}, {batch.once_by_pod(MEMORY)})"
+        return f"quantile {BY_CONTAINER} (0.5, {top})"
 
     bounds = {(at, name): most for at, owner in client.owners.items() for name, most in owner.leaks_from}
     beyond = [key for key in used.keys() & bounds.keys() if (used[key] > bounds[key]).any()]

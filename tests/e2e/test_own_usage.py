@@ -74,6 +74,8 @@ SERIES = [
     used(f"swapped-{GONE}", cluster=""),
     used(f"half-{OURS}"),
     used(f"half-{GONE}"),
+    *(used(f"two-{n}", each) for n, each in enumerate([3000, 200])),
+    *(used(f"three-{n}", each, scraper=by) for n, each in enumerate([3000, 400, 200]) for by in "ab"),
     used("busy-0"),
     used("busy-1", cores=3, begins=2 * HOUR, ends=2 * HOUR - 480),
     used("spike-0", with_peak(steady(300), 900, 2 * HOUR, 60), with_peak(steady(0.2), 2, 3 * HOUR, 1800)),
@@ -179,6 +181,14 @@ async def test_a_peak_is_the_same_from_the_steps_and_from_before_them(server, ho
     peaks = [np.max(each["app"].days, axis=0)[1:] / [1, MIB] for each in reading.pasts]
     assert peaks[0] == pytest.approx([1.1, 900], rel=0.03) and peaks[2] == pytest.approx([2.4, 300])
     assert peaks[1][0] == pytest.approx(0.4, abs=0.05) and peaks[3][1] == 2048
+
+
+async def test_it_takes_three_replicas_to_tell_a_leak_however_many_servers_scrape_them(server):
+    last, reader = int(time.time()) // 300 * 300, SeriesReader(PrometheusClient(options_for(server)))
+    leaks_from = (("app", 512 * MIB),)
+    owners = [Owner("shop", "StatefulSet", name, [f"{name}-0"], leaks_from=leaks_from) for name in ("two", "three")]
+    reading = await asyncio.to_thread(reader.read, owners, last - HOUR, last)
+    assert [each["app"].table[2].max() / MIB for each in reading.containers] == [3000, 800]
 
 
 async def test_a_cron_job_s_runs_are_timed_by_their_scrapes(server):
