@@ -96,6 +96,9 @@ def _size_at_kill(situation: Situation, state: VpaState, tracked: Tracked, conta
         return None
     if (recorded and second_kill) or killed_at > resized_at + APPLY_SECONDS:
         return container.current
+    # A person's resize hides whether a raise ever reached a container that was down. If it did, other pods will tell.
+    if record and not recorded and name in record.raised_while_down:
+        before = record.before
     earlier = ((record.before if recorded else record.to) if record else state.proven).get(name, container.current)
     earlier = min(earlier, before.get(name, earlier), key=memory_rank)
     if memory_rank(earlier) < memory_rank(container.current):

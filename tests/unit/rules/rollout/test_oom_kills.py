@@ -274,6 +274,26 @@ def test_a_person_who_raises_a_pod_before_podfit_looks_again_does_not_move_the_b
     assert cluster.remembered["floors"][-1]["tooLittle"] == {"limits": {"memory": blamed}}
 
 
+@pytest.mark.parametrize("lost", [True, False])
+@pytest.mark.parametrize("kills", [1, 2])
+def test_a_raise_that_a_looping_pod_may_never_have_run_takes_no_blame_once_a_person_resizes_it(kills, lost):
+    cluster = ToyCluster(2, **with_memory("256Mi"))
+    cluster.target(requests={"memory": "64Mi"}, limits={"memory": "64Mi"})
+    cluster.sync()
+    cluster.now += 5
+    cluster.kill("web-0")
+    cluster.status("web-0")["state"] = {"waiting": {"reason": "CrashLoopBackOff"}}
+    cluster.sync(kubelet=False, lose_resizes=lost)
+    for _ in range(kills):
+        cluster.now += 5
+        cluster.kill("web-0")
+    cluster.now += 1
+    resized_by_hand(cluster.pods["web-0"], memory("1Gi"), cluster.now)
+    cluster.kubelet()
+    cluster.sync()
+    assert cluster.values("limits", "memory") == ["1Gi", "256Mi"]
+
+
 def test_a_request_that_a_katalyst_target_names_alone_is_not_raised_only_to_be_cut_again():
     cluster = ToyCluster(1)
     cluster.target(requests={"memory": "64Mi"})
