@@ -68,7 +68,7 @@ async def test_into_shows_the_change_then_writes_it_and_describes_it(ns, cli, tm
     manifest.write_text(text)
     export = ("export", "-n", ns.name, "--into", tmp_path)
 
-    shown = await cli(*export, "--diff")
+    shown = await cli("export", "-n", ns.name, "--diff", env={"PODFIT_INTO": str(tmp_path)})
     changed = ["".join(each.split()) for each in shown.stdout.splitlines()[2:] if each[0] in "+-"]
     assert changed == ["-cpu:200m", "+cpu:100m", "-cpu:100m", "+cpu:50m"] and manifest.read_text() == text
 

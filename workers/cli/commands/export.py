@@ -47,18 +47,50 @@ def export(
         Path | None, typer.Option("--output-dir", "-d", metavar="DIR", help="Write DIR/NAMESPACE/kustomization.yaml.")
     ] = None,
     into: Annotated[
-        Path | None, typer.Option("--into", metavar="DIR", help="Edit the manifests or Helm values in DIR.")
+        Path | None,
+        typer.Option(
+            "--into",
+            envvar="PODFIT_INTO",
+            show_envvar=False,
+            metavar="DIR",
+            help="Edit the manifests or Helm values in DIR.",
+        ),
     ] = None,
     chart: Annotated[
-        Path | None, typer.Option("--chart", metavar="PATH", help="A Helm chart's directory or archive.")
+        Path | None,
+        typer.Option(
+            "--chart",
+            envvar="PODFIT_CHART",
+            show_envvar=False,
+            metavar="PATH",
+            help="A Helm chart's directory or archive.",
+        ),
     ] = None,
     values: Annotated[
-        list[Path] | None, typer.Option("--values", metavar="FILE", help="The release's values files, in order.")
+        list[Path] | None,
+        typer.Option(
+            "--values",
+            envvar="PODFIT_VALUES",
+            show_envvar=False,
+            metavar="FILE",
+            help="The release's values files, in order.",
+        ),
     ] = None,
     release: Annotated[
-        str, typer.Option("--release", metavar="NAME", show_default=False, help="By default the workloads' own.")
+        str,
+        typer.Option(
+            "--release",
+            envvar="PODFIT_RELEASE",
+            show_envvar=False,
+            metavar="NAME",
+            show_default=False,
+            help="By default the workloads' own.",
+        ),
     ] = "",
-    diff: Annotated[bool, typer.Option("--diff", help="Print the change, and write nothing.")] = False,
+    diff: Annotated[
+        bool,
+        typer.Option("--diff", envvar="PODFIT_DIFF", show_envvar=False, help="Print the change, and write nothing."),
+    ] = False,
     form: Annotated[
         Form,
         typer.Option(
