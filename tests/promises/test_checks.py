@@ -78,8 +78,8 @@ BREAKS = [
     Break(13, "floors go with their VPA", "podfit.rules.onboarding.plan._brought_back", lambda _: {}, 5008),
     Break(13, "unread checks hold", "podfit.rules.rollout.trial.gates_hold", always, 6732),
     Break(13, "bad readings are no harm", "podfit.rules.rollout.gates._failing", none_at_all, 5142),
-    Break(14, "raises have no bound", "podfit.rules.sizing.floors.most_memory", nothing, 5005),
-    Break(14, "a leak is not named", "podfit.rules.pod.suffering._leak", nothing, 5005),
+    Break(14, "raises have no bound", "podfit.rules.sizing.floors.most_memory", nothing, 5868),
+    Break(14, "a leak is not named", "podfit.rules.pod.suffering._leak", nothing, 5868),
     Break(14, "a leak raises every pod", "podfit.rules.rollout.oom._is_alone", nothing, 5005),
     Break(15, "a restore changes nothing", "podfit.rules.restore.size._template_of", as_it_is_asked, 5003),
     Break(15, "a restore heeds no need", "podfit.rules.restore.size._why_needed", nothing, 5009),
@@ -110,7 +110,7 @@ def test_a_broken_promise_is_caught_by_its_own_check(broken, monkeypatch):
     assert caught
     assert caught.check.startswith(f"promise {broken.promise} ")
     monkeypatch.undo()
-    assert not live(caught.seed, checks=[check]).check
+    assert not live(caught.seed, caught.steps, [check]).check
 
 
 def test_a_failure_names_its_seed_and_tells_a_short_story(monkeypatch):

@@ -30,10 +30,13 @@ RARE = {
     3709: "a killed pod needs memory, and its CPU an eviction",
     3770: "a pod is cut as it starts",
     5083: "a replica leaks for longer than the floor that all share",
+    5239: "a release comes as the target returns to the template's, in mode Recreate",
+    5282: "a leaking pod is the only one to try a change, which is undone",
+    5298: "a leaking pod is killed with its last raise still pending",
 }
 
 
-@pytest.mark.parametrize("seed", [*range(1, 5), *range(FIRST_SEED, FIRST_SEED + 4), *RARE])
+@pytest.mark.parametrize("seed", [*range(1, 3), *range(FIRST_SEED, FIRST_SEED + 3), *RARE])
 def test_the_promises_hold(seed):
     outcome = live(seed)
 

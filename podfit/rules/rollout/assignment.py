@@ -13,6 +13,7 @@ from podfit.rules.model.compare import cuts, differing, growth_only, mixed, move
 from podfit.rules.model.reasons import Obstacle, Reason
 from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.targets import is_staged, targets_for
+from podfit.rules.rollout.template import has_new_image
 from podfit.rules.rollout.tracking import Tracked
 from podfit.rules.rollout.worth import Worth, judge, requests_of, would_find_room
 from podfit.rules.sizing.adjustments import Sizing
@@ -89,8 +90,11 @@ def assign(tracked: Tracked, given: Given, sizing: Sizing) -> Assignment:
 
 def move_back(assignment: Assignment) -> Move | None:
     """For a pod that has gone further than is wanted now: a canary, or one whose resize is still pending."""
-    tracked = assignment.tracked
-    if tracked.on_trial and is_staged(assignment.given.situation) and not tracked.edited:
+    tracked, situation = assignment.tracked, assignment.given.situation
+    # A pod that tries only a new image has the proven size, which its replacement would get again.
+    canary = tracked.record is not None and tracked.record.replacement
+    futile = situation.vpa.mode is Mode.RECREATE and has_new_image(assignment.given.state, tracked.pod) and not canary
+    if tracked.on_trial and is_staged(situation) and not (tracked.edited or futile):
         return _retreat(assignment, tracked.way_back, Purpose.RESTORE)
     return take_back_request(assignment)
 

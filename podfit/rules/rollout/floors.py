@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from podfit.api.pod import Pod
 from podfit.api.records.state import MOST_FLOORS, Floor, VpaState
 from podfit.api.size import UNSET, Resource, Size, Sizes
-from podfit.rules.model.compare import size_moved, without_shrinking
+from podfit.rules.model.compare import mixed, size_moved, without_shrinking
 from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.template import back_to_template, has_new_image
 from podfit.rules.rollout.tracking import Tracked
@@ -32,6 +32,12 @@ def floor_under_cut(
     milder = goal and size_moved(has, without_shrinking(has, goal.size.only(has)), situation.tolerance)
     late = not tracked.on_trial or has_new_image(state, pod)
     return found.but(firm=bool(late or milder or vpa.generated or vpa.peaks))
+
+
+def without_own_raise(situation: Situation, state: VpaState, pod: Pod, sizes: Sizes) -> Sizes:
+    """What these sizes of one pod say of the others. The memory that it alone was given after a kill says nothing."""
+    own = (each.container for each in state.floors if each.pod == pod.name not in situation.vpa.pod_targets)
+    return mixed(sizes, state.proven, [(name, "memory") for name in own if name in sizes and name in state.proven])
 
 
 def floor_at(

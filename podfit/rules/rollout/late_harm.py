@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import floor
 
-from podfit.api.pod import Container, Failure
+from podfit.api.pod import Container, Failure, Pod
 from podfit.api.records.state import VpaState
 from podfit.api.size import UNSET, Size, Sizes
 from podfit.rules.model.compare import cuts
@@ -15,7 +15,7 @@ from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
 
 def find_late_harm(situation: Situation, state: VpaState, pods: list[Tracked]) -> Harm:
     """A failed start is harm unless it is a stray one among many pods. A crash loop always is."""
-    unwell = [each for each in pods if each.pod.failure or not each.pod.ready or _has_restarted(each)]
+    unwell = [each for each in pods if _is_unwell(each.pod, situation.now)]
     start_up = start_up_of([each.pod for each in pods]) if unwell else 0
     signs = [sign for each in unwell for sign in _signs(situation, state, each, start_up)]
     failing = [each for each in signs if isinstance(each, Failing)]
@@ -78,5 +78,5 @@ def _has_never_been_ready(tracked: Tracked) -> bool:
     return from_the_start and not pod.ready and 0 < pod.ready_changed <= pod.started + APPLY_SECONDS
 
 
-def _has_restarted(tracked: Tracked) -> bool:
-    return any(each.restarts for each in tracked.pod.containers)
+def _is_unwell(pod: Pod, now: float) -> bool:
+    return bool(pod.failure) or not pod.ready or any(each.ended_at > now - LOOP_SECONDS for each in pod.resizable)

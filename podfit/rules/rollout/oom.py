@@ -7,11 +7,11 @@ from podfit.api.pod import Container, Pod
 from podfit.api.records.state import Floor, VpaState
 from podfit.api.size import UNSET, Size, format_amount
 from podfit.api.vpa import ContainerRule, Mode, digest
-from podfit.rules.model.compare import memory_of, memory_rank
+from podfit.rules.model.compare import memory_of, memory_rank, without_shrinking
 from podfit.rules.model.limits import follows_request
 from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.floors import floor_at, floor_under_cut, way_back_from_harm
-from podfit.rules.rollout.template import whose_doing
+from podfit.rules.rollout.template import back_to_template, whose_doing
 from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
 from podfit.rules.sizing.pod_cgroup import raises_are_spent
 
@@ -45,14 +45,32 @@ def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) ->
         cut = ran.of_resource("memory").lower_than(way_back)
         cured = at_fault.only(cut) != UNSET
         if cut != UNSET:
-            yield floor_under_cut(situation, state, tracked, name, "memory", at_fault if cured else cut, cause).but(
-                **facts
-            )
+            floor = floor_under_cut(situation, state, tracked, name, "memory", at_fault if cured else cut, cause)
+            yield from _for_whom(situation, state, tracked, floor.but(**facts))
         if not cured:
             keeps_request = situation.vpa.generated and not follows_request(ran, "memory", guaranteed=False)
             raised = _raised(ran, situation.vpa.rule_for(name), keeps_request=keeps_request)
             floor = floor_at(situation, pod, name, "memory", at_fault, raised, cause).but(**facts, proven=False)
             yield floor.but(pod=pod.name) if _is_alone(situation, state, pod, floor) else floor
+
+
+def _for_whom(situation: Situation, state: VpaState, tracked: Tracked, floor: Floor) -> Iterator[Floor]:
+    """A way back far above every other replica's, as after a leak, is this pod's alone."""
+    pod, name = tracked.pod, floor.container
+    template = back_to_template(situation, pod, tracked.record)[name]
+    usual = without_shrinking(state.proven.get(name, template), template).of_resource("memory")
+    theirs = [each.sizes.get(name, UNSET) for each in situation.pod_set.pods if each.live and each.name != pod.name]
+    in_place = situation.vpa.mode not in (Mode.RECREATE, Mode.INITIAL)
+    if (
+        floor.pod
+        or not (in_place and theirs)
+        or memory_of(floor.instead) < _OUTGROWN * max(map(memory_of, (usual, *theirs)))
+    ):
+        yield floor
+        return
+    if floor.too_little.lower_than(usual) == floor.too_little:
+        yield floor.but(instead=usual)
+    yield floor.but(pod=pod.name)
 
 
 def _is_alone(situation: Situation, state: VpaState, pod: Pod, floor: Floor) -> bool:

@@ -4,13 +4,14 @@ from podfit.api.records.state import Change, Outcome, Trial, VpaState
 from podfit.api.size import Sizes
 from podfit.rules.model.compare import most_common, size_moved
 from podfit.rules.model.situation import Situation
+from podfit.rules.rollout.assignment import Assignment
 from podfit.rules.rollout.cohort import Cohort
-from podfit.rules.rollout.floors import lowered_to
+from podfit.rules.rollout.floors import lowered_to, without_own_raise
 from podfit.rules.rollout.template import images_of
 
 
 def after_passing(situation: Situation, state: VpaState, trial: Trial, cohort: Cohort) -> VpaState:
-    ran = [each.pod.sizes for each in cohort.soaked(trial)] or cohort.completed or _grown(trial, cohort)
+    ran = [_shared(each) for each in cohort.soaked(trial)] or cohort.completed or _grown(trial, cohort)
     if not ran:
         return _closed(situation, state, trial, trial.to or trial.before, Outcome.WITHDRAWN)
     to, last = most_common(ran), state.history[-1] if state.history else None
@@ -18,7 +19,7 @@ def after_passing(situation: Situation, state: VpaState, trial: Trial, cohort: C
     repeat = last is not None and last.outcome is Outcome.APPLIED and to == state.proven == to | last.to
     state = state.but(trial=None) if repeat else _closed(situation, state, trial, to, Outcome.APPLIED)
     others = (each for each in cohort.everyone if not (each.tracked.on_trial or each.tracked.edited or each.floors))
-    settled = (each.pod.sizes for each in others if each.pod.applied and each.pod.sizes == each.sizing.sizes)
+    settled = (_shared(each) for each in others if each.pod.applied and each.pod.sizes == each.sizing.sizes)
     proven = most_common([*ran, *settled])
     state = _with_proven(situation, state, proven)
     floors = lowered_to(state.floors, state.proven, situation.tolerance)
@@ -37,13 +38,17 @@ def with_what_runs(situation: Situation, state: VpaState, cohort: Cohort) -> Vpa
     """A proven size that no pod has any more, as after a raise or a new template, gives way to what they do run."""
     if state.trial or cohort.movers or any(each.tracked.on_trial for each in cohort.everyone):
         return state
-    well = [each.pod.sizes for each in cohort.everyone if each.pod.ready and each.pod.applied and not each.floors]
+    well = [_shared(each) for each in cohort.everyone if each.pod.ready and each.pod.applied and not each.floors]
     outdated = {
         name: size
         for name, size in most_common(well).items()
         if all(size_moved(state.proven[name], sizes[name], situation.tolerance) for sizes in well if name in sizes)
     }
     return _with_proven(situation, state, outdated) if outdated else state
+
+
+def _shared(assignment: Assignment) -> Sizes:
+    return without_own_raise(assignment.given.situation, assignment.given.state, assignment.pod, assignment.pod.sizes)
 
 
 def _with_proven(situation: Situation, state: VpaState, sizes: Sizes) -> VpaState:

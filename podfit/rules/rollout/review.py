@@ -92,7 +92,8 @@ def _after_kills(situation: Situation, state: VpaState, pods: list[Tracked]) -> 
     if cut is None:
         return state
     killed = next(each for each, floor in found if floor.incident == cut.incident)
-    return _rolled_back(situation, state, killed, [cut], cut.cause, rejected=bool(cut.pod) and is_staged(situation))
+    rejected = cut.pod in situation.vpa.pod_targets and is_staged(situation)
+    return _rolled_back(situation, state, killed, [cut], cut.cause, rejected=rejected)
 
 
 def _after_harm(situation: Situation, state: VpaState, failing: list[Failing]) -> VpaState:

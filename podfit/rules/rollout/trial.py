@@ -10,6 +10,7 @@ from podfit.rules.model.controls import ALL_PODS
 from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.assignment import Assignment, Purpose, one_of_each
 from podfit.rules.rollout.cohort import Cohort, trying_since
+from podfit.rules.rollout.floors import without_own_raise
 from podfit.rules.rollout.gates import gates_hold
 from podfit.rules.rollout.harm import restarted_share, start_up_of
 from podfit.rules.rollout.proof import after_a_newer_target, after_passing
@@ -85,16 +86,18 @@ def _started(situation: Situation, pods: Cohort) -> Trial | None:
     return Trial(
         started=int(situation.now),
         why=movers[0].move.why if movers[0].move else given,
-        before=most_common(
-            each.pod.current_sizes if from_running or not each.tracked.on_trial else each.tracked.way_back
-            for each in movers
-        ),
+        before=most_common(_before(each, from_running=from_running) for each in movers),
         to=_candidate(pods),
         targets=targets_to_store(situation),
         growth_only=is_staged(situation) and not situation.window_open,
         restarting=round(restarted_share(others, situation.now - situation.options.oom_watch), 2),
         start_up=start_up_of(live),
     )
+
+
+def _before(mover: Assignment, *, from_running: bool) -> Sizes:
+    had = mover.pod.current_sizes if from_running or not mover.tracked.on_trial else mover.tracked.way_back
+    return without_own_raise(mover.given.situation, mover.given.state, mover.pod, had)
 
 
 def _candidate(pods: Cohort) -> Sizes:

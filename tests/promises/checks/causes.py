@@ -23,7 +23,10 @@ def most_after_harm(cluster, field, size):
         largest = largest or max(ledger.values_run(field))
         if killed:
             raised = max(blamed * 1.2, blamed + 100 * MI) * failure.size[field] / failure.size[level]
-            most = max(most, min(raised * ROUNDING, cluster.scenario.ceiling(field)))
+            # A standard VPA bounds the request, and a known peak may have widened the limit's proportion to it.
+            bounded = field._replace(side="requests") if cluster.scenario.standard else field
+            ceiling = cluster.scenario.ceiling(bounded) * failure.size[field] / failure.size[bounded]
+            most = max(most, min(raised * ROUNDING, max(ceiling, cluster.scenario.ceiling(field))))
         if min(failure.may_have_had(field)) < largest:
             most = max(most, largest)
     return most

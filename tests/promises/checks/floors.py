@@ -28,7 +28,7 @@ class FloorsHold(Check):
         # A pause leaves a new pod as its template has it.
         if self.cluster.paused:
             return
-        for field, too_little in self._floors_for(pod):
+        for field, too_little in self._floors_for(pod, change.after):
             value = change.after[field]
             if value > too_little or (field.resource == "memory" and self.most_memory(field) <= too_little * ROUNDING):
                 continue
@@ -40,11 +40,12 @@ class FloorsHold(Check):
             if lowered:
                 self.fail(f"{change}, though {field} of {field.show(too_little)} is known to be too little")
 
-    def _floors_for(self, pod):
+    def _floors_for(self, pod, size):
         """A pod with a target of its own neither sets a floor for the others nor is bound by theirs."""
         cluster = self.cluster
         shares = pod.name not in cluster.pod_targets
-        for kill in self.ledger.standing_kills():
+        kills = {(e.pod, e.container, e.memory, e.own_target): e for e in self.ledger.standing_kills()}
+        for kill in (each for each in kills.values() if size[deciding(each.container, "memory")] <= each.memory):
             if shares if self.ledger.binds_others(kill) else kill.pod.name == pod.name:
                 yield deciding(kill.container, "memory"), kill.memory
         for floor, since in self._stored.items():

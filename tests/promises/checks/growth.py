@@ -24,8 +24,9 @@ class BoundedGrowth(Check):
         for field, value in change.moved.items():
             if field.resource != "memory" or value <= max(change.before[field], self._asked_for[field] * ROUNDING):
                 continue
+            bounded = "requests" if self.scenario.standard and self.scenario.max_memory else "limits"
             # A raise that came while the container was down is repeated with one more mebibyte.
-            if field.side == "limits" and value > self.most_memory(field) + MI:
+            if field.side == bounded and value > self.most_memory(field) + MI:
                 self.fail(f"{change}, beyond the bound of {field.show(self.most_memory(field))}")
             if field == _REQUEST and value >= 2 * self._asked_for[field]:
                 kills = (each for each in self.ledger.failures if each.reason == "OOMKilled")

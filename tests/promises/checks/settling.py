@@ -33,7 +33,8 @@ class Settling(Check):
         # A resize that was refused is tried again at intervals that grow to days.
         if writes > 4 * len(suffering) + 8 * sum(pod.was_refused for pod in cluster.live_pods):
             self.fail(f"podfit made {writes} more writes after two calm days")
-        for pod in () if suffering and self.scenario.stages else cluster.live_pods:
+        # A stage, or a step, has to be well before the next.
+        for pod in () if suffering and (self.scenario.stages or self.scenario.max_step) else cluster.live_pods:
             for field, target in self.ledger.wanted(pod).items():
                 # A resize that the kubelet refused is tried again at doubling intervals, which grow to days.
                 # A pod that is down is not cut.
