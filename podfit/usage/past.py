@@ -8,6 +8,7 @@ import numpy as np
 
 from podfit.api.sample import LEAK_RATIO, REPLICAS_TO_TELL_A_LEAK
 from podfit.usage.batch_client import DAY, HOUR, BatchClient, Key, Table, Values
+from podfit.usage.pod_names import has_many_replicas
 from podfit.usage.queries import BY_CONTAINER, CPU, MEMORY, Batch
 
 # From kube-state-metrics, where that is scraped. A container that is not restarted never has a last run.
@@ -101,16 +102,16 @@ def read_kills(client: BatchClient, since: int, last: int) -> dict[Key, int]:
 
 
 def leave_out_leaks(client: BatchClient, used: Values, first: int, last: int, step: int) -> None:
-    """Lowers what one replica alone has used. The dear query is rare."""
+    """Lowers what one replica alone has used. That is seldom asked about."""
 
     def query(batch: Batch) -> str:
-        # The middle one of the top three. With fewer replicas it is at least half of the highest, which then stays.
-        top = f"topk {BY_CONTAINER} ({REPLICAS_TO_TELL_A_LEAK}, {batch.once_by_pod(MEMORY)})"
-        return f"quantile {BY_CONTAINER} (0.5, {top})"
+        if any(map(has_many_replicas, batch.owners)):
+            return f"topk {BY_CONTAINER} ({REPLICAS_TO_TELL_A_LEAK}, {batch.once_by_pod(MEMORY)})"
+        return batch.by_pod(MEMORY)
 
     bounds = {(at, name): most for at, owner in client.owners.items() for name, most in owner.leaks_from}
     beyond = [key for key in used.keys() & bounds.keys() if (used[key] > bounds[key]).any()]
-    next_highest = client.ask(query, first, last, step=step, only=(position for position, _ in beyond))
-    for key in beyond:
-        most = np.maximum(LEAK_RATIO * next_highest.get(key, np.nan), bounds[key])
-        np.copyto(used[key], most, where=used[key] > most)
+    tops = client.ask_top(REPLICAS_TO_TELL_A_LEAK, query, first, last, step=step, only=(at for at, _ in beyond))
+    for key in tops.keys() & beyond:
+        most = np.maximum(LEAK_RATIO * tops[key][1], bounds[key])
+        np.copyto(used[key], most, where=(used[key] > most) & (tops[key][-1] > 0))

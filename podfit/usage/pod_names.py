@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from podfit.api.meta import Ref
+from podfit.api.sample import FEW_REPLICAS
 from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
 
@@ -48,6 +49,11 @@ class Owner(NamedTuple):
     """By container, the memory beyond which one replica alone is taken for a leak."""
     pod_uids: Mapping[str, str] = MappingProxyType({})
     """By name, of all its pods that exist, whether they run or not."""
+
+
+def has_many_replicas(owner: Owner) -> bool:
+    """Such owners need a dearer query, so they are best read apart from the others."""
+    return len(owner.pod_names) > FEW_REPLICAS
 
 
 def pod_uids(cluster: ClusterState, namespace: str, ref: Ref) -> dict[str, str]:

@@ -12,7 +12,7 @@ from podfit.rules.advice.advisor import Trouble
 from podfit.usage.batch_client import DAY, HOUR, BatchClient, Key, Table, Values
 from podfit.usage.census import CensusTaker
 from podfit.usage.past import Past, Peaks, leave_out_leaks, read_kills
-from podfit.usage.pod_names import Owner
+from podfit.usage.pod_names import Owner, has_many_replicas
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.queries import BY_CONTAINER, CPU, MEMORY, START_UP_MEMORY, Batch, past_start_up
 
@@ -101,11 +101,6 @@ class SeriesReader:
         for key in (each for each in kills.keys() | (peaks.containers() if peaks else ()) if not refusals[each[0]]):
             reading.pasts[key[0]][key[1]] = Past(peaks.days(key) if peaks else (), kills.get(key, 0))
         return reading
-
-
-def has_many_replicas(owner: Owner) -> bool:
-    """Such owners need a dearer query, so they are best read apart from the others."""
-    return len(owner.pod_names) > FEW_REPLICAS
 
 
 def _read_usage(client: BatchClient, first: int, last: int, by_pod: bool, peaks: Peaks | None) -> Values:

@@ -183,10 +183,13 @@ async def test_a_peak_is_the_same_from_the_steps_and_from_before_them(server, ho
     assert peaks[1][0] == pytest.approx(0.4, abs=0.05) and peaks[3][1] == 2048
 
 
-async def test_it_takes_three_replicas_to_tell_a_leak_however_many_servers_scrape_them(server):
+@pytest.mark.parametrize("replicas", [3, 11])
+async def test_it_takes_three_replicas_to_tell_a_leak_however_many_servers_scrape_them(server, replicas):
     last, reader = int(time.time()) // 300 * 300, SeriesReader(PrometheusClient(options_for(server)))
     leaks_from = (("app", 512 * MIB),)
-    owners = [Owner("shop", "StatefulSet", name, [f"{name}-0"], leaks_from=leaks_from) for name in ("two", "three")]
+    owners = [
+        Owner("shop", "StatefulSet", name, [f"{name}-0"] * replicas, leaks_from=leaks_from) for name in ("two", "three")
+    ]
     reading = await asyncio.to_thread(reader.read, owners, last - HOUR, last)
     assert [each["app"].table[2].max() / MIB for each in reading.containers] == [3000, 800]
 

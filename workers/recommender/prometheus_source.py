@@ -13,9 +13,9 @@ from podfit.rules.advice.advisor import Advisor, Trouble
 from podfit.rules.advice.entry import Doubt
 from podfit.usage.errors import PrometheusError, QueryFailed, Unreachable
 from podfit.usage.past import Past
-from podfit.usage.pod_names import Owner, owners_in, pod_uids, workloads_with_namesakes
+from podfit.usage.pod_names import Owner, has_many_replicas, owners_in, pod_uids, workloads_with_namesakes
 from podfit.usage.prometheus import PrometheusClient
-from podfit.usage.series import NO_SERIES, Series, SeriesReader, has_many_replicas
+from podfit.usage.series import NO_SERIES, Series, SeriesReader
 
 _BATCH_SIZE = 20
 _SHORTEST_BUDGET_SECONDS = 10

@@ -20,9 +20,9 @@ from podfit.rules.advice.survey import Evidence, Survey
 from podfit.usage.batch_client import DAY, Table
 from podfit.usage.errors import PrometheusError, Unreachable
 from podfit.usage.past import Past
-from podfit.usage.pod_names import Owner, owners_in, pod_uids, workloads_with_namesakes
+from podfit.usage.pod_names import Owner, has_many_replicas, owners_in, pod_uids, workloads_with_namesakes
 from podfit.usage.prometheus import PrometheusClient
-from podfit.usage.series import NO_SERIES, Series, SeriesReader, has_many_replicas
+from podfit.usage.series import NO_SERIES, Series, SeriesReader
 from workers.cli.layout import counted, span_text
 from workers.cli.scan.result import Points, Scan
 
