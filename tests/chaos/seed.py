@@ -13,7 +13,7 @@ from tests.chaos.diary import Diary
 from tests.chaos.evidence import Evidence
 from tests.chaos.faults import inflict
 from tests.chaos.schedule import Schedule, schedule_for
-from tests.chaos.stalls import note_stalls
+from tests.chaos.stalls import note_stalls, patiently
 from tests.chaos.users import Users
 from tests.harness import Namespace, eventually
 
@@ -65,7 +65,7 @@ async def run_seed(rig, seed, *, keep=False):
     storm_at, mishaps, end = time.time(), [], None
     stalls = asyncio.create_task(note_stalls(rig, diary))
     try:
-        await eventually(lambda: _templates_are_known(ns, diary), interval=0.3)
+        await patiently(lambda: _templates_are_known(ns, diary), 60, diary)
         storm_at = time.time()
         await _storm(rig, ns, diary, result)
         calm_at = time.time()

@@ -5,6 +5,8 @@ import os
 import time
 from pathlib import Path
 
+from tests.harness import eventually
+
 _INTERVAL_SECONDS = 0.1
 
 
@@ -18,6 +20,17 @@ async def note_stalls(rig, diary):
         diary.stalls.append((now, min(longest, now - last)))
         known, last = waited, now
         await asyncio.sleep(_INTERVAL_SECONDS)
+
+
+async def patiently(check, seconds, diary):
+    """As `eventually`, but stalls do not count towards its time."""
+    began = time.time()
+    while True:
+        try:
+            return await eventually(check, seconds - diary.elapsed(began, time.time()), interval=0.5)
+        except AssertionError:
+            if diary.elapsed(began, time.time()) >= seconds:
+                raise
 
 
 def _seconds_waited(pid):

@@ -12,7 +12,8 @@ from podfit.kube.errors import Forbidden, NotFound, NotServed
 from tests.chaos import cast
 from tests.chaos.diary import Pause, Span
 from tests.chaos.reading import MEMORY, backs_off, limits, pair, running
-from tests.harness import eventually, is_ready, name_of, objects, size
+from tests.chaos.stalls import patiently
+from tests.harness import is_ready, name_of, objects, size
 from tests.harness.runner import run_cli
 from workers.cli.controls import set_cluster_paused
 
@@ -34,7 +35,7 @@ class Users:
         async def work_through(queue):
             for act in queue:
                 await asyncio.sleep(began + act.at - time.time())
-                await eventually(partial(self._attempt, act), timeout=180, interval=0.5)
+                await patiently(partial(self._attempt, act), 180, self._diary)
 
         await asyncio.gather(*map(work_through, queues.values()))
 
