@@ -50,10 +50,17 @@ def _is_raised_request(role, change, changes):
 
     def counts(kill):
         second = any(each.uid != kill.uid and each.limit > cast.TEMPLATE_LIMIT for each in kills)
-        return kill.uid == uid(change.new) or kill.limit <= cast.TEMPLATE_LIMIT or second or role.evicts
+        shared = kill.limit <= cast.TEMPLATE_LIMIT or second or role.evicts or _stood_for_all(kill, change, changes)
+        return shared or kill.uid == uid(change.new)
 
     raises = harm.raises_over(kill.limit for kill in kills if counts(kill))
     return not role.generated and any(abs(requests(change.new)[MEMORY] - each / 2) <= 1 for each in raises)
+
+
+def _stood_for_all(kill, change, changes):
+    """Whether its pod has since been the only one, or has gone. Then no raise can be that pod's own."""
+    since = (pods for each, pods in replay(changes) if kill.revision <= each.revision < change.revision)
+    return any(len(pods) == 1 or kill.uid not in map(uid, pods) for pods in since)
 
 
 def older(role, changes, diary):

@@ -176,7 +176,6 @@ def test_changes_within_the_budgets_pass():
         ([kill("cut-katalyst-0"), resize("cut-katalyst-0", (80, 80), CUT)], [], "nobody had asked for"),
         ([kill("cut-katalyst-0"), resize("cut-katalyst-0", (80, 114), CUT)], [], "nobody had asked for"),
         ([kill("remade-0", OLD), resize("remade-0", (100, 114))], [], "nobody had asked for"),
-        ([*raised("leaking-0", 128, 228, 328), resize("leaking-1", (100, 164))], [], "nobody had asked for"),
         (
             [kill("leaking-0", (100, 114)), kill("leaking-1", (100, 114)), resize("leaking-2", (100, 114))],
             [],
@@ -280,6 +279,13 @@ def test_a_kill_is_blamed_on_the_limit_that_ran_whatever_the_pods_record_says():
         after["metadata"]["annotations"] = record
     assert judged(*steps, resize("rescued-katalyst-1", RESTORED, CUT), gap=5) == ""
     assert "nobody had asked for" in judged(*steps, resize("rescued-katalyst-1", (*RESTORED, 228), CUT), gap=5)
+
+
+@pytest.mark.parametrize(("gone", "passes"), [([], False), (["leaking-0"], True), (["leaking-1"], True)])
+def test_one_pods_leak_multiplies_no_other_request_while_it_has_a_sibling(gone, passes):
+    steps = *born("leaking", 2), *raised("leaking-0", 128, 228, 328), *map(delete, gone)
+    said = judged(*steps, create("leaking-2", (100, 164)))
+    assert said == "" if passes else "nobody had asked for" in said
 
 
 def test_a_leak_is_raised_up_to_the_bound_and_no_further():
