@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.promises.life import FIRST_SEED, live, shorten
+from tests.promises.life import FIRST_SEED, STEPS, live, shorten
 
 # Lives with a turn that only one in thousands takes.
 RARE = {
@@ -33,12 +33,17 @@ RARE = {
     5239: "a release comes as the target returns to the template's, in mode Recreate",
     5282: "a leaking pod is the only one to try a change, which is undone",
     5298: "a leaking pod is killed with its last raise still pending",
+    5334: "a pod is created while an undo holds a size under the known peak",
+    5403: "a restore meets an injected container, and a limit that a kill raised long ago",
+    5428: "an undo follows a restore, after a person's raise has ended",
 }
+# Those that have shown their turn after so many steps.
+SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17}
 
 
 @pytest.mark.parametrize("seed", [*range(1, 3), *range(FIRST_SEED, FIRST_SEED + 3), *RARE])
 def test_the_promises_hold(seed):
-    outcome = live(seed)
+    outcome = live(seed, range(SHORT.get(seed, STEPS)))
 
     assert not outcome.check, shorten(outcome).report()
 

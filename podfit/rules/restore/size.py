@@ -52,6 +52,7 @@ def _template_of(assignment: Assignment, cluster: ClusterState) -> Sizes:
     declared = (owner and owner.template) or given.situation.template
     # An injected container is in no template, and neither is a former revision of a StatefulSet.
     first = {name: size for change in reversed(given.state.history) for name, size in change.before.items()}
+    first = {name: size for name, size in first.items() if record and name in record.to}
     first = record.way_back | first | record.origin if record else {}
     older = owner is not None and owner.rolling_out and owner.ref.short_kind != "replicaset"
     template = {}
@@ -73,12 +74,15 @@ def _why_needed(assignment: Assignment, name: str, resource: Resource, template:
     goal = (vpa.targets | vpa.pod_targets.get(pod.name, {})).get(name)
     target = goal.size.of_resource(resource) if goal else UNSET
     ceiling = template.limit(resource) or template.request(resource) or 0
+    # That is left of a kill whose floor has expired.
+    only_limit = vpa.generated and (container.spec.memory_request or 0) <= (template.memory_request or 0) < ceiling
     needs = {
         next((each.cause for each in floors if each.resource == resource), ""): True,
         "it has been OOM-killed": resource == "memory" and container.oom_killed,
         "a person raised it": (name, resource) in pod.resizers.edited or any(raised.of_resource(resource)),
         "its known peak needs more than the template's": covering(vpa.peaks.get(name, Peak()), resource) > ceiling,
         "its target is above the template's": any((a or 0) > (b or 0) for a, b in zip(target, template, strict=True)),
+        "only its limit is higher, which costs nothing": resource == "memory" and only_limit,
         "no target tells how much it needs": target == UNSET,
         "less would take a restart": resource in container.restarts_for,
     }

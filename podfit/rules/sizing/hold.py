@@ -27,6 +27,8 @@ def keep_the_held_size(given: Given, sizes: Sizes) -> Iterator[Amendment]:
                 size = without_shrinking(has, size)
             elif hold.undone and not given.new:
                 size = without_shrinking(size, _before_its_growth(given, name))
+            elif given.new and given.situation.vpa.standard and _is_under_its_peak(given, name, resource, size):
+                size = without_shrinking(size, given.requesting(name, resource, size.request(resource) or 0))
             yield Amendment(name, resource, size, reason, detail, hold.until)
 
 
@@ -36,8 +38,11 @@ def _may_shrink(given: Given, name: str, resource: Resource, was: Size, tried: S
         return True
     has, was, tried = (each.of_resource(resource) for each in (given.pod.sizes[name], was, tried))
     beyond = size_moved(tried, without_shrinking(tried, has), given.situation.tolerance)
-    needed = 0 < (was.limit(resource) or 0) < covering(given.peak(name), resource)
-    return any(was.lower_than(tried)) and not (beyond or needed)
+    return any(was.lower_than(tried)) and not (beyond or _is_under_its_peak(given, name, resource, was))
+
+
+def _is_under_its_peak(given: Given, name: str, resource: Resource, size: Size) -> bool:
+    return 0 < (size.limit(resource) or 0) < covering(given.peak(name), resource)
 
 
 def _before_its_growth(given: Given, name: str) -> Size:
@@ -45,10 +50,8 @@ def _before_its_growth(given: Given, name: str) -> Size:
     has, record = given.pod.sizes[name], given.record
     if record.to.get(name) != has if record else given.pod.resizers.edited:
         return has
-    earlier = (record.before, record.proven) if record and record.before else (given.template,)
-    for sizes in earlier:
-        has = has.overlaid(sizes.get(name, has).lower_than(has))
-    return has
+    earlier = record.before if record and record.before else given.template
+    return has.overlaid(earlier.get(name, has).lower_than(has))
 
 
 def describe_hold(hold: Hold, vpa_name: str) -> str:

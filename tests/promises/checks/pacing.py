@@ -14,6 +14,8 @@ class Pacing(Check):
         self._disrupted = {}
         """By pod, when podfit restarted it or evicted the pod that it replaces."""
         self._evicted = []
+        self._untold_at = 0
+        """Times are whole seconds, so none tells a pod that came just before the first eviction from a replacement."""
 
     def on_change(self, change):
         pod = change.pod
@@ -25,6 +27,8 @@ class Pacing(Check):
         elif change.how == "evicts" or (change.disrupts and not self._will_restart(pod)):
             self._check_budget(change)
             self._check_cooldown(change)
+            if not self._disrupted and any(each.created == change.at for each in self.cluster.live_pods):
+                self._untold_at = change.at
             self._disrupted[pod] = change.at
             self._evicted += [change.at] * (change.how == "evicts")
 
@@ -44,7 +48,7 @@ class Pacing(Check):
             or cluster.now <= self.ledger.undone_until
             or cluster.now - self.ledger.forced_at <= since
         )
-        if since >= self.options.disruption_cooldown or asked_for:
+        if since >= self.options.disruption_cooldown or asked_for or pod.created == self._untold_at:
             return
         # A request that never restarted it does not count.
         if max(pod.created, *(each.started or cluster.now for each in pod.containers.values())) < cluster.now - since:
