@@ -38,7 +38,7 @@ RARE = {
     5428: "an undo follows a restore, after a person's raise has ended",
 }
 # Those that have shown their turn after so many steps.
-SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17}
+SHORT = {5334: 20, 5403: 16, 5428: 17}
 
 
 @pytest.mark.parametrize("seed", [*range(1, 3), *range(FIRST_SEED, FIRST_SEED + 3), *RARE])
