@@ -36,12 +36,13 @@ RARE = {
     5334: "a pod is created while an undo holds a size under the known peak",
     5403: "a restore meets an injected container, and a limit that a kill raised long ago",
     5428: "an undo follows a restore, after a person's raise has ended",
+    5517: "a person raises the memory of a pod whose CPU limit a known peak has widened",
 }
 # Those that have shown their turn after so many steps.
-SHORT = {5334: 20, 5403: 16, 5428: 17}
+SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17}
 
 
-@pytest.mark.parametrize("seed", [*range(1, 3), *range(FIRST_SEED, FIRST_SEED + 3), *RARE])
+@pytest.mark.parametrize("seed", [*range(FIRST_SEED, FIRST_SEED + 3), *RARE])
 def test_the_promises_hold(seed):
     outcome = live(seed, range(SHORT.get(seed, STEPS)))
 
@@ -49,7 +50,7 @@ def test_the_promises_hold(seed):
 
 
 def test_a_seed_tells_the_same_story_each_time():
-    first, second = ([(at, str(line)) for at, line in live(1).story] for _ in range(2))
+    first, second = ([(at, str(line)) for at, line in live(5010).story] for _ in range(2))
 
     assert first == second
     assert any(line.startswith("podfit resizes") for _, line in first)

@@ -161,9 +161,13 @@ def template_of(situation: Situation, pod: Pod, record: LastChange | None) -> Si
 
 def origin_of(pod: Pod, record: LastChange | None) -> Sizes:
     """The sizes whose ratio of limit to request is kept. Rounding at each resize would erode it."""
-    if record and record.origin:
-        known = (record.to, record.before, record.refusal.sizes if record.refusal else None)
-        # Sizes that podfit did not give are someone's new intent.
-        if all(any(sizes and sizes.get(name, size) == size for sizes in known) for name, size in pod.sizes.items()):
-            return pod.current_sizes | record.origin
-    return pod.current_sizes
+    if not (record and record.origin):
+        return pod.current_sizes
+    known, origin = (record.to, record.before, record.refusal.sizes if record.refusal else None), record.origin
+    for name, size in pod.sizes.items():
+        given = [sizes.get(name, size) for sizes in known if sizes]
+        # An amount that podfit did not give is someone's new intent, for that container and resource alone.
+        for resource in RESOURCES if name in origin and size not in given else ():
+            if all(each.of_resource(resource) != size.of_resource(resource) for each in given):
+                origin = origin | {name: origin[name].taking(resource, pod.current_sizes[name])}
+    return pod.current_sizes | origin

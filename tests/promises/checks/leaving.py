@@ -69,4 +69,8 @@ class SafeLeaving(Check):
         kills = (each for each in self.ledger.standing_kills() if deciding(each.container, "memory") == field)
         killed = max((each.memory + 1 for each in kills if each.pod is pod), default=0)
         target = self.ledger.wanted(pod).get(field, 0) if field == deciding(*field[:2]) else 0
+        # A generated VPA never lowers a limit that has risen. A restore may, if it only rose with its request.
+        request = field._replace(side="requests")
+        if self.scenario.generated and field != request and pod.spec[request] > self.way_home(pod, request):
+            target = min(target, self.cluster.target.get(field, 0))
         return max(self.way_home(pod, field), self.cluster.demand.known.get(field, 0), killed, target)

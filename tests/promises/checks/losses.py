@@ -61,7 +61,9 @@ class NothingIsLost(Check):
 
     def _expect_a_good_reading(self, field, value):
         readings = (each for each in self.ledger.readings if each.container == field.container)
-        was_cut = any(each.after[field] == value < each.before[field] for each in self.ledger.changes)
+        # Taking back what a kubelet has refused is no cut.
+        changes = (each for each in self.ledger.changes if not each.pod.was_refused)
+        was_cut = any(each.after[field] == value < each.before[field] for each in changes)
         if was_cut and not any(min(each.limits) <= value * _NUDGE and not each.harmed for each in readings):
             self.fail(f"{field} of {field.show(value)} is stored as proven, and no reading ever showed it to be well")
 

@@ -22,10 +22,8 @@ class WayBack(Check):
     def on_state(self, before):
         earlier = proven_size(before)
         for field, value in differing(earlier, proven_size(self.cluster.state)).items():
-            # A template's size is a way back whether or not pods have run it.
-            if self.ledger.rescue == "restore" and any(
-                value == each[field] for each in self.cluster.controller.templates
-            ):
+            # A restore's size is a way back before pods run it: a template's, or more that a pod is on its way to.
+            if self.ledger.rescue == "restore" and value in self._restored(field):
                 continue
             if value not in self.ledger.values_run(field):
                 self.fail(f"{field} of {field.show(value)} is stored as proven, and no pod ever ran with it")
@@ -49,6 +47,10 @@ class WayBack(Check):
                     and not self._cannot_return(pod, field)
                 ):
                     self.fail(f"{pod.name} has {field.show(pod.asked[field])} after an undo to {field.show(value)}")
+
+    def _restored(self, field):
+        templates = [each[field] for each in self.cluster.controller.templates]
+        return [*templates, *(pod.asked[field] for pod in self.cluster.live_pods if pod.asked[field] > templates[0])]
 
     def _cannot_return(self, pod, field):
         """A pod with a target of its own has a way back of its own."""

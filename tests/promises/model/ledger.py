@@ -39,8 +39,8 @@ class Failure:
     """It came in the watch of a cut that a person's VPA still asked for, so a milder one may be tried."""
     seen_in_time: bool = False
     """Whether the pod still ran with that size then."""
-    later_sizes: tuple = ()
-    """Those that it went on with."""
+    other_sizes: tuple = ()
+    """Those that it went on with, or had a moment before."""
     last_seen: int = 0
     until: int = 0
     """When the floor that an OOM kill calls for expires."""
@@ -53,7 +53,7 @@ class Failure:
 
     def may_have_had(self, field):
         """The values that it can be blamed on. No status says when a size was applied: podfit has to have looked."""
-        values = {size[field] for size in (self.size, *self.later_sizes)}
+        values = {size[field] for size in (self.size, *self.other_sizes)}
         if not self.seen_in_time:
             values.add(self.asked[field])
         return values | {self.pod.running[field]} if self.lasts else values
@@ -140,6 +140,10 @@ class Ledger:
         course = (its.restarts, in_a_row, cluster.kubelet.cannot_start(pod, its), max(others, default=inf))
         self.failures.append(Failure(cluster.now, pod, container, reason, *sizes, own_target, *course))
         self._to_show.append(self.failures[-1])
+        # No status tells which size a failure in the moment of a resize was at.
+        resized = (field for field, at in pod.applied_at.items() if cluster.now - at <= _SAME_MOMENT)
+        if former := {field: self._runs[pod, field][-1][0] for field in resized if (pod, field) in self._runs}:
+            self.failures[-1].other_sizes = (pod.running | former,)
 
     def read(self, container, pods, harmed):
         limits = {pod.running[Field(container, "cpu", "limits")] for pod in pods}
@@ -178,8 +182,8 @@ class Ledger:
                 failure.was_foreseen = self._was_foreseen(failure)
                 failure.seen, failure.until = failure.seen or now, self._floor_ends(failure)
                 failure.seen_in_time |= failure.pod.running == failure.size
-                if failure.lasts and failure.pod.running not in failure.later_sizes:
-                    failure.later_sizes += (failure.pod.running,)
+                if failure.lasts and failure.pod.running not in failure.other_sizes:
+                    failure.other_sizes += (failure.pod.running,)
                 failure.last_seen = now
         self._to_show = [each for each in self._to_show if each.lasts or each in later]
         for each in () if self._cluster.paused else self.raises:

@@ -37,4 +37,5 @@ class Prometheus:
         for pod in throttled:
             cluster.ledger.failed(pod, container, "Throttled")
         cluster.ledger.read(container, changed, [] if worst(unchanged) == _THROTTLED else throttled)
-        return question._replace(changed=worst(changed), unchanged=worst(unchanged))
+        # Without such pods, the workload as it was before the change stands in.
+        return question._replace(changed=worst(changed), unchanged=worst(unchanged) or _WELL)
