@@ -37,9 +37,10 @@ RARE = {
     5403: "a restore meets an injected container, and a limit that a kill raised long ago",
     5428: "an undo follows a restore, after a person's raise has ended",
     5517: "a person raises the memory of a pod whose CPU limit a known peak has widened",
+    5660: "a throttling cut is taken back while growth that takes a restart is due",
 }
 # Those that have shown their turn after so many steps.
-SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17}
+SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17, 5660: 4}
 
 
 @pytest.mark.parametrize("seed", [*range(FIRST_SEED, FIRST_SEED + 3), *RARE])

@@ -9,7 +9,7 @@ from podfit.api.records.state import Floor, VpaState
 from podfit.api.size import Sizes, format_amount
 from podfit.api.times import format_time
 from podfit.api.vpa import Mode
-from podfit.rules.model.compare import cuts, differing, growth_only, mixed, moved, retreat
+from podfit.rules.model.compare import cuts, differing, growth_only, mixed, moved, restarted_by, retreat
 from podfit.rules.model.reasons import Obstacle, Reason
 from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.targets import is_staged, targets_for
@@ -132,7 +132,10 @@ def _answer_to_harm(assignment: Assignment) -> Move | None:
     parts = [(each.container, each.resource) for each in floors]
     size = mixed(pod.sizes, wanted, parts)
     if situation.vpa.standard and not is_staged(situation) and _worth(assignment, wanted).why:
-        size = growth_only(size, wanted)
+        grown = growth_only(size, wanted)
+        # A restart may have to wait for its turn, and the answer to harm must not wait with it.
+        if situation.vpa.mode is Mode.RECREATE or restarted_by(pod, size) or not restarted_by(pod, grown):
+            size = grown
     way_back = mixed(way_back, growth_only(way_back, size), differing(pod.sizes, size))
     return Move(size, purpose, floors[-1].cause, way_back, goes_on=True)
 

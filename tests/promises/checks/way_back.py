@@ -33,12 +33,12 @@ class WayBack(Check):
                 self.fail(f"a cut of {field} to {field.show(value)} is stored as proven after {longest}s")
 
     def at_rest(self, plan):
-        """An undo goes back to a size that pods ran, and gets there."""
+        """An undo goes back to a size that pods ran or a template has, and gets there."""
         cluster = self.cluster
         if cluster.now >= self.ledger.undone_until or cluster.paused:
             return
         for field, value in undone_size(cluster.state).items():
-            if value not in self.ledger.values_run(field):
+            if value not in (*self.ledger.values_run(field), *(each[field] for each in cluster.controller.templates)):
                 self.fail(f"the undo holds {field} at {field.show(value)}, which no pod ever ran with")
             for pod in cluster.live_pods:
                 if (
