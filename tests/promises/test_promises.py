@@ -38,9 +38,10 @@ RARE = {
     5428: "an undo follows a restore, after a person's raise has ended",
     5517: "a person raises the memory of a pod whose CPU limit a known peak has widened",
     5660: "a throttling cut is taken back while growth that takes a restart is due",
+    5747: "a new image is cut as it starts, and then cannot start",
 }
 # Those that have shown their turn after so many steps.
-SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17, 5660: 4}
+SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17, 5660: 4, 5747: 9}
 
 
 @pytest.mark.parametrize("seed", [*range(FIRST_SEED, FIRST_SEED + 3), *RARE])

@@ -10,7 +10,7 @@ from podfit.rules.model.compare import cuts
 from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.harm import LOOP_RESTARTS, LOOP_SECONDS, STRAY_SHARE, Failing, Harm, start_up_of
 from podfit.rules.rollout.template import under_template
-from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
+from podfit.rules.rollout.tracking import APPLY_SECONDS, STARTING_SECONDS, Tracked
 
 
 def find_late_harm(situation: Situation, state: VpaState, pods: list[Tracked]) -> Harm:
@@ -65,8 +65,11 @@ def _crashes(tracked: Tracked, container: Container, since: float, now: float) -
     resized_at = max(pod.resizers.resized_at, record.at if record and record.before else 0)
     if container.ended_at <= max(since, now - LOOP_SECONDS, resized_at + APPLY_SECONDS):
         return 0
-    crashes = container.runs_ended - (record.restarts.get(container.name, 0) if record else 0)
-    failed_before = record and not record.healthy and cuts(record.before, record.to)
+    expected = record.restarts.get(container.name, 0) if record else 0
+    crashes = container.runs_ended - expected
+    # One that was cut as it started was not ready, but had not failed.
+    was_starting = record and record.at < pod.created + STARTING_SECONDS and expected <= bool(container.restarts_for)
+    failed_before = record and not (record.healthy or was_starting) and cuts(record.before, record.to)
     # Fewer crashes than a loop would have had since then show that it has been well in between.
     return 0 if record and failed_before and now < record.at + (crashes + 1) * 2 * LOOP_SECONDS else max(crashes, 0)
 

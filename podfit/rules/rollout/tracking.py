@@ -16,7 +16,7 @@ from podfit.rules.rollout.template import back_to_template, has_new_image
 # A run that ended this soon after a resize may not have had the new size yet.
 APPLY_SECONDS = 2
 _LATE_SECONDS = 30
-_STARTING_SECONDS = 60
+STARTING_SECONDS = 60
 _RECENT_SECONDS = 600
 # Clocks that agree can still differ by this much, as times are whole seconds.
 _CLOCK_SLACK_SECONDS = 2
@@ -107,7 +107,7 @@ def is_healthy(pod: Pod, record: LastChange | None, now: float) -> bool:
 def is_starting(pod: Pod, at: float) -> bool:
     """Whether it was new then, and has had no restart but that of a resize."""
     calm = all(each.runs_ended <= bool(each.restarts_for) and not each.oom_killed for each in pod.resizable)
-    return calm and at < pod.created + _STARTING_SECONDS
+    return calm and at < pod.created + STARTING_SECONDS
 
 
 def is_unproven(record: LastChange, state: VpaState) -> bool:

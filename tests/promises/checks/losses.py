@@ -34,7 +34,8 @@ class NothingIsLost(Check):
     def on_state(self, before):
         self._state, earlier = self.cluster.state, proven_size(before)
         for field, value in differing(earlier, proven_size(self._state)).items() if self.scenario.prometheus else ():
-            if field[1:] == ("cpu", "limits") and value < earlier.get(field, 0):
+            restored = self.ledger.rescue == "restore" and value >= self.cluster.controller.templates[0][field]
+            if field[1:] == ("cpu", "limits") and value < earlier.get(field, 0) and not restored:
                 self._expect_a_good_reading(field, value)
 
     def at_rest(self, plan):

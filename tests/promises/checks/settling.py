@@ -1,5 +1,7 @@
 """Once the world is calm, podfit stops writing, with each pod at its target or off it for a cause."""
 
+from math import inf
+
 from tests.promises.checks.base import Check
 from tests.promises.checks.causes import ROUNDING, most_after_harm
 from tests.promises.model.sizes import DAY, HOUR, deciding
@@ -59,6 +61,9 @@ class Settling(Check):
 
     def _expect_target(self, pod, field, target):
         value = pod.running[field]
+        # The margin alone is not worth a change.
+        if self.cluster.demand.known.get(field, inf) <= value <= target == self.ledger.covering(field):
+            return
         slack = ROUNDING - 1 + (0.12 if self.scenario.bounds else 0)
         if abs(value - target) <= target * slack or target < value <= most_after_harm(
             self.cluster, field, self.ledger.wanted(pod)
