@@ -39,9 +39,17 @@ RARE = {
     5517: "a person raises the memory of a pod whose CPU limit a known peak has widened",
     5660: "a throttling cut is taken back while growth that takes a restart is due",
     5747: "a new image is cut as it starts, and then cannot start",
+    5152: "a pod that a person had raised is killed at the size that all have",
+    5534: "a leak is raised again and again, with the annotation method",
+    5597: "pods are killed during a pause, while their raise is pending",
+    5629: "pods with different CPU limits are throttled in one reading",
+    5657: "a target drifts on by less than what starts its rollout again",
+    5787: "a pod is created after a kill has raised only the limit",
+    6040: "a restore meets a template that was raised with no rollout",
 }
 # Those that have shown their turn after so many steps.
 SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17, 5660: 4, 5747: 9}
+SHORT |= {5152: 10, 5534: 8, 5787: 14, 6040: 11}
 
 
 @pytest.mark.parametrize("seed", [*range(FIRST_SEED, FIRST_SEED + 3), *RARE])

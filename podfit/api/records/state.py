@@ -74,6 +74,8 @@ class Floor(Part):
     """The latest OOM kill that it answers, by the node's clock."""
     until: Whole = 0
     """0 in one from version 1, whose lifetime begins with the upgrade."""
+    pending_at: Whole = 0
+    """The latest kill of a pod that had yet to get `instead`, while a pause forbade noting that on the pod."""
     firm: bool = False
     """Nothing under `instead` clears it, because nobody knows how much more than `too_little` is needed."""
 

@@ -3,7 +3,7 @@
 from podfit.api.pod import Pod
 from podfit.api.quantity import Quantity
 from podfit.api.vpa import Mode, Targets
-from podfit.rules.model.compare import differing
+from podfit.rules.model.compare import differing, size_moved
 from podfit.rules.model.reasons import OBSTACLES, Obstacle, Reason
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.suffering import if_unhealthy
@@ -22,11 +22,23 @@ def at_rest(assignment: Assignment) -> Decision:
         return if_unhealthy(unsized) if vpa.targets or vpa.pod_targets else unsized
     if sizing.sizes != pod.sizes:
         return if_unhealthy(Decision(assignment, Reason.WITHIN_TOLERANCE))
+    if _has_earlier_target(assignment):
+        return if_unhealthy(
+            Decision(assignment, Reason.WAITING_FOR_STAGE, "an earlier target's rollout has to end first")
+        )
     if other := _other_resource_off_target(pod, sizing.goals):
         return Decision(assignment, Reason.UNSUPPORTED_RESOURCE, f"only cpu and memory can be resized, not {other}")
     if pod.phase == "Pending":
         return Decision(assignment, Reason.PENDING, "its containers have not started")
     return if_unhealthy(Decision(assignment, Reason.ON_TARGET))
+
+
+def _has_earlier_target(assignment: Assignment) -> bool:
+    """Stages hold a candidate still, though the target drifts on."""
+    given, vpa = assignment.given, assignment.given.situation.vpa
+    today = vpa.targets | vpa.pod_targets.get(assignment.pod.name, {}) if given.state.trial else {}
+    held = ((goal.size, today[name].size) for name, goal in given.targets.items() if name in today)
+    return any(size_moved(*pair, given.situation.tolerance) for pair in held)
 
 
 def _unproven(assignment: Assignment) -> Obstacle | None:

@@ -9,6 +9,7 @@ from podfit.api.records.state import VpaState
 from podfit.api.size import FIELDS, Sizes, describe_sizes
 from podfit.api.vpa import Vpa
 from podfit.rules.model.compare import cuts, differing
+from podfit.rules.model.controls import asks_by_annotation
 from podfit.rules.model.plan import Action, ContainerChange, Step
 from podfit.rules.model.reasons import Reason
 from podfit.rules.pod.budget import budgets_spent_by
@@ -166,7 +167,9 @@ def _record(decision: Decision, size: Sizes, state: VpaState) -> LastChange:
         withdrawals=withdrawn.count if withdrawn else 0,
         rollout=earlier.rollout if goes_on else "",
     )
-    return with_raises_counted(record, earlier, pod, containers_to_raise_again(assignment.given))
+    record = with_raises_counted(record, earlier, pod, containers_to_raise_again(assignment.given))
+    # No second raise follows a request by annotation, so each would count as one that may not have arrived.
+    return record.but(raised_while_down=()) if asks_by_annotation(situation.vpa, situation.options) else record
 
 
 def _if_refused(decision: Decision, record: LastChange) -> str:

@@ -76,11 +76,13 @@ def _why_needed(assignment: Assignment, name: str, resource: Resource, template:
     ceiling = template.limit(resource) or template.request(resource) or 0
     # That is left of a kill whose floor has expired.
     only_limit = vpa.generated and (container.spec.memory_request or 0) <= (template.memory_request or 0) < ceiling
+    newer = situation.template.get(name, UNSET)
     needs = {
         next((each.cause for each in floors if each.resource == resource), ""): True,
         "it has been OOM-killed": resource == "memory" and container.oom_killed,
         "a person raised it": (name, resource) in pod.resizers.edited or any(raised.of_resource(resource)),
         "its known peak needs more than the template's": covering(vpa.peaks.get(name, Peak()), resource) > ceiling,
+        "its workload's newer template has more": any(template.of_resource(resource).lower_than(newer).only(newer)),
         "its target is above the template's": any((a or 0) > (b or 0) for a, b in zip(target, template, strict=True)),
         "only its limit is higher, which costs nothing": resource == "memory" and only_limit,
         "no target tells how much it needs": target == UNSET,

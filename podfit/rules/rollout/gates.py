@@ -4,7 +4,7 @@ A check that fails is harm, unless the next reading shows that it holds. One tha
 neither passes it nor rolls it back. A Prometheus that does not collect throttling holds nothing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -73,7 +73,9 @@ def after_readings(situation: Situation, state: VpaState, pods: list[Tracked]) -
     for reading, result, why in judged:
         if earlier and earlier.gate == _title(reading) and result is not Result.HOLDS:
             cause = f"{earlier.gate} {why if result is Result.FAILS else earlier.detail}"
-            return state, _failing(pods, reading, cause) if now >= earlier.at + _interval(situation) / 2 else []
+            return state, _failing(pods, situation.vpa.pod_targets, reading, cause) if now >= earlier.at + _interval(
+                situation
+            ) / 2 else []
     # Early in a watch a rate may not have its two scrapes yet.
     overdue = now >= trial.since + (situation.controls.soak if is_staged(situation) else situation.options.oom_watch)
     unknown = [(e, why) for e, result, why in judged if result is Result.UNKNOWN and (e.gate or e.problem) and overdue]
@@ -137,7 +139,7 @@ def _cut_limits(situation: Situation, members: Iterable[Tracked]) -> tuple[str, 
     return tuple(sorted({name for name, size in lower if size.cpu_limit}))
 
 
-def _failing(pods: list[Tracked], reading: Reading, cause: str) -> list[Failing]:
+def _failing(pods: list[Tracked], own_targets: Container[str], reading: Reading, cause: str) -> list[Failing]:
     failing = []
     for each in (each for each in pods if each.on_trial and each.pod.live and not each.edited):
         cut = cuts(each.way_back, each.pod.current_sizes)
@@ -145,7 +147,11 @@ def _failing(pods: list[Tracked], reading: Reading, cause: str) -> list[Failing]
             failing.append(Failing(each, cause, cut))
         elif limit := cut.get(reading.container, Size()).cpu_limit:
             failing.append(Failing(each, cause, {reading.container: Size(cpu_limit=limit)}))
-    return failing
+    if reading.gate or any(each.tracked.pod.name in own_targets for each in failing):
+        return failing
+    # The reading is of all these pods together, and the lowest limit throttles first.
+    lowest = min((each.cut[reading.container].cpu_limit or 0 for each in failing), default=0)
+    return [each for each in failing if each.cut[reading.container].cpu_limit == lowest]
 
 
 def _gate_of(situation: Situation, reading: Reading) -> Gate:

@@ -22,7 +22,9 @@ _OUTGROWN = 1.15
 def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) -> Iterator[Floor]:
     """A cut is taken back, to the template at least. Where that gives no more memory, memory is raised."""
     pod = tracked.pod
-    if raises_are_spent(pod, tracked.record, state):
+    # Once its floor has expired, a kill must set a new one all the same, or the pod could be cut.
+    floored = any(each.resource == "memory" and each.pod in ("", pod.name) for each in state.floors)
+    if floored and raises_are_spent(pod, tracked.record, state):
         return
     for container in (each for each in pod.resizable if each.oom_killed):
         ran = _size_at_kill(situation, state, tracked, container)
@@ -44,14 +46,19 @@ def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) ->
         }
         cut = ran.of_resource("memory").lower_than(way_back)
         cured = at_fault.only(cut) != UNSET
+        back: list[Floor] = []
         if cut != UNSET:
             floor = floor_under_cut(situation, state, tracked, name, "memory", at_fault if cured else cut, cause)
-            yield from _for_whom(situation, state, tracked, floor.but(**facts))
+            back = list(_for_whom(situation, state, tracked, floor.but(**facts)))
+        yield from back
+        keeps_request = situation.vpa.generated and not follows_request(ran, "memory", guaranteed=False)
+        raised = _raised(ran, situation.vpa.rule_for(name), keeps_request=keeps_request)
+        floor = floor_at(situation, pod, name, "memory", at_fault, raised, cause).but(**facts, proven=False)
         if not cured:
-            keeps_request = situation.vpa.generated and not follows_request(ran, "memory", guaranteed=False)
-            raised = _raised(ran, situation.vpa.rule_for(name), keeps_request=keeps_request)
-            floor = floor_at(situation, pod, name, "memory", at_fault, raised, cause).but(**facts, proven=False)
             yield floor.but(pod=pod.name) if _is_alone(situation, state, pod, floor) else floor
+        elif not floor.pod and all(each.pod for each in back) and not _is_alone(situation, state, pod, floor):
+            # Its way back is its own, and the other replicas have what it was killed with.
+            yield floor
 
 
 def _for_whom(situation: Situation, state: VpaState, tracked: Tracked, floor: Floor) -> Iterator[Floor]:
@@ -109,6 +116,8 @@ def _size_at_kill(situation: Situation, state: VpaState, tracked: Tracked, conta
     if not container.applied:
         running = container.current
         return running if recorded else min(running, before.get(name, running), key=memory_rank)
+    if record and recorded and any(killed_at <= each.pending_at for each in floors):
+        return min(container.current, record.before.get(name, container.current), key=memory_rank)
     # With no record to say so, a kill that brought the present size must not be blamed on it.
     if not recorded and (resized_at or record) and any(killed_at <= each.killed_at for each in floors):
         return None
@@ -134,7 +143,7 @@ def _raised(ran: Size, rule: ContainerRule, *, keeps_request: bool) -> Size:
     if not ran.memory_limit:
         return ran._replace(memory_request=wanted)
     if keeps_request:
-        return ran._replace(memory_limit=wanted)
+        return Size(memory_limit=wanted)
     request = ran.memory_request and -(-ran.memory_request * wanted // (had * _MEBIBYTE)) * _MEBIBYTE
     if request and ran.memory_request != had:
         request = max(min(request, wanted - _MEBIBYTE), ran.memory_request or 0)

@@ -39,10 +39,11 @@ def with_what_runs(situation: Situation, state: VpaState, cohort: Cohort) -> Vpa
     if state.trial or cohort.movers or any(each.tracked.on_trial for each in cohort.everyone):
         return state
     well = [_shared(each) for each in cohort.everyone if each.pod.ready and each.pod.applied and not each.floors]
+    every = [_shared(each) for each in cohort.everyone if not each.floors]
     outdated = {
         name: size
         for name, size in most_common(well).items()
-        if all(size_moved(state.proven[name], sizes[name], situation.tolerance) for sizes in well if name in sizes)
+        if all(size_moved(state.proven[name], sizes[name], situation.tolerance) for sizes in every if name in sizes)
     }
     return _with_proven(situation, state, outdated) if outdated else state
 

@@ -88,6 +88,15 @@ def _after_kills(situation: Situation, state: VpaState, pods: list[Tracked]) -> 
     found = [(each, floor) for each in pods if each.pod.last_oom for floor in floors_for_kills(situation, state, each)]
     news = news_among((floor for _, floor in found), state.floors)
     state = state.but(floors=with_floors(state.floors, news)) if news else state
+    if situation.controls.paused or situation.surroundings.paused:
+        pending = {
+            floor.container: floor.killed_at
+            for each, floor in sorted(found, key=lambda pair: pair[1].killed_at)
+            if not each.pod.applied
+        }
+        state = state.but(
+            floors=[each.but(pending_at=max(each.pending_at, pending.get(each.container, 0))) for each in state.floors]
+        )
     cut = next((each for each in news if each.proven), None)
     if cut is None:
         return state
@@ -172,8 +181,8 @@ def with_harm_seen(situation: Situation, reviewed: VpaState) -> VpaState:
         return stored
     if stored.workload not in ("", reviewed.workload):
         return stored
-    known = {each.incident for each in stored.floors}
-    if reviewed.history == stored.history and all(each.incident in known for each in reviewed.floors):
+    known = {(each.incident, each.pending_at) for each in stored.floors}
+    if reviewed.history == stored.history and all((e.incident, e.pending_at) in known for e in reviewed.floors):
         return stored
     trial = reviewed.trial and stored.trial
     kept = {name: getattr(reviewed, name) for name in ("floors", "hold", "history", "slow_starts")}

@@ -51,7 +51,8 @@ class Pacing(Check):
         if since >= self.options.disruption_cooldown or asked_for or pod.created == self._untold_at:
             return
         # A request that never restarted it does not count.
-        if max(pod.created, *(each.started or cluster.now for each in pod.containers.values())) < cluster.now - since:
+        names = {field.container for field in change.moved} if change.how == "resizes" else pod.containers
+        if max(pod.created, *(pod.containers[name].started or cluster.now for name in names)) < cluster.now - since:
             return
         grown = (field for field, value in change.moved.items() if value > change.before[field])
         answers_harm = any(most_after_harm(cluster, field, change.before) for field in grown)

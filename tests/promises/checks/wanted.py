@@ -24,7 +24,8 @@ class OnlyWanted(Check):
 
     def at_rest(self, plan):
         """A resize that the node has yet to apply is a move too. A nudge is not worth sending it again."""
-        for pod in () if self.cluster.paused else self.cluster.live_pods:
+        # In mode Initial only a person's restore resizes a pod, and podfit takes nothing back.
+        for pod in () if self.cluster.paused or self.scenario.mode == "Initial" else self.cluster.live_pods:
             for field, value in differing(pod.running, pod.asked).items():
                 by_podfit = pod.request or pod.managers.get(field) == "podfit"
                 # A recommendation that is missing, perhaps for a moment, does not speak against its last target.
