@@ -4,6 +4,7 @@ from functools import partial
 
 from podfit.api import annotations as keys
 from podfit.api.kinds import DEPLOYMENT, KATALYST_VPA, POD, STANDARD_VPA
+from podfit.rules.rollout.tracking import APPLY_SECONDS
 from tests.harness import Namespace, consistently, container_status, eventually, is_ready, name_of, size
 from tests.harness.objects import DEFAULT_LIMITS, DEFAULT_REQUESTS
 from tests.harness.recording import recorded
@@ -122,7 +123,9 @@ async def test_each_kind_of_harm_rolls_back_and_what_is_expected_does_not(ns, po
         await wait_for_watch(ns, name)
     await ns.wait_for_size("unstaged", **CUT)
 
-    await next_second()
+    # An earlier kill would count as one at the former size.
+    for _ in range(APPLY_SECONDS + 1):
+        await next_second()
     node = ns.sandbox.node
     victim = {name: name_of((await changed_pods(ns, name))[0]) for name in names}
     ns.inject(victim["growth"], memory_need="300Mi")

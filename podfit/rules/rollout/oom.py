@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import ceil
 
-from podfit.api.pod import Container, Pod
+from podfit.api.pod import Container
 from podfit.api.records.state import Floor, VpaState
 from podfit.api.size import UNSET, Size, format_amount
 from podfit.api.vpa import ContainerRule, Mode, digest
@@ -55,8 +55,8 @@ def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) ->
         raised = _raised(ran, situation.vpa.rule_for(name), keeps_request=keeps_request)
         floor = floor_at(situation, pod, name, "memory", at_fault, raised, cause).but(**facts, proven=False)
         if not cured:
-            yield floor.but(pod=pod.name) if _is_alone(situation, state, pod, floor) else floor
-        elif not floor.pod and all(each.pod for each in back) and not _is_alone(situation, state, pod, floor):
+            yield floor.but(pod=pod.name) if _is_alone(situation, state, tracked, floor) else floor
+        elif not floor.pod and all(each.pod for each in back) and not _is_alone(situation, state, tracked, floor):
             # Its way back is its own, and the other replicas have what it was killed with.
             yield floor
 
@@ -80,16 +80,18 @@ def _for_whom(situation: Situation, state: VpaState, tracked: Tracked, floor: Fl
     yield floor.but(pod=pod.name)
 
 
-def _is_alone(situation: Situation, state: VpaState, pod: Pod, floor: Floor) -> bool:
+def _is_alone(situation: Situation, state: VpaState, tracked: Tracked, floor: Floor) -> bool:
     """Whether it has outgrown a raise that is enough for the other replicas. Then the next, in place, is its own."""
     if situation.vpa.mode in (Mode.RECREATE, Mode.INITIAL):
         return False
-    name, had = floor.container, memory_of(floor.too_little)
+    pod, name, had = tracked.pod, floor.container, memory_of(floor.too_little)
     raises = {each.pod: each for each in state.floors if each.container == name and not each.proven}
     shared, others = raises.pop("", None), [each for each in situation.pod_set.pods if each.name != pod.name]
     theirs = [memory_of(each.sizes[name]) for each in others if each.live and name in each.sizes]
     # The shared floor may have expired, or been lifted, while the leak went on.
     outgrown = bool(theirs) and had >= _OUTGROWN * max(*theirs, memory_of(situation.template.get(name, UNSET)))
+    # A canary has more than the others only until their turn comes.
+    outgrown &= not (tracked.on_trial and memory_of(tracked.way_back[name]) < had)
     if not (outgrown or (shared and had > memory_of(shared.too_little) and pod.live and theirs)):
         return False
     since = shared.killed_at + APPLY_SECONDS if shared else 0

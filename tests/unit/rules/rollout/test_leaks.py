@@ -91,3 +91,10 @@ def test_two_replicas_that_are_killed_together_raise_all():
 def test_new_pods_get_a_proven_size_that_lies_above_the_bound():
     world = Labelled(2, {"memory": "3Gi"}, **with_memory("512Mi")).prove(max_growth=8)
     assert [*world.prove().values(), resources_of(world.admit())["limits"]["memory"]] == ["3Gi"] * 3
+
+
+def test_a_canary_that_is_killed_at_its_larger_size_spares_the_others_that_size():
+    world = Labelled(3, {"memory": "700Mi"}, **with_memory("512Mi"))
+    world.settle()
+    world.kill_while_under("web-0", 800)
+    assert world.prove().values() == ["840Mi"] * 3
