@@ -350,3 +350,9 @@ def test_a_pod_is_replaced_by_hand_only_if_the_webhook_really_missed_one():
     changes = history([evict("recreated-0"), create("recreated-0", OLD, uid="new")])
     assert on_call.awaits_a_sized_pod(changes, replace(diary(), webhook_outages=[Span(10, 30)]))
     assert not on_call.awaits_a_sized_pod(changes, replace(diary(), webhook_outages=[Span(1, 10)]))
+
+
+def test_so_it_is_if_a_person_deleted_the_pod_that_was_to_be_evicted():
+    changes = history([delete("recreated-0"), create("recreated-0", OLD, uid="new")])
+    down = replace(diary(), webhook_outages=[Span(10, 30)])
+    assert on_call.awaits_a_sized_pod(changes, down, recreates=True) and not on_call.awaits_a_sized_pod(changes, down)
