@@ -131,7 +131,9 @@ def _webhook_obstacle(situation: Situation, state: VpaState, decision: Decision)
         )
     if unsized and situation.now < unsized.retry_at:
         return Obstacle(Reason.WAITING_FOR_REPLACEMENT, f"the webhook gave pod {unsized.pod} another size; it may lag")
-    if unsized and not unsized.retry_at:
+    # A pod that harm keeps down has nothing to lose, and its successor shows whether the webhook is back.
+    is_down = decision.answers_harm and not decision.pod.ready
+    if unsized and not unsized.retry_at and not (is_down and situation.now >= unsized.created + GIVE_UP_SECONDS):
         return Obstacle(Reason.REPLACEMENT_UNSIZED, f"pod {unsized.pod} came back unsized")
     return None
 

@@ -61,6 +61,15 @@ def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) ->
             yield floor
 
 
+def shared_by_two(situation: Situation, floors: list[Floor]) -> Iterator[Floor]:
+    """Two replicas may each have seemed alone as they were killed."""
+    own = [each for each in floors if each.pod and not each.proven and each.pod not in situation.vpa.pod_targets]
+    for each in own:
+        others = (one for one in own if one.container == each.container and one is not each)
+        if any(memory_of(one.too_little) >= memory_of(each.too_little) for one in others):
+            yield each.but(pod="")
+
+
 def _for_whom(situation: Situation, state: VpaState, tracked: Tracked, floor: Floor) -> Iterator[Floor]:
     """A way back far above every other replica's, as after a leak, is this pod's alone."""
     pod, name = tracked.pod, floor.container

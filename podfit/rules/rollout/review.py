@@ -12,7 +12,7 @@ from podfit.rules.rollout.floors import floor_under_cut, news_among, way_back_fr
 from podfit.rules.rollout.gates import after_readings
 from podfit.rules.rollout.harm import Failing, find_harm
 from podfit.rules.rollout.late_harm import find_late_harm
-from podfit.rules.rollout.oom import floors_for_kills
+from podfit.rules.rollout.oom import floors_for_kills, shared_by_two
 from podfit.rules.rollout.targets import follow_the_target, is_staged, targets_to_store
 from podfit.rules.rollout.template import images_of, whose_doing
 from podfit.rules.rollout.tracking import Tracked, first_proven_at
@@ -87,7 +87,9 @@ def _without_outdated_rejection(situation: Situation, state: VpaState, pods: lis
 def _after_kills(situation: Situation, state: VpaState, pods: list[Tracked]) -> VpaState:
     found = [(each, floor) for each in pods if each.pod.last_oom for floor in floors_for_kills(situation, state, each)]
     news = news_among((floor for _, floor in found), state.floors)
-    state = state.but(floors=with_floors(state.floors, news)) if news else state
+    if news:
+        floors = with_floors(state.floors, news)
+        state = state.but(floors=with_floors(floors, news_among(shared_by_two(situation, floors), floors)))
     if situation.controls.paused or situation.surroundings.paused:
         pending = {
             floor.container: floor.killed_at

@@ -78,10 +78,17 @@ def test_another_kill_before_the_kubelet_has_applied_a_pod_s_own_raise_is_no_new
     assert "RolledBack" not in world.settle() and world.values() == ["738Mi", *["615Mi"] * 4]
 
 
-def test_two_replicas_that_are_killed_together_raise_all():
+@pytest.mark.parametrize("after", [60, 0])
+def test_two_replicas_that_are_killed_together_raise_all(after):
     world = five()
-    world.kill_while_under("web-0", 600)
-    world.wait(60)
+    world.oom_kill("web-0")
+    world.sync()
+    world.wait(1)
+    for name in world.pods:
+        world.apply(name)
+    world.wait(after)
+    for name in ("web-0", "web-1") * (not after):
+        world.oom_kill(name)
     for name in ("web-0", "web-1"):
         world.oom_kill(name)
     world.settle()

@@ -316,3 +316,17 @@ def test_a_pod_that_the_webhook_sized_lifts_the_stop_on_evictions_though_it_is_k
     world.oom_kill(sized, 4, down=True)
     world.settle()
     assert set(world.values()) == {"328Mi"}
+
+
+@pytest.mark.parametrize(("ready", "evicts"), [(False, True), (True, False)])
+def test_a_stop_on_evictions_does_not_keep_a_pod_in_its_oom_loop_for_good(ready, evicts):
+    world = World(**with_memory("128Mi")).vpa("Recreate", {"memory": "128Mi"})
+    world.oom_kill("web-0", down=True)
+    for step in world.sync().steps:
+        world.state.pods.put(("shop", step.pod), None)
+        world.wait(1)
+        world.run(world.new_pod(), ready=ready)
+    world.sync()
+    assert world.plan().steps == []
+    world.wait(600)
+    assert bool(world.plan().steps) is evicts
