@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from podfit.api.pod import Pod
 from podfit.rules.katalyst.request import as_requested, decide_request
 from podfit.rules.model.boosted import as_steady
 from podfit.rules.model.capacity import why_too_large
@@ -52,7 +53,7 @@ def remember_harm(subject: Subject, pod_set: PodSet, options: Options, now: floa
     if why_too_large(subject.vpa, pod_set.pods):
         return None
     situation = situation_for(subject, pod_set, options, now)
-    pods = [pod for pod in situation.pod_set.pods if not why_not_ours(situation, pod)]
+    pods = _own_pods(situation)
     state = with_harm_seen(situation, review(situation, situation.controls.state, pods).state)
     return None if state is situation.controls.state else state.encode()
 
@@ -68,7 +69,7 @@ def _refuse(subject: Subject, pod_set: PodSet, options: Options, now: float, sta
 def _act(situation: Situation, standstill: Obstacle | None) -> tuple[Rollout, list[Decision]]:
     """In mode Initial only the webhook acts, but it needs the floors and the proven size all the same."""
     decide_one = partial(_only_report, standstill=standstill) if standstill else _decider(situation)
-    pods = [pod for pod in situation.pod_set.pods if not why_not_ours(situation, pod)]
+    pods = _own_pods(situation)
     rollout = advance(situation, pods, can_move=lambda each: decide_one(each).moves)
     state = check_replacements(situation, rollout.state, rollout.assignments)
     decisions = [decide_one(each) for each in rollout.assignments]
@@ -80,13 +81,17 @@ def _act(situation: Situation, standstill: Obstacle | None) -> tuple[Rollout, li
 
 def _look_on(situation: Situation, standstill: Obstacle | None) -> tuple[Rollout, list[Decision]]:
     """It keeps its place, and remembers the harm that it sees meanwhile, to answer it afterwards."""
-    pods = [pod for pod in situation.pod_set.pods if not why_not_ours(situation, pod)]
+    pods = _own_pods(situation)
     rollout = observe(situation, pods)
     stored = with_harm_seen(situation, rollout.state)
     decisions = [_only_report(each, standstill) for each in rollout.assignments] if standstill else []
     decisions = within_budget(situation, decisions)
     # The webhook does not size the replacements of a held VPA, which is no fault of the webhook's.
     return rollout._replace(state=stored.but(evictions=None) if standstill else stored), decisions
+
+
+def _own_pods(situation: Situation) -> list[Pod]:
+    return [pod for pod in situation.pod_set.pods if not why_not_ours(situation, pod)]
 
 
 def _only_report(assignment: Assignment, standstill: Obstacle) -> Decision:

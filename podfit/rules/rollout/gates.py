@@ -73,9 +73,8 @@ def after_readings(situation: Situation, state: VpaState, pods: list[Tracked]) -
     for reading, result, why in judged:
         if earlier and earlier.gate == _title(reading) and result is not Result.HOLDS:
             cause = f"{earlier.gate} {why if result is Result.FAILS else earlier.detail}"
-            return state, _failing(pods, situation.vpa.pod_targets, reading, cause) if now >= earlier.at + _interval(
-                situation
-            ) / 2 else []
+            again = now >= earlier.at + _interval(situation) / 2
+            return state, _failing(pods, situation.vpa.pod_targets, reading, cause) if again else []
     # Early in a watch a rate may not have its two scrapes yet.
     overdue = now >= trial.since + (situation.controls.soak if is_staged(situation) else situation.options.oom_watch)
     unknown = [(e, why) for e, result, why in judged if result is Result.UNKNOWN and (e.gate or e.problem) and overdue]

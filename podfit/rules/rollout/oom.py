@@ -29,9 +29,8 @@ def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) ->
     for container in (each for each in pod.resizable if each.oom_killed):
         ran = _size_at_kill(situation, state, tracked, container)
         own = (each for each in state.floors if (each.pod, each.container) == (pod.name, container.name))
-        if ran is None or memory_of(ran) <= max(
-            (memory_of(each.too_little) for each in own if not each.proven), default=0
-        ):
+        answered = max((memory_of(each.too_little) for each in own if not each.proven), default=0)
+        if ran is None or memory_of(ran) <= answered:
             continue
         name, way_back = container.name, way_back_from_harm(situation, tracked, container.name)
         at_fault = Size(memory_limit=ran.memory_limit) if ran.memory_limit else Size(memory_request=ran.memory_request)

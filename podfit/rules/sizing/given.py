@@ -147,10 +147,7 @@ class Given:
 
 def template_of(situation: Situation, pod: Pod, record: LastChange | None) -> Sizes:
     """What its containers would have without podfit. What the template leaves open is as the pod came."""
-    limits = situation.surroundings.limit_range.container
-    defaults = Size(
-        *(side.get(resource) for resource in RESOURCES for side in (limits.default_request, limits.default))
-    )
+    defaults = situation.surroundings.limit_range.default
     return {
         name: size.overlaid(defaults.only(size)).overlaid(situation.template[name].defaulted())
         if name in situation.template
