@@ -16,7 +16,7 @@ sandbox: $(READY)
 test: export GOGC ?= 400
 test: export GOMEMLIMIT ?= 1GiB
 test: $(READY)
-	$(BIN)/python -m podfit.sandbox.prefetch
+	$(BIN)/python -m sandbox.prefetch
 	command -v chromium || command -v google-chrome || $(BIN)/playwright install --only-shell chromium
 	$(BIN)/pytest -n 3 --dist worksteal -m '$(MARKS)' $(ARGS)
 

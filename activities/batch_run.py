@@ -4,13 +4,13 @@ import asyncio
 import time
 from collections.abc import Iterator
 
+from activities.heartbeat import Heartbeat
 from activities.lookout import PLAN_LASTS_SECONDS, Lookout
 from activities.pod_writes import Failure, PodWriter, Reach
-from activities.pulse import Pulse
 from activities.vpa_payloads import Batch, BatchResult
 from podfit import metrics
 from podfit.api.size import describe_sizes
-from podfit.kube.brake import Brake
+from podfit.kube.cluster_rate_limit import ClusterRateLimit
 from podfit.kube.errors import KubeError
 from podfit.rules.model.plan import Action, Count, Step, add_tallies
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Obstacle, Reason
@@ -20,11 +20,11 @@ _TOO_LATE = Failure(Reason.CONFLICT, "its turn came too late, so it is planned a
 
 
 class BatchRun:
-    def __init__(self, batch: Batch, writer: PodWriter, lookout: Lookout, pulse: Pulse) -> None:
+    def __init__(self, batch: Batch, writer: PodWriter, lookout: Lookout, heartbeat: Heartbeat) -> None:
         self._batch = batch
         self._writer = writer
         self._lookout = lookout
-        self._pulse = pulse
+        self._heartbeat = heartbeat
         self._of_all: Failure | None = None
         self._of_like: dict[object, Failure] = {}
         self.failures: dict[str, Failure] = {}
@@ -35,7 +35,7 @@ class BatchRun:
             self._finish(step, Failure(*held[step.pod]))
         return [step for step in self._batch.steps if step.pod not in held]
 
-    async def admit(self, brake: Brake, steps: list[Step], most: int | None = None) -> list[Step]:
+    async def admit(self, brake: ClusterRateLimit, steps: list[Step], most: int | None = None) -> list[Step]:
         """The steps that the brake lets through. Unless those are `most`, the rest have failed."""
         wanted, vpa = most or len(steps), self._batch.vpa
         # A rescue does not wait behind its own namespace's other changes either.
@@ -103,7 +103,7 @@ class BatchRun:
 
     def _too_late(self, step: Step) -> Failure | None:
         expired = step.disruptive and time.time() > self._batch.planned_at + PLAN_LASTS_SECONDS
-        return _TOO_LATE if expired or self._pulse.is_given_up() else None
+        return _TOO_LATE if expired or self._heartbeat.is_given_up() else None
 
     def _finish(self, step: Step, failure: Failure | None) -> None:
         counter = metrics.evictions if step.action is Action.EVICT else metrics.resizes
@@ -114,7 +114,7 @@ class BatchRun:
             self.failures[step.pod] = failure
         elif step.action in (Action.RESIZE, Action.ANNOTATE) and self._batch.observed_at:
             metrics.event_to_resize.record(max(time.time() - self._batch.observed_at, 0))
-        self._pulse.advanced()
+        self._heartbeat.advanced()
 
 
 def _example(step: Step) -> str:

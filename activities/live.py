@@ -9,15 +9,15 @@ from podfit.api.pod import Pod
 from podfit.cache.cluster import ClusterState
 from podfit.kube.client import FROM_CACHE, MERGE, KubeClient
 from podfit.kube.errors import Refused
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 
 
 class LiveView:
-    def __init__(self, kube: KubeClient, mirror: Mirror) -> None:
+    def __init__(self, kube: KubeClient, informers: Informers) -> None:
         self._kube = kube
-        self._mirror = mirror
+        self._informers = informers
         self.state = ClusterState()
-        for kind in filter(mirror.serves, mirror.state.workloads):
+        for kind in filter(informers.serves, informers.state.workloads):
             self.state.add_workload_kind(kind)
 
     async def read(self, kind: Kind, namespace: str, name: str) -> Json | None:
@@ -28,7 +28,7 @@ class LiveView:
 
     async def read_pods(self, namespace: str, *, labels: str = "", fields: str = "", few: bool) -> list[Pod]:
         """If a list of a `few` lags, the bridge sees that the work is undone."""
-        scope = self._mirror.scope
+        scope = self._informers.scope
         query = {"labelSelector": ",".join(filter(None, (labels, scope.label_selector))), "fieldSelector": fields}
         return [
             self.state.pods.add(raw)
@@ -41,7 +41,7 @@ class LiveView:
         """Takes an object from the worker's watches, unless it is here already. False if neither has it."""
         store = self.state.store(kind)
         if store.get(namespace, name) is None:
-            store.put((namespace, name), self._mirror.state.store(kind).get(namespace, name))
+            store.put((namespace, name), self._informers.state.store(kind).get(namespace, name))
         return store.get(namespace, name) is not None
 
     async def patch(self, kind: Kind, namespace: str, name: str, body: Json, subresource: str = "") -> None:

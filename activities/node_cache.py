@@ -8,22 +8,22 @@ from podfit import metrics
 from podfit.api import annotations as keys
 from podfit.api.kinds import CNC, SPD
 from podfit.kube.client import KubeClient
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.katalyst.spd.node_cache import plan_node_cache
 from podfit.rules.katalyst.spd.options import SpdOptions
 
 
 class NodeCacheSteps:
-    def __init__(self, kube: KubeClient, mirror: Mirror, options: SpdOptions) -> None:
+    def __init__(self, kube: KubeClient, informers: Informers, options: SpdOptions) -> None:
         self._kube = kube
-        self._mirror = mirror
+        self._informers = informers
         self._options = options
 
     @activity.defn
     async def sync_node_cache(self, key: Key) -> str:
         metrics.syncs.add(1, {"kind": key.kind})
-        await self._mirror.require(SPD)
-        view, scope = LiveView(self._kube, self._mirror), self._mirror.scope
+        await self._informers.require(SPD)
+        view, scope = LiveView(self._kube, self._informers), self._informers.scope
         if not await view.read(CNC, "", key.name):
             return "The CustomNodeConfig is gone"
         # A node can have a hundred SPDs, so they come from the watches. The bridge sees it if one lagged.

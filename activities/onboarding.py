@@ -22,10 +22,10 @@ from podfit.api.workload import Workload
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Forbidden, NotFound, Refused, TransientError
 from podfit.kube.events import About, publish
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
+from podfit.rules.model.context import VpaContext, pod_set, surroundings_of
 from podfit.rules.model.matching import is_selected, match_workload
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import Subject, pod_set, surroundings_of
 from podfit.rules.onboarding.generated import Choice, OnboardingOptions
 from podfit.rules.onboarding.plan import Write, plan_backup, plan_onboarding
 from podfit.rules.restore.report import describe_round
@@ -50,21 +50,21 @@ class News:
 
 
 class OnboardingSteps:
-    def __init__(self, kube: KubeClient, mirror: Mirror, options: OnboardingOptions, planning: Options) -> None:
-        self._kube, self._mirror, self._options, self._planning = kube, mirror, options, planning
+    def __init__(self, kube: KubeClient, informers: Informers, options: OnboardingOptions, planning: Options) -> None:
+        self._kube, self._informers, self._options, self._planning = kube, informers, options, planning
 
     @activity.defn
     async def keep_vpa(self, key: Key, restoring: Attempts | None) -> News:
         metrics.syncs.add(1, {"kind": key.kind})
-        await self._mirror.require(STANDARD_VPA)
-        (kind, ref), view = self._workload_of(key), LiveView(self._kube, self._mirror)
+        await self._informers.require(STANDARD_VPA)
+        (kind, ref), view = self._workload_of(key), LiveView(self._kube, self._informers)
         name = generated_name(ref)
         await view.read(kind, key.namespace, ref.name)
         former = await view.read(STANDARD_VPA, key.namespace, name)
         sees = await self._read_namespace(view, key.namespace)
         # A namespace can have hundreds of VPAs, so they come from the watches. The bridge sees it if one lagged.
         for each in view.state.chain(key.namespace, ref):
-            for vpa in self._mirror.state.vpas_targeting(key.namespace, each):
+            for vpa in self._informers.state.vpas_targeting(key.namespace, each):
                 if not (vpa.standard and vpa.name == name):
                     view.borrow(vpa.flavor.kind, vpa.namespace, vpa.name)
         workload, backup = view.state.workload(key.namespace, ref), await self._read_backup(key.namespace, name)
@@ -101,7 +101,7 @@ class OnboardingSteps:
             metrics.notices.add(1, {"reason": news.reason})
 
     def _workload_of(self, key: Key) -> tuple[Kind, Ref]:
-        if found := workload_of(key, self._mirror.state):
+        if found := workload_of(key, self._informers.state):
             return found
         raise TransientError(f"this worker does not watch the kind of {key.name}; is it in --dynamic-resources?")
 
@@ -114,15 +114,15 @@ class OnboardingSteps:
 
     async def _restore(self, vpa: Vpa, write: Write, attempts: Attempts | None) -> News:
         """One round. Waiting for the nodes is left to the workflow, where it holds up no other."""
-        state, now = self._mirror.state, time.time()
+        state, now = self._informers.state, time.time()
         attempts = attempts or Attempts(began=now)
-        match = await self._mirror.with_scales(lambda: match_workload(vpa, state))
+        match = await self._informers.with_scales(lambda: match_workload(vpa, state))
         if match.workload is None:
             raise TransientError(f"the pods of {vpa.title} cannot be found: {match.problem}")
-        listed = await LiveView(self._kube, self._mirror).read_pods(vpa.namespace, labels=match.selector, few=False)
+        listed = await LiveView(self._kube, self._informers).read_pods(vpa.namespace, labels=match.selector, few=False)
         pods = pod_set(vpa, (pod for pod in listed if is_selected(vpa, match, pod, state)), state)
-        subject = Subject(vpa, match, surroundings_of(vpa, state, self._planning, now))
-        planned = restore_round(subject, pods, state, self._planning, now, write.message, attempts)
+        context = VpaContext(vpa, match, surroundings_of(vpa, state, self._planning, now))
+        planned = restore_round(context, pods, state, self._planning, now, write.message, attempts)
         problem = await carry_out(self._kube, self._planning, vpa, planned, attempts)
         if not planned.finished or now < attempts.began + SETTLE_SECONDS:
             waiting = [f"pod {each.pod}: {problem or each.detail}" for each in planned.having(Standing.UNDER_WAY)]

@@ -16,7 +16,7 @@ from podfit.api.vpa import Flavor, Vpa
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Refused
 from podfit.kube.events import About, publish
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.katalyst.recommendation.lookup import recommendation_of
 from podfit.rules.katalyst.recommendation.plan import name_write, proposal_write, report_write, targets_write
 
@@ -30,21 +30,21 @@ class RecommendationRequest:
 
 
 class RecommendationSteps:
-    def __init__(self, kube: KubeClient, mirror: Mirror) -> None:
+    def __init__(self, kube: KubeClient, informers: Informers) -> None:
         self._kube = kube
-        self._mirror = mirror
+        self._informers = informers
 
     @activity.defn
     async def sync_recommendation(self, request: RecommendationRequest) -> None:
         """A refusal is reported, but is no reason to leave the pods off the targets that they have."""
-        key, view = request.key, LiveView(self._kube, self._mirror)
-        served = self._mirror.scope.covers(key.namespace)
+        key, view = request.key, LiveView(self._kube, self._informers)
+        served = self._informers.scope.covers(key.namespace)
         raw = await view.read(KATALYST_VPA, key.namespace, key.name) if served else None
         if raw is None or (vpa := _vpa(view, key)).deleting:
             return
-        await self._mirror.require(RECOMMENDATION)
+        await self._informers.require(RECOMMENDATION)
         names = {vpa.name, vpa.annotations.get(keys.RECOMMENDATION_NAME, "")}
-        names.update(each.name for each in self._mirror.state.recommendations.by("owner", key.namespace, vpa.uid))
+        names.update(each.name for each in self._informers.state.recommendations.by("owner", key.namespace, vpa.uid))
         for name in names:
             await view.read(RECOMMENDATION, key.namespace, name)
         try:

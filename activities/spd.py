@@ -18,7 +18,7 @@ from podfit.api.workload import Workload
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, Forbidden, KubeError, NotFound, Refused
 from podfit.kube.events import About, publish
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.katalyst.spd.options import SpdOptions
 from podfit.rules.katalyst.spd.plan import PodMark, Problem, SpdPlan, plan_spd, workloads_for
 
@@ -30,19 +30,19 @@ _PODS_AT_ONCE = 16
 
 
 class SpdSteps:
-    def __init__(self, kube: KubeClient, mirror: Mirror, options: SpdOptions) -> None:
+    def __init__(self, kube: KubeClient, informers: Informers, options: SpdOptions) -> None:
         self._kube = kube
-        self._mirror = mirror
+        self._informers = informers
         self._options = options
 
     @activity.defn
     async def sync_spd(self, request: SpdRequest) -> SpdSynced:
         key = request.key
         metrics.syncs.add(1, {"kind": key.kind})
-        if not self._mirror.scope.covers(key.namespace):
+        if not self._informers.scope.covers(key.namespace):
             return SpdSynced(summary="The namespace is not served")
-        await self._mirror.require(SPD)
-        view = await read_profile(self._kube, self._mirror, key)
+        await self._informers.require(SPD)
+        view = await read_profile(self._kube, self._informers, key)
         await read_its_pods(view, key, self._options)
         plan = plan_spd(key.namespace, key.name, view.state, self._options, request.results)
         summary = plan.describe()
@@ -89,7 +89,7 @@ class SpdSteps:
     @activity.defn
     async def delete_spd(self, key: Key) -> None:
         """Decides again from a fresh read, and deletes only the very object that it has read."""
-        state = (await read_profile(self._kube, self._mirror, key)).state
+        state = (await read_profile(self._kube, self._informers, key)).state
         spd = state.spds.get(key.namespace, key.name)
         if spd and plan_spd(key.namespace, key.name, state, self._options).delete:
             with suppress(NotFound):
@@ -104,11 +104,11 @@ class SpdSteps:
 
     async def _announce(self, problem: Problem) -> None:
         about, reason, message = problem
-        kind = (isinstance(about, Workload) and self._mirror.state.workload_kind(about.ref)) or SPD
-        subject = About(kind, about.namespace, about.name, about.uid)
+        kind = (isinstance(about, Workload) and self._informers.state.workload_kind(about.ref)) or SPD
+        context = About(kind, about.namespace, about.name, about.uid)
         # Events expire after an hour, and the problem may not.
         occasion = f"{message}{time.time() // 3600}"
-        if await publish(self._kube, subject, reason, message, occasion=occasion, warning=True):
+        if await publish(self._kube, context, reason, message, occasion=occasion, warning=True):
             _log.warning("namespace %s: %s: %s", about.namespace, reason, message)
 
 

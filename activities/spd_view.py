@@ -13,19 +13,19 @@ from podfit.api.kinds import SPD
 from podfit.api.meta import Ref
 from podfit.api.pod import Pod
 from podfit.kube.client import FEW_PODS, KubeClient
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.katalyst.spd.lookup import spds_targeting
 from podfit.rules.katalyst.spd.options import SpdOptions
 from podfit.rules.katalyst.spd.plan import has_lost_its_workload, workloads_for
 
 
-async def read_profile(kube: KubeClient, mirror: Mirror, key: Key) -> LiveView:
+async def read_profile(kube: KubeClient, informers: Informers, key: Key) -> LiveView:
     """The SPD and the workloads that its name answers for."""
-    view, namespace, name = LiveView(kube, mirror), key.namespace, key.name
+    view, namespace, name = LiveView(kube, informers), key.namespace, key.name
     await view.read(SPD, namespace, name)
     spd = view.state.spds.get(namespace, name)
     kinds = view.state.workloads
-    wanted = {(kind, name) for kind in kinds if mirror.state.workloads[kind].get(namespace, name)}
+    wanted = {(kind, name) for kind in kinds if informers.state.workloads[kind].get(namespace, name)}
     if spd and (kind := view.state.workload_kind(spd.target)):
         wanted.add((kind, spd.target.name))
     elif not spd and not wanted:
@@ -34,7 +34,7 @@ async def read_profile(kube: KubeClient, mirror: Mirror, key: Key) -> LiveView:
     await asyncio.gather(*(view.read(kind, namespace, its_name) for kind, its_name in wanted))
 
     for workload in workloads_for(namespace, name, view.state):
-        for other in spds_targeting(namespace, workload.ref, mirror.state):
+        for other in spds_targeting(namespace, workload.ref, informers.state):
             if other.name != name:
                 view.borrow(SPD, namespace, other.name)
     return view

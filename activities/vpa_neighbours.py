@@ -16,31 +16,31 @@ from podfit.api.pod import Pod, summarize_pod
 from podfit.kube.client import STRATEGIC, KubeClient
 from podfit.kube.errors import Conflict, NotFound, Refused, TransientError
 from podfit.kube.events import About
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
+from podfit.rules.model.context import PodSet
 from podfit.rules.model.conversion import HpaWrite, plan_hpa
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import PodSet
 from podfit.rules.pod.left_behind import is_left_behind, step_for_left_behind
 
 
 class VpaNeighbours:
-    def __init__(self, kube: KubeClient, mirror: Mirror, pods: VpaPods, options: Options) -> None:
+    def __init__(self, kube: KubeClient, informers: Informers, pods: VpaPods, options: Options) -> None:
         self._kube = kube
-        self._mirror = mirror
+        self._informers = informers
         self._pods = pods
         self._options = options
 
     @activity.defn
     async def tend_hpas(self, request: HpaRequest) -> Tended:
         """A failure is reported, but is no reason to leave the other resource as it is."""
-        key, subject, announcer = request.key, request.subject, Announcer(self._kube)
-        vpa, hpas, problem = VpaHandle.of(subject.vpa).about if subject else None, [], ""
-        pods = (await self._pods.recall(subject, request.listed)).pods if subject else PodSet()
+        key, context, announcer = request.key, request.subject, Announcer(self._kube)
+        vpa, hpas, problem = VpaHandle.of(context.vpa).about if context else None, [], ""
+        pods = (await self._pods.recall(context, request.listed)).pods if context else PodSet()
         for name in request.names:
             try:
                 raw = await self._kube.get(HPA, key.namespace, name)
                 hpa, about = summarize_hpa(raw), About(HPA, key.namespace, name, raw["metadata"]["uid"])
-                if write := plan_hpa(hpa, f"{key.kind}/{key.name}", subject, pods, self._options, time.time()):
+                if write := plan_hpa(hpa, f"{key.kind}/{key.name}", context, pods, self._options, time.time()):
                     hpa = summarize_hpa(await self._kube.patch(HPA, key.namespace, name, hpa_patch(raw, write)))
                     for each in filter(None, (about, vpa)):
                         announcer.announce(Event(each, write.reason, write.message, raw["metadata"]["resourceVersion"]))
@@ -59,9 +59,9 @@ class VpaNeighbours:
     @activity.defn
     async def end_boosts(self, key: Key) -> str:
         """Of a VPA that is gone. Returns why it has to be tried again, if so."""
-        listed = await self._kube.list_all(POD, key.namespace, self._mirror.scope.label_selector)
+        listed = await self._kube.list_all(POD, key.namespace, self._informers.scope.label_selector)
         pods, problem = map(summarize_pod, listed), ""
-        for pod in (each for each in pods if is_left_behind(each, key.name, self._mirror.state, self._options)):
+        for pod in (each for each in pods if is_left_behind(each, key.name, self._informers.state, self._options)):
             try:
                 await self._end_boost(pod)
             except NotFound:

@@ -10,9 +10,9 @@ from podfit.api.hpa import Hpa
 from podfit.api.vpa import Flavor, Vpa
 from podfit.kube.events import About
 from podfit.rules.katalyst.upkeep import Upkeep
+from podfit.rules.model.context import VpaContext
 from podfit.rules.model.gates import Reading
 from podfit.rules.model.plan import Plan, Step, Tally, add_tallies
-from podfit.rules.model.subject import Subject
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class FetchRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class Fetched:
-    subject: Subject | None = None
+    subject: VpaContext | None = None
     """None when the VPA is gone."""
     upkeep: Upkeep = field(default_factory=Upkeep)
     hpas: list[str] = field(default_factory=list)
@@ -49,7 +49,7 @@ class UpkeepResult:
 
 @dataclass(frozen=True, kw_only=True)
 class ListRequest:
-    subject: Subject
+    subject: VpaContext
     seen: Seen | None = None
 
 
@@ -65,7 +65,7 @@ class Listed:
 
 @dataclass(frozen=True, kw_only=True)
 class PlanRequest:
-    subject: Subject
+    subject: VpaContext
     listed: Listed
     readings: list[Reading] | None = None
     restless: bool = False
@@ -115,7 +115,7 @@ class Event(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class HpaRequest:
     key: Key
-    subject: Subject | None
+    subject: VpaContext | None
     listed: Listed
     names: list[str]
 
@@ -128,10 +128,10 @@ class Tended:
     problem: str = ""
     """Why it has to be tried again."""
 
-    def applied_to(self, subject: Subject) -> Subject:
+    def applied_to(self, context: VpaContext) -> VpaContext:
         fresh = {each.name: each for each in self.hpas}
-        hpas = [fresh.get(each.name, each) for each in subject.surroundings.hpas]
-        return replace(subject, surroundings=replace(subject.surroundings, hpas=hpas))
+        hpas = [fresh.get(each.name, each) for each in context.surroundings.hpas]
+        return replace(context, surroundings=replace(context.surroundings, hpas=hpas))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,7 +177,7 @@ class BatchResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    subject: Subject
+    subject: VpaContext
     version: str
     planned: Planned = field(default_factory=Planned)
     done: Tally = field(default_factory=dict)

@@ -10,12 +10,12 @@ from podfit.api.kinds import BUILT_IN_WORKLOADS, POD
 from podfit.api.pod import summarize_pod
 from podfit.api.workload import Workload
 from podfit.kube.client import FEW_PODS, FROM_CACHE, KubeClient, Query
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
+from podfit.rules.model.context import PodSet, VpaContext, pod_set
 from podfit.rules.model.controls import read_controls
 from podfit.rules.model.matching import belongs_to, cached_pods
 from podfit.rules.model.options import Options
 from podfit.rules.model.owners import covering, selector_naming, selectors_below
-from podfit.rules.model.subject import PodSet, Subject, pod_set
 
 _KEPT_SECONDS = 30
 
@@ -28,55 +28,57 @@ class Found(NamedTuple):
 
 
 class VpaPods:
-    def __init__(self, kube: KubeClient, mirror: Mirror, options: Options) -> None:
+    def __init__(self, kube: KubeClient, informers: Informers, options: Options) -> None:
         self._kube = kube
-        self._mirror = mirror
-        self._state = mirror.state
+        self._informers = informers
+        self._state = informers.state
         self._options = options
         self._kept: dict[str, tuple[float, Found]] = {}
 
-    async def list(self, subject: Subject, seen: Seen | None) -> Listed:
-        found, handle, now = await self._find(subject, seen), uuid.uuid4().hex, time.monotonic()
+    async def list(self, context: VpaContext, seen: Seen | None) -> Listed:
+        found, handle, now = await self._find(context, seen), uuid.uuid4().hex, time.monotonic()
         self._kept = {key: each for key, each in self._kept.items() if each[0] > now - _KEPT_SECONDS}
         self._kept[handle] = (now, found)
         return Listed(count=len(found.pods.pods), source=found.source, handle=handle)
 
-    async def recall(self, subject: Subject, listed: Listed) -> Found:
+    async def recall(self, context: VpaContext, listed: Listed) -> Found:
         """Another worker may have listed them, or this one too long ago."""
         at, found = self._kept.get(listed.handle, (0, None))
-        return found if found and at > time.monotonic() - _KEPT_SECONDS else await self.read_afresh(subject)
+        return found if found and at > time.monotonic() - _KEPT_SECONDS else await self.read_afresh(context)
 
     def forget(self, listed: Listed) -> None:
         self._kept.pop(listed.handle, None)
 
-    async def read_afresh(self, subject: Subject) -> Found:
-        return Found(await self._read(subject, {}), "the API server")
+    async def read_afresh(self, context: VpaContext) -> Found:
+        return Found(await self._read(context, {}), "the API server")
 
-    async def _find(self, subject: Subject, seen: Seen | None) -> Found:
-        vpa, (workload, selector, _) = subject.vpa, subject.match
+    async def _find(self, context: VpaContext, seen: Seen | None) -> Found:
+        vpa, (workload, selector, _) = context.vpa, context.match
         controls = read_controls(vpa, self._options)
         # Stages and replacements are counted from the list.
         if workload is None or controls.stages or controls.state.evictions:
-            return await self.read_afresh(subject)
-        if seen and await self._mirror.has_seen(POD, seen.pods):
+            return await self.read_afresh(context)
+        if seen and await self._informers.has_seen(POD, seen.pods):
             watched = cached_pods(workload, selector, self._state)
-            return Found(await self._mirror.with_scales(lambda: pod_set(vpa, watched, self._state)), "the watch", True)
+            return Found(
+                await self._informers.with_scales(lambda: pod_set(vpa, watched, self._state)), "the watch", True
+            )
         if workload.replicas in range(FEW_PODS + 1) and (selector or self._selector_of_owned(workload)):
-            return Found(await self._read(subject, FROM_CACHE), "the API server's cache", True)
-        return await self.read_afresh(subject)
+            return Found(await self._read(context, FROM_CACHE), "the API server's cache", True)
+        return await self.read_afresh(context)
 
-    async def _read(self, subject: Subject, query: Query) -> PodSet:
-        workload, selector, problem = subject.match
+    async def _read(self, context: VpaContext, query: Query) -> PodSet:
+        workload, selector, problem = context.match
         if workload is None or problem or (labels := selector or self._selector_of_owned(workload)) is None:
             return PodSet()
-        query = {"labelSelector": ",".join(filter(None, (labels, self._mirror.scope.label_selector))), **query}
+        query = {"labelSelector": ",".join(filter(None, (labels, self._informers.scope.label_selector))), **query}
         pods = [
             pod
             async for page in self._kube.pages(POD, workload.namespace, query)
             for pod in map(summarize_pod, page.get("items") or ())
             if belongs_to(pod, workload, selector, self._state)
         ]
-        return await self._mirror.with_scales(lambda: pod_set(subject.vpa, pods, self._state))
+        return await self._informers.with_scales(lambda: pod_set(context.vpa, pods, self._state))
 
     def _selector_of_owned(self, owner: Workload) -> str | None:
         """For at least all the pods under an owner without a selector, such as an operator's. None if it has none."""

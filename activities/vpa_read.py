@@ -20,14 +20,14 @@ from podfit.api.vpa import Flavor, Vpa
 from podfit.api.workload import Workload, summarize_workload
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import NotServed
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.katalyst.current import as_resized, resource_lists
 from podfit.rules.katalyst.upkeep import Upkeep, plan_upkeep
+from podfit.rules.model.context import VpaContext, surroundings_of
 from podfit.rules.model.conversion import hpas_to_tend
 from podfit.rules.model.matching import match_found
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Step
-from podfit.rules.model.subject import Subject, surroundings_of
 from podfit.rules.planner import plan
 
 # Before compression, which leaves a fifth or less. Temporal refuses a payload of 2 MiB, and a message of 4 MB.
@@ -57,10 +57,10 @@ def first_that_fit(steps: list[Step], room: int = MOST_STEP_BYTES) -> list[Step]
 
 
 class VpaReading:
-    def __init__(self, kube: KubeClient, mirror: Mirror, pods: VpaPods, options: Options) -> None:
+    def __init__(self, kube: KubeClient, informers: Informers, pods: VpaPods, options: Options) -> None:
         self._kube = kube
-        self._mirror = mirror
-        self._state = mirror.state
+        self._informers = informers
+        self._state = informers.state
         self._pods = pods
         self._options = options
 
@@ -69,7 +69,7 @@ class VpaReading:
         key, state = request.key, self._state
         flavor = Flavor(key.kind)
         metrics.syncs.add(1, {"kind": key.kind})
-        if not self._mirror.scope.covers(key.namespace):
+        if not self._informers.scope.covers(key.namespace):
             return Fetched()
         vpa = await self._vpa(key, request.seen)
         workload = await self._workload(vpa, request.seen) if vpa else None
@@ -77,14 +77,14 @@ class VpaReading:
         if vpa is None:
             return Fetched(upkeep=upkeep, hpas=self._hpas(key, None))
 
-        await self._mirror.require(flavor.kind)
+        await self._informers.require(flavor.kind)
         if not state.server.can_resize:
             # The bridge may have seen an upgrade first.
-            await self._mirror.refresh_server(max_age=1)
-        match = await self._mirror.with_scales(lambda: match_found(vpa, workload, state))
+            await self._informers.refresh_server(max_age=1)
+        match = await self._informers.with_scales(lambda: match_found(vpa, workload, state))
         match = match._replace(workload=match.workload and match.workload.for_payload())
-        subject = Subject(vpa, match, surroundings_of(vpa, state, self._options, time.time()))
-        return Fetched(subject=subject, upkeep=upkeep, hpas=self._hpas(key, subject))
+        context = VpaContext(vpa, match, surroundings_of(vpa, state, self._options, time.time()))
+        return Fetched(subject=context, upkeep=upkeep, hpas=self._hpas(key, context))
 
     @activity.defn
     async def list_pods(self, request: ListRequest) -> Listed:
@@ -92,13 +92,13 @@ class VpaReading:
 
     @activity.defn
     async def filter_by_policy(self, request: PlanRequest) -> Planned:
-        subject, vpa = request.subject, request.subject.vpa
-        found, now = await self._pods.recall(subject, request.listed), time.time()
-        decided = plan(subject, found.pods, self._options, now, request.readings)
+        context, vpa = request.subject, request.subject.vpa
+        found, now = await self._pods.recall(context, request.listed), time.time()
+        decided = plan(context, found.pods, self._options, now, request.readings)
         # Prometheus may have taken a while.
         if (found.may_lag or request.readings) and any(step.disruptive for step in decided.steps):
-            found, now = await self._pods.read_afresh(subject), time.time()
-            decided = plan(subject, found.pods, self._options, now, request.readings)
+            found, now = await self._pods.read_afresh(context), time.time()
+            decided = plan(context, found.pods, self._options, now, request.readings)
         if not decided.probe:
             self._pods.forget(request.listed)
         steps, pods = first_that_fit(decided.steps), found.pods.pods
@@ -112,14 +112,14 @@ class VpaReading:
             more=len(steps) < len(decided.steps) and not self._kube.dry_run,
         )
 
-    def _hpas(self, key: Key, subject: Subject | None) -> list[str]:
-        found = hpas_to_tend(key.namespace, f"{key.kind}/{key.name}", subject, self._state, self._options)
+    def _hpas(self, key: Key, context: VpaContext | None) -> list[str]:
+        found = hpas_to_tend(key.namespace, f"{key.kind}/{key.name}", context, self._state, self._options)
         return [each.name for each in found]
 
     async def _vpa(self, key: Key, seen: Seen | None) -> Vpa | None:
         """Only the API server can say that an object is gone."""
         flavor = Flavor(key.kind)
-        caught_up = seen and await self._mirror.has_seen(flavor.kind, seen.vpa)
+        caught_up = seen and await self._informers.has_seen(flavor.kind, seen.vpa)
         watched = self._state.vpas[flavor].get(key.namespace, key.name) if caught_up else None
         return watched or await read_vpa(self._kube, flavor, key.namespace, key.name)
 
@@ -127,7 +127,7 @@ class VpaReading:
         kind = self._state.workload_kind(vpa.target)
         if kind is None or "/" in vpa.target.name:
             return None
-        caught_up = seen and await self._mirror.has_seen(kind, seen.workload)
+        caught_up = seen and await self._informers.has_seen(kind, seen.workload)
         if caught_up and (watched := self._state.workload(vpa.namespace, vpa.target)):
             return watched
         raw = await self._kube.find(kind, vpa.namespace, vpa.target.name)

@@ -75,15 +75,15 @@ class VpaReporting:
 
     async def _write_status(self, report: Report) -> str:
         """Returns the VPA's version afterwards."""
-        subject, vpa = report.subject, report.subject.vpa
+        context, vpa = report.subject, report.subject.vpa
         if vpa.standard:
             return report.version  # Its recommender overwrites the whole status.
         plan = replace(report.planned.plan, tally=with_failures(report.planned.plan.tally, report.failures))
-        conditions = conditions_for(subject, plan, self._options, report.failure)
+        conditions = conditions_for(context, plan, self._options, report.failure)
         lists = report.planned.resource_lists_after
         if lists is None or report.failure or report.failures:
             lists = report.planned.resource_lists
-        if not (status := status_patch(subject, conditions, lists, time.time())):
+        if not (status := status_patch(context, conditions, lists, time.time())):
             return report.version
         body = {"metadata": {"resourceVersion": report.version}, "status": status}
         patched = await self._kube.patch(KATALYST_VPA, vpa.namespace, vpa.name, body, "status")

@@ -10,14 +10,14 @@ from temporalio import activity
 from activities.announcer import Announcer, Postponed
 from activities.batch_run import BatchRun
 from activities.budget_claims import BudgetClaims
+from activities.heartbeat import Heartbeat
 from activities.lookout import FirstCheck, Lookout
 from activities.pod_writes import PodWriter
-from activities.pulse import Pulse
 from activities.vpa_payloads import Batch, BatchResult
-from podfit.kube.brake import Brake
 from podfit.kube.client import KubeClient
+from podfit.kube.cluster_rate_limit import ClusterRateLimit
 from podfit.kube.errors import KubeError
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.kube.throttle import urgency
 from podfit.rules.model.plan import Action, Step
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
@@ -27,18 +27,18 @@ class VpaResizing:
     def __init__(
         self,
         kube: KubeClient,
-        mirror: Mirror,
+        informers: Informers,
         postponed: Postponed,
         *,
-        evictions: Brake,
-        resizes: Brake,
+        evictions: ClusterRateLimit,
+        resizes: ClusterRateLimit,
         claims: BudgetClaims,
         lend_slot: Callable[[bool], None],
     ) -> None:
         self._kube = kube
-        self._mirror = mirror
+        self._informers = informers
         self._postponed = postponed
-        self._first_check = FirstCheck(kube, mirror)
+        self._first_check = FirstCheck(kube, informers)
         self._evictions = evictions
         self._resizes = resizes
         self._claims = claims
@@ -46,12 +46,14 @@ class VpaResizing:
 
     @activity.defn
     async def resize_pods(self, batch: Batch) -> BatchResult:
-        announcer, lookout = Announcer(self._kube), Lookout(self._mirror, batch)
-        pulse = Pulse(len(batch.steps), lend_slot=self._lend_slot, is_throttled=self._kube.throttle.holds_requests)
+        announcer, lookout = Announcer(self._kube), Lookout(self._informers, batch)
+        heartbeat = Heartbeat(
+            len(batch.steps), lend_slot=self._lend_slot, is_throttled=self._kube.throttle.holds_requests
+        )
         writer = PodWriter(self._kube, batch.vpa, partial(announcer.announce, postponed=self._postponed))
-        run = BatchRun(batch, writer, lookout, pulse)
+        run = BatchRun(batch, writer, lookout, heartbeat)
         try:
-            async with pulse.beating(lookout.finds_it_outdated):
+            async with heartbeat.beating(lookout.finds_it_outdated):
                 with urgency(any(step.reason in ANSWERS_TO_HARM for step in batch.steps)):
                     if not await self._first_check.passes(batch):
                         return BatchResult(outdated=True)
@@ -59,7 +61,7 @@ class VpaResizing:
         finally:
             unsent = await announcer.finish()
         if any(failure.reason is Reason.IN_PLACE_RESIZE_UNSUPPORTED for failure in run.failures.values()):
-            await self._mirror.refresh_server()
+            await self._informers.refresh_server()
             return BatchResult(outdated=True, unsent=unsent)
         return replace(run.result(), unsent=unsent)
 

@@ -14,10 +14,10 @@ import yaml
 from benchmarks.footprint import memory_row
 from benchmarks.realistic_pod import realistic_pod, running_status, workload_name
 from benchmarks.report import Row, ratio_row
+from cli.manifests import limits
 from podfit.api.base import Json
 from tests.harness import objects
 from tests.harness.runner import COMMAND, environment
-from workers.cli.manifests import limits
 
 LIST_BYTES = 30 * 2**20
 REPLICAS = 25

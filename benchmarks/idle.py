@@ -13,8 +13,8 @@ from benchmarks.recommender import REPLICAS
 from benchmarks.report import Row
 from benchmarks.rig import PATIENCE, Rig, cpu_counted, fresh_rig, resident_kib
 from podfit.api.kinds import KATALYST_VPA, POD, STANDARD_VPA
-from podfit.sandbox.audit import Request
-from podfit.sandbox.metrics_server import MetricsServer
+from sandbox.audit import Request
+from sandbox.metrics_server import MetricsServer
 from tests.harness import eventually
 
 SIZES = (1000, 10000)

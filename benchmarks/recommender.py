@@ -29,7 +29,7 @@ from podfit.api.vpa import Flavor
 from podfit.cache.store import name_of
 from podfit.kube.client import KubeClient
 from podfit.rules.advice.history import History
-from podfit.sandbox.metrics_server import MetricsServer
+from sandbox.metrics_server import MetricsServer
 from tests.harness import objects
 from tests.harness.recommender import ASKS_PODFIT
 from workers.recommender.rounds import Rounds
@@ -113,10 +113,10 @@ async def _workload(rig: Rig, copier: PodCopier, week: ContainerSummary, number:
 async def _measure(rig: Rig, usage: Usage, vpas: int, runs: int) -> Measured:
     settings = RecommenderSettings(kubeconfig=str(rig.sandbox.kubeconfig_for("podfit")), kube_api_qps=0)
     runtime = await Runtime.connect(settings)
-    runtime.mirror.watch(POD)
-    served = Served(runtime.mirror, [Flavor.STANDARD], settings.recommender_name)
-    watching = asyncio.create_task(runtime.mirror.run())
-    await runtime.mirror.filled.wait()
+    runtime.informers.watch(POD)
+    served = Served(runtime.informers, [Flavor.STANDARD], settings.recommender_name)
+    watching = asyncio.create_task(runtime.informers.run())
+    await runtime.informers.filled.wait()
     clock = iter(range(int(time.time()), 2**40, 60))
 
     async def timed_round(rounds: Rounds) -> float:

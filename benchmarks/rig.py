@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from podfit.api.base import Json
 from podfit.api.kinds import KATALYST_VPA, POD, STANDARD_VPA
 from podfit.local.process import Workspace
-from podfit.sandbox import Sandbox
+from sandbox import Sandbox
 from tests.harness import Histories, Namespace, Podfit, eventually, objects
 from tests.harness.crds import all_crds
 from tests.harness.runner import PodfitFactory

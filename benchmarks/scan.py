@@ -16,7 +16,7 @@ from benchmarks.report import Row, ratio_row
 from benchmarks.rig import PATIENCE, Rig, each, fresh_rig
 from podfit.api.base import Json
 from podfit.api.kinds import POD
-from podfit.sandbox.prometheus import DAY, HOUR, Series, backfilled_prometheus, daily_cycle, noisy
+from sandbox.prometheus import DAY, HOUR, Series, backfilled_prometheus, daily_cycle, noisy
 from tests.harness import Namespace, container, eventually
 from tests.harness.runner import COMMAND, environment
 

@@ -5,10 +5,10 @@ from contextlib import AsyncExitStack
 import pytest
 
 from podfit.local.process import Workspace
-from podfit.sandbox import Sandbox
-from podfit.sandbox.proxy import FaultProxy
+from sandbox import Sandbox
 from tests.harness import Histories, Namespace
 from tests.harness.crds import all_crds
+from tests.harness.proxy import FaultProxy
 from tests.harness.runner import PodfitFactory, run_cli
 from tests.harness.webhook import WebhookFactory
 

@@ -15,12 +15,12 @@ WORKFLOWS: list[type] = [SpdWorkflow, NodeCacheWorkflow]
 
 
 def profile_activities(runtime: Runtime, settings: Settings) -> list[Callable[..., Any]]:
-    kube, mirror, options = runtime.kube, runtime.mirror, settings.spd_options()
-    spd = SpdSteps(kube, mirror, options)
+    kube, informers, options = runtime.kube, runtime.informers, settings.spd_options()
+    spd = SpdSteps(kube, informers, options)
     return [
         spd.sync_spd,
         spd.annotate_pods,
         spd.delete_spd,
-        NodeCacheSteps(kube, mirror, options).sync_node_cache,
-        RecommendationSteps(kube, mirror).sync_recommendation,
+        NodeCacheSteps(kube, informers, options).sync_node_cache,
+        RecommendationSteps(kube, informers).sync_recommendation,
     ]

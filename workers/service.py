@@ -53,25 +53,25 @@ async def serve(
     options = settings.serving_options()
     runtime = await Runtime.connect(settings, dry_run=settings.dry_run)
     process.resources.push_async_callback(runtime.kube.close)
-    mirror, flavors = runtime.mirror, served_flavors(settings)
+    informers, flavors = runtime.informers, served_flavors(settings)
     runtime.watch_vpas(flavors)
-    mirror.watch(kinds.POD)
+    informers.watch(kinds.POD)
     if settings.runs("spd") or settings.runs("vpa"):
-        mirror.watch(kinds.SPD)
+        informers.watch(kinds.SPD)
     if settings.runs("vpa"):
-        mirror.watch(kinds.RECOMMENDATION)
+        informers.watch(kinds.RECOMMENDATION)
     roles = [each(Service(process, runtime, settings, options)) for each in role_types]
 
-    await process.from_api_server(mirror.refresh_server)
+    await process.from_api_server(informers.refresh_server)
     cluster = await process.from_api_server(lambda: cluster_name(runtime.kube, settings))
-    await process.fill(mirror)
+    await process.fill(informers)
     await _warn_about_crds(runtime, flavors)
     for role in roles:
         role.on_filled()
 
     config = await _temporal_config(process, start_temporal)
     link = TemporalLink(config | await observed_client_options(process.resources))
-    process.not_ready = lambda: link.problem or mirror.broken_watches()
+    process.not_ready = lambda: link.problem or informers.broken_watches()
     process.metrics.register(Flag("podfit_temporal_up", "1 while Temporal answers", lambda: not link.problem))
     client = await link.wait_until_connected()
     process.spawn(link.monitor(client))
@@ -95,12 +95,12 @@ async def _temporal_config(process: Process, start_temporal: StartTemporal | Non
 
 
 async def _warn_about_crds(runtime: Runtime, flavors: list[Flavor]) -> None:
-    if Flavor.KATALYST in flavors and runtime.mirror.serves(kinds.KATALYST_VPA):
+    if Flavor.KATALYST in flavors and runtime.informers.serves(kinds.KATALYST_VPA):
         with contextlib.suppress(KubeError):  # Reading CRDs is a courtesy, not a needed permission.
             crd = await runtime.kube.get(kinds.CRD, "", kinds.KATALYST_VPA.full_name)
             if problem := target_dropping_problem(crd):
                 _log.warning("%s", problem)
-    missing = [flavor.kind.full_name for flavor in flavors if not runtime.mirror.serves(flavor.kind)]
+    missing = [flavor.kind.full_name for flavor in flavors if not runtime.informers.serves(flavor.kind)]
     if missing:
         _log.log(
             logging.WARNING if len(missing) == len(flavors) else logging.INFO,

@@ -17,7 +17,7 @@ from activities.vpa_report import VpaReporting
 from activities.vpa_resize import VpaResizing
 from activities.vpa_write import VpaWriting
 from podfit.api.constraints import EVICTION_LEASE, RESIZE_LEASE
-from podfit.kube.brake import Brake
+from podfit.kube.cluster_rate_limit import ClusterRateLimit
 from podfit.rules.model.options import Options
 from podfit.rules.pod.bucket import Rate
 from workers import profiles
@@ -43,20 +43,24 @@ def build_worker(
     client: Client, cluster: str, runtime: Runtime, settings: Settings, options: Options, postponed: Postponed
 ) -> Worker:
     kube, leases = runtime.kube, settings.lease_namespace
-    pods, slots = VpaPods(kube, runtime.mirror, options), ActivitySlots(working=_SLOTS, in_all=_MOST_ACTIVITIES)
-    reading = VpaReading(kube, runtime.mirror, pods, options)
+    pods, slots = VpaPods(kube, runtime.informers, options), ActivitySlots(working=_SLOTS, in_all=_MOST_ACTIVITIES)
+    reading = VpaReading(kube, runtime.informers, pods, options)
     writing = VpaWriting(kube, runtime.state, options)
-    neighbours = VpaNeighbours(kube, runtime.mirror, pods, options)
+    neighbours = VpaNeighbours(kube, runtime.informers, pods, options)
     resizing = VpaResizing(
         kube,
-        runtime.mirror,
+        runtime.informers,
         postponed,
-        evictions=Brake(kube, leases, EVICTION_LEASE, Rate(settings.eviction_rate_limit, settings.eviction_rate_burst)),
-        resizes=Brake(kube, leases, RESIZE_LEASE, Rate(settings.resize_rate_limit, settings.resize_rate_burst)),
+        evictions=ClusterRateLimit(
+            kube, leases, EVICTION_LEASE, Rate(settings.eviction_rate_limit, settings.eviction_rate_burst)
+        ),
+        resizes=ClusterRateLimit(
+            kube, leases, RESIZE_LEASE, Rate(settings.resize_rate_limit, settings.resize_rate_burst)
+        ),
         claims=BudgetClaims(kube, leases),
         lend_slot=slots.lend,
     )
-    onboarding = OnboardingSteps(kube, runtime.mirror, settings.onboarding_options(), options)
+    onboarding = OnboardingSteps(kube, runtime.informers, settings.onboarding_options(), options)
     return Worker(
         client,
         task_queue=cluster,

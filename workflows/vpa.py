@@ -37,17 +37,17 @@ class VpaWorkflow(SyncWorkflow):
 
         fetched = await steps.fetch_workload(key, seen)
         linked = await steps.patch_owner_refs(key, fetched)
-        if (subject := fetched.subject) is None:
+        if (context := fetched.subject) is None:
             undone = await steps.clear_up(key, fetched, trigger)
             return Retry(undone) if undone else Done(linked.refusal or "The VPA is gone")
 
-        report = Report(subject=subject, version=linked.version, failure=linked.refusal)
+        report = Report(subject=context, version=linked.version, failure=linked.refusal)
         tended = Tended()
         try:
-            listed = await steps.list_pods(subject, seen)
+            listed = await steps.list_pods(context, seen)
             tended = await steps.tend_hpas(key, fetched, listed)
             self._unsent += tended.unsent
-            request = PlanRequest(subject=tended.applied_to(subject), listed=listed, restless=restless)
+            request = PlanRequest(subject=tended.applied_to(context), listed=listed, restless=restless)
             planned = await steps.filter_by_policy(request)
             if probe := planned.plan.probe:
                 readings = self._memory.unstored_readings(probe) or await steps.read_gates(probe, lambda: self.urgent)
@@ -57,11 +57,11 @@ class VpaWorkflow(SyncWorkflow):
                 planned = await steps.filter_by_policy(replace(request, readings=readings))
             report = report.with_plan(planned)
             # The way back is stored before any pod is changed.
-            version = await steps.record_state(subject.vpa, linked.version, planned.plan, restless=restless)
+            version = await steps.record_state(context.vpa, linked.version, planned.plan, restless=restless)
             self._memory.has_stored()
             report = replace(report, version=version)
             whole = Batch(
-                vpa=VpaHandle.of(subject.vpa, version),
+                vpa=VpaHandle.of(context.vpa, version),
                 intent=planned.intent,
                 planned_at=planned.at,
                 steps=planned.plan.steps,

@@ -42,10 +42,10 @@ with workflow.unsafe.imports_passed_through():
     from activities.vpa_write import VpaWriting
     from podfit.api.annotations import STATE
     from podfit.api.vpa import Vpa
+    from podfit.rules.model.context import VpaContext
     from podfit.rules.model.gates import Probe, Reading
     from podfit.rules.model.plan import Count, Plan, Step, add_tallies, describe_tally
     from podfit.rules.model.reasons import ANSWERS_TO_HARM
-    from podfit.rules.model.subject import Subject
 
 _BATCH_SIZE = 250
 _BATCHES_AT_ONCE = 4
@@ -81,12 +81,12 @@ async def patch_owner_refs(key: Key, fetched: Fetched) -> UpkeepResult:
     )
 
 
-async def list_pods(subject: Subject, seen: Seen | None) -> Listed:
-    while not subject.match.problem:
+async def list_pods(context: VpaContext, seen: Seen | None) -> Listed:
+    while not context.match.problem:
         listed: Listed = await workflow.execute_local_activity_method(
             VpaReading.list_pods,
-            ListRequest(subject=subject, seen=seen),
-            summary=one_line(f"List the pods of {subject.vpa.target}"),
+            ListRequest(subject=context, seen=seen),
+            summary=one_line(f"List the pods of {context.vpa.target}"),
             **LOCAL_STEP,
         )
         if not listed.token:

@@ -9,17 +9,17 @@ from functools import partial
 
 from podfit.api.pod import Pod
 from podfit.rules.katalyst.request import as_requested, decide_request
+from podfit.rules.model.blockers import ends_boosts, why_none_changes, why_not_ours
 from podfit.rules.model.boosted import as_steady
 from podfit.rules.model.capacity import why_too_large
+from podfit.rules.model.context import PodSet, VpaContext
 from podfit.rules.model.controls import asks_by_annotation, read_controls
 from podfit.rules.model.gates import Reading
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Count, Plan, Verdict
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
 from podfit.rules.model.shape import shaped
-from podfit.rules.model.situation import Situation
-from podfit.rules.model.standstill import ends_boosts, why_none_changes, why_not_ours
-from podfit.rules.model.subject import PodSet, Subject
 from podfit.rules.pod.boost import decide_boosted, end_boost_on_time
 from podfit.rules.pod.budget import within_budget
 from podfit.rules.pod.decide import decide, only_report
@@ -34,74 +34,74 @@ from podfit.rules.rollout.review import review, with_harm_seen
 
 
 def plan(
-    subject: Subject, pod_set: PodSet, options: Options, now: float, readings: list[Reading] | None = None
+    context: VpaContext, pod_set: PodSet, options: Options, now: float, readings: list[Reading] | None = None
 ) -> Plan:
-    if too_large := why_too_large(subject.vpa, pod_set.pods):
-        return _refuse(subject, pod_set, options, now, Obstacle(Reason.INVALID_VPA, too_large))
-    situation = situation_for(subject, pod_set, options, now, readings)
-    standstill = why_none_changes(situation)
+    if too_large := why_too_large(context.vpa, pod_set.pods):
+        return _refuse(context, pod_set, options, now, Obstacle(Reason.INVALID_VPA, too_large))
+    inputs = plan_input(context, pod_set, options, now, readings)
+    blocker = why_none_changes(inputs)
     # A workload that is missing for a moment must not end a trial.
-    if subject.match.problem or (standstill and standstill.reason is not Reason.INITIAL):
-        rollout, decisions = _look_on(situation, standstill)
+    if context.match.problem or (blocker and blocker.reason is not Reason.INITIAL):
+        rollout, decisions = _look_on(inputs, blocker)
     else:
-        rollout, decisions = _act(situation, standstill)
-    return as_plan(situation, subject.match, rollout, [if_oom_killed(each) for each in decisions], standstill)
+        rollout, decisions = _act(inputs, blocker)
+    return as_plan(inputs, context.match, rollout, [if_oom_killed(each) for each in decisions], blocker)
 
 
-def remember_harm(subject: Subject, pod_set: PodSet, options: Options, now: float) -> str | None:
+def remember_harm(context: VpaContext, pod_set: PodSet, options: Options, now: float) -> str | None:
     """The state to store for pods as they last showed harm, which no pass can read any more. None if it is known."""
-    if why_too_large(subject.vpa, pod_set.pods):
+    if why_too_large(context.vpa, pod_set.pods):
         return None
-    situation = situation_for(subject, pod_set, options, now)
-    pods = _own_pods(situation)
-    state = with_harm_seen(situation, review(situation, situation.controls.state, pods).state)
-    return None if state is situation.controls.state else state.encode()
+    inputs = plan_input(context, pod_set, options, now)
+    pods = _own_pods(inputs)
+    state = with_harm_seen(inputs, review(inputs, inputs.controls.state, pods).state)
+    return None if state is inputs.controls.state else state.encode()
 
 
-def _refuse(subject: Subject, pod_set: PodSet, options: Options, now: float, standstill: Obstacle) -> Plan:
+def _refuse(context: VpaContext, pod_set: PodSet, options: Options, now: float, blocker: Obstacle) -> Plan:
     """No rule sees its pods."""
-    situation = situation_for(subject, PodSet(), options, now)
-    held = as_plan(situation, subject.match, *_look_on(situation, standstill), standstill)
-    verdicts = [Verdict(name, *standstill, None) for name in sorted(pod.name for pod in pod_set.pods)]
-    return replace(held, verdicts=verdicts, tally={standstill.reason: Count(len(verdicts), standstill.detail)})
+    inputs = plan_input(context, PodSet(), options, now)
+    held = as_plan(inputs, context.match, *_look_on(inputs, blocker), blocker)
+    verdicts = [Verdict(name, *blocker, None) for name in sorted(pod.name for pod in pod_set.pods)]
+    return replace(held, verdicts=verdicts, tally={blocker.reason: Count(len(verdicts), blocker.detail)})
 
 
-def _act(situation: Situation, standstill: Obstacle | None) -> tuple[Rollout, list[Decision]]:
+def _act(inputs: PlanInput, blocker: Obstacle | None) -> tuple[Rollout, list[Decision]]:
     """In mode Initial only the webhook acts, but it needs the floors and the proven size all the same."""
-    decide_one = partial(_only_report, standstill=standstill) if standstill else _decider(situation)
-    pods = _own_pods(situation)
-    rollout = advance(situation, pods, can_move=lambda each: decide_one(each).moves)
-    state = check_replacements(situation, rollout.state, rollout.assignments)
+    decide_one = partial(_only_report, blocker=blocker) if blocker else _decider(inputs)
+    pods = _own_pods(inputs)
+    rollout = advance(inputs, pods, can_move=lambda each: decide_one(each).moves)
+    state = check_replacements(inputs, rollout.state, rollout.assignments)
     decisions = [decide_one(each) for each in rollout.assignments]
-    decisions = within_budget(situation, decisions)
-    decisions = without_unsafe_evictions(situation, state, decisions)
-    decisions = decisions if standstill else [while_it_waits(each) for each in decisions]
-    return rollout._replace(state=with_disruptions(situation, state, decisions)), decisions
+    decisions = within_budget(inputs, decisions)
+    decisions = without_unsafe_evictions(inputs, state, decisions)
+    decisions = decisions if blocker else [while_it_waits(each) for each in decisions]
+    return rollout._replace(state=with_disruptions(inputs, state, decisions)), decisions
 
 
-def _look_on(situation: Situation, standstill: Obstacle | None) -> tuple[Rollout, list[Decision]]:
+def _look_on(inputs: PlanInput, blocker: Obstacle | None) -> tuple[Rollout, list[Decision]]:
     """It keeps its place, and remembers the harm that it sees meanwhile, to answer it afterwards."""
-    pods = _own_pods(situation)
-    rollout = observe(situation, pods)
-    stored = with_harm_seen(situation, rollout.state)
-    decisions = [_only_report(each, standstill) for each in rollout.assignments] if standstill else []
-    decisions = within_budget(situation, decisions)
+    pods = _own_pods(inputs)
+    rollout = observe(inputs, pods)
+    stored = with_harm_seen(inputs, rollout.state)
+    decisions = [_only_report(each, blocker) for each in rollout.assignments] if blocker else []
+    decisions = within_budget(inputs, decisions)
     # The webhook does not size the replacements of a held VPA, which is no fault of the webhook's.
-    return rollout._replace(state=stored.but(evictions=None) if standstill else stored), decisions
+    return rollout._replace(state=stored.but(evictions=None) if blocker else stored), decisions
 
 
-def _own_pods(situation: Situation) -> list[Pod]:
-    return [pod for pod in situation.pod_set.pods if not why_not_ours(situation, pod)]
+def _own_pods(inputs: PlanInput) -> list[Pod]:
+    return [pod for pod in inputs.pod_set.pods if not why_not_ours(inputs, pod)]
 
 
-def _only_report(assignment: Assignment, standstill: Obstacle) -> Decision:
-    ends = assignment.pod.boosted and ends_boosts(assignment.given.situation, standstill)
-    return end_boost_on_time(assignment) if ends else only_report(assignment, standstill)
+def _only_report(assignment: Assignment, blocker: Obstacle) -> Decision:
+    ends = assignment.pod.boosted and ends_boosts(assignment.given.inputs, blocker)
+    return end_boost_on_time(assignment) if ends else only_report(assignment, blocker)
 
 
-def _decider(situation: Situation) -> Callable[[Assignment], Decision]:
+def _decider(inputs: PlanInput) -> Callable[[Assignment], Decision]:
     """Twins mostly get the same move, and that is the one that the rollout has asked about before it assigned it."""
-    by_annotation = asks_by_annotation(situation.vpa, situation.options)
+    by_annotation = asks_by_annotation(inputs.vpa, inputs.options)
     decide_anew, while_boosted = (decide_request, end_boost_on_time) if by_annotation else (decide, decide_boosted)
     last: dict[str, Decision] = {}
 
@@ -118,18 +118,18 @@ def _decider(situation: Situation) -> Callable[[Assignment], Decision]:
     return decide_once
 
 
-def situation_for(
-    subject: Subject, pod_set: PodSet, options: Options, now: float, readings: list[Reading] | None = None
-) -> Situation:
-    vpa, workload = subject.vpa, subject.match.workload
+def plan_input(
+    context: VpaContext, pod_set: PodSet, options: Options, now: float, readings: list[Reading] | None = None
+) -> PlanInput:
+    vpa, workload = context.vpa, context.match.workload
     pods = sorted(map(as_steady, pod_set.pods), key=lambda pod: pod.name)
     if asks_by_annotation(vpa, options):
         pods = [as_requested(vpa, pod) for pod in pods]
-    return Situation(
+    return PlanInput(
         vpa=vpa,
         template=workload.template if workload else {},
         template_inits=dict(workload.template_inits) if workload else {},
-        surroundings=subject.surroundings,
+        surroundings=context.surroundings,
         pod_set=replace(pod_set, pods=list(shaped(pods))),
         options=options,
         controls=read_controls(vpa, options),

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from podfit.sandbox.audit import Request
+from sandbox.audit import Request
 from tests.chaos import outcome, safety, story
 from tests.chaos.diary import Diary
 from tests.chaos.history import Change

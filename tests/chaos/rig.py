@@ -6,12 +6,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from podfit.api.kinds import KATALYST_VPA, POD, STANDARD_VPA
 from podfit.local.process import Workspace, free_port
-from podfit.sandbox import Sandbox
-from podfit.sandbox.proxy import FaultProxy
+from sandbox import Sandbox
 from tests.chaos.cast import COOLDOWN_SECONDS
 from tests.chaos.history import API_SERVER_FLAGS, History
 from tests.harness import Histories, Podfit
 from tests.harness.crds import all_crds
+from tests.harness.proxy import FaultProxy
 from tests.harness.runner import environment
 from tests.harness.webhook import Webhook
 

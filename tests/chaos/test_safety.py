@@ -10,7 +10,7 @@ import pytest
 
 from podfit.api import annotations as keys
 from podfit.api.times import format_time
-from podfit.sandbox.audit import Request
+from sandbox.audit import Request
 from tests.chaos import cast, on_call
 from tests.chaos.diary import Diary, Pause, Span
 from tests.chaos.history import Change

@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 
+from cli.controls import set_cluster_paused
 from podfit.api import annotations as keys
 from podfit.api.kinds import DEPLOYMENT, POD, SPD, STANDARD_VPA
 from podfit.kube.errors import Forbidden, NotFound, NotServed
@@ -15,7 +16,6 @@ from tests.chaos.reading import MEMORY, backs_off, limits, pair, running
 from tests.chaos.stalls import patiently
 from tests.harness import is_ready, name_of, objects, size
 from tests.harness.runner import run_cli
-from workers.cli.controls import set_cluster_paused
 
 _SHORTEST_PAUSE_SECONDS = 3
 

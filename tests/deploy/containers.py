@@ -42,7 +42,7 @@ async def confined(user, mounts):
     for path, (directory, read_only) in mounts.items():
         command += ["--ro-bind" if read_only else "--bind", directory, path]
     # Last, because the checkout may lie under /tmp.
-    sources = (ROOT / name for name in ("activities", "podfit", "workers", "workflows"))
+    sources = (ROOT / name for name in ("activities", "cli", "podfit", "sandbox", "workers", "workflows"))
     for path in (*_SYSTEM, sys.base_prefix, sys.prefix, *sources):
         command += ["--ro-bind-try", path, path]
     return [*command, "--remount-ro", "/"]

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from workers.cli.commands.flags import default_of, flag_of
-from workers.cli.commands.options import PriceSettings
-from workers.cli.scan.settings import ScanSettings
+from cli.commands.flags import default_of, flag_of
+from cli.commands.options import PriceSettings
+from cli.scan.settings import ScanSettings
 from workers.runtime.settings import Settings
 from workers.runtime.settings.recommender import MethodSettings, RecommenderSettings
 from workers.runtime.settings.webhook import WebhookSettings

@@ -13,6 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from cli.doctor.run import examine
 from podfit.api.kinds import POD, SERVICE
 from podfit.kube import config, credentials
 from podfit.kube.client import KubeClient
@@ -20,7 +21,6 @@ from podfit.kube.errors import AccessError, Forbidden, TransientError
 from podfit.local.process import LOOPBACK
 from tests.harness import eventually
 from tests.harness.kubeconfigs import V1, Plugin, write_kubeconfig
-from workers.cli.doctor.run import examine
 from workers.runtime.settings import Settings
 
 
@@ -146,9 +146,9 @@ async def test_the_service_accounts_files_are_followed(sandbox, tmp_path, monkey
 
 
 def self_signed(name):
-    key, subject = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN={name}")
+    key, context = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN={name}")
     now, day, pem = datetime.now(UTC), timedelta(days=1), serialization.Encoding.PEM
-    certificate = x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - day, now + day)
+    certificate = x509.CertificateBuilder(context, context, key.public_key(), 1, now - day, now + day)
     private = key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
     return certificate.sign(key, hashes.SHA256()).public_bytes(pem), private
 

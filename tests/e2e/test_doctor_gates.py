@@ -7,7 +7,7 @@ import yaml
 
 from podfit.api import annotations as keys
 from podfit.local.process import LOOPBACK, free_port
-from podfit.sandbox.prometheus import Series, backfilled_prometheus, steady
+from sandbox.prometheus import Series, backfilled_prometheus, steady
 from tests.harness.chart import DEV_SERVER, render
 
 MEMORY = 'container_memory_working_set_bytes{namespace="$namespace", pod=~"$pods"}'

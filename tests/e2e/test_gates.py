@@ -10,7 +10,7 @@ from aiohttp import web
 from podfit.api import annotations as keys
 from podfit.api.kinds import STANDARD_VPA
 from podfit.local.process import LOOPBACK, Workspace
-from podfit.sandbox.prometheus import Prometheus
+from sandbox.prometheus import Prometheus
 from tests.harness import eventually
 from tests.harness.pods import name_of, running_size, size
 from tests.harness.prometheus import passing_on

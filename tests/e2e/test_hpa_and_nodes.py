@@ -10,7 +10,7 @@ from functools import partial
 from podfit.api.constraints import WEBHOOK_LEASE
 from podfit.api.kinds import DAEMON_SET, DEPLOYMENT, EVENT, HPA, LEASE, NODE, POD, STANDARD_VPA, Kind
 from podfit.local.process import Workspace
-from podfit.sandbox.node import Machine
+from sandbox.node import Machine
 from tests.harness import Namespace, container, eventually, is_ready, name_of, objects, running_size, size
 from tests.harness.metrics import Scrape
 from tests.harness.runner import PodfitFactory

@@ -8,7 +8,7 @@ import pytest
 from podfit.api import annotations as keys
 from podfit.api.kinds import NAMESPACE, STANDARD_VPA
 from podfit.api.size import Size
-from podfit.sandbox.prometheus import DAY, HOUR, Series, backfilled_prometheus, steady, with_peak
+from sandbox.prometheus import DAY, HOUR, Series, backfilled_prometheus, steady, with_peak
 from tests.harness import eventually, name_of, objects
 from tests.harness.kustomize import kustomized
 from tests.harness.recommender import ASKS_PODFIT, QUICK_ROUNDS, entries, summary_of, wait_for_target

@@ -5,7 +5,7 @@ import pytest
 from podfit.api import annotations as keys
 from podfit.api.crds import crds
 from podfit.api.kinds import CNC, DEPLOYMENT, SPD
-from podfit.sandbox.prometheus import HOUR, Series, backfilled_prometheus, steady
+from sandbox.prometheus import HOUR, Series, backfilled_prometheus, steady
 from tests.harness import Namespace, eventually, name_of
 from tests.harness.profile_checks import SHORT_LINGER, marks, settled_spd, stays_quiet
 from tests.harness.profiles import ENABLED

@@ -12,8 +12,8 @@ from podfit.api import annotations as keys
 from podfit.api.crds import crds
 from podfit.api.kinds import DEPLOYMENT, KATALYST_VPA, POD, STANDARD_VPA
 from podfit.kube.client import MERGE
-from podfit.sandbox import Sandbox
-from podfit.sandbox.standard_vpa_crd import standard_vpa_crd
+from sandbox import Sandbox
+from sandbox.standard_vpa_crd import standard_vpa_crd
 from tests.harness import Histories, Namespace, eventually, objects, size
 from tests.harness.syncs import APPLIED, QUICK, UPDATED, resizes, wait_for_message, wait_until_idle
 

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from podfit.api import kinds
-from podfit.sandbox import Sandbox
-from podfit.sandbox.prometheus import DAY, Series, backfilled_prometheus, steady
+from sandbox import Sandbox
+from sandbox.prometheus import DAY, Series, backfilled_prometheus, steady
 from tests.harness import Namespace, container, name_of, objects
 from tests.harness.accounts import account, grant
 from tests.harness.crds import all_crds

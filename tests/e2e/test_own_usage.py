@@ -10,11 +10,11 @@ import pytest
 
 from podfit.api.kinds import CRON_JOB
 from podfit.api.quantity import Quantity
-from podfit.sandbox.prometheus import DAY, HOUR, MIB, Series, backfilled_prometheus, steady, with_peak
 from podfit.usage.options import PrometheusOptions
 from podfit.usage.pod_names import Owner
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.series import SeriesReader
+from sandbox.prometheus import DAY, HOUR, MIB, Series, backfilled_prometheus, steady, with_peak
 from tests.harness import name_of, objects
 from tests.harness.kustomize import kustomized
 from tests.harness.readers import READERS, recommender, scan

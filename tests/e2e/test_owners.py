@@ -5,7 +5,7 @@ from functools import partial
 
 from podfit.api import annotations as keys
 from podfit.api.kinds import CRD, CRON_JOB, DEPLOYMENT, JOB, POD, REPLICA_SET, STANDARD_VPA, STATEFUL_SET, Kind
-from podfit.sandbox.standard_vpa_crd import standard_vpa_crd
+from sandbox.standard_vpa_crd import standard_vpa_crd
 from tests.harness import objects
 from tests.harness.pods import size
 from tests.harness.standard import SIZED, TARGET, TEMPLATE, evicted, uids, wait_for_notice, wait_for_pods

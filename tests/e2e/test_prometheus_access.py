@@ -18,13 +18,13 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from activities.vpa_gates import VpaGates
+from cli.doctor.usage import examine_prometheus
 from podfit.api.meta import Ref
 from podfit.local.process import LOOPBACK
 from podfit.rules.model.gates import Probe
-from podfit.sandbox.credentials import Credentials
 from podfit.usage.errors import Unreachable
 from podfit.usage.prometheus import PrometheusClient
-from workers.cli.doctor.usage import examine_prometheus
+from sandbox.credentials import Credentials
 from workers.runtime.settings.prometheus import PrometheusSettings
 
 ANSWER = {"status": "success", "data": {"result": [{"metric": {}, "values": [[0, "7"]]}]}}

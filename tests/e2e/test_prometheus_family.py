@@ -8,18 +8,18 @@ from functools import partial
 import numpy as np
 import pytest
 
+from cli.doctor.usage import examine_prometheus
 from podfit.api.meta import Ref
 from podfit.rules.model.gates import Probe, Reading
-from podfit.sandbox.prometheus import HOUR, MIB, Series, backfilled_prometheus, steady
 from podfit.usage.gates import read_gate, throttling_query
 from podfit.usage.options import PrometheusOptions
 from podfit.usage.pod_names import Owner
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.series import SeriesReader
+from sandbox.prometheus import HOUR, MIB, Series, backfilled_prometheus, steady
 from tests.harness.prometheus import backfilled_victoria_metrics, passing_on
 from tests.harness.readers import READERS, plugin, recommender, scan
 from tests.harness.workloads import state_with
-from workers.cli.doctor.usage import examine_prometheus
 
 NAMES = ("web", "slow", "twin", "db", "db-1")
 STATE = state_with(

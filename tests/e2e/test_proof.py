@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 
 from podfit.api.kinds import KATALYST_VPA
-from podfit.sandbox.prometheus import backfilled_prometheus
+from sandbox.prometheus import backfilled_prometheus
 from tests.harness import eventually
 from tests.harness.chart import CHART
 from tests.harness.objects import memory

@@ -3,7 +3,7 @@
 import asyncio
 
 from podfit.api.quantity import Quantity
-from podfit.sandbox.prometheus import DAY, HOUR, Series, backfilled_prometheus, daily_cycle, steady
+from sandbox.prometheus import DAY, HOUR, Series, backfilled_prometheus, daily_cycle, steady
 from tests.harness import name_of
 from tests.harness.prometheus import passing_on
 from tests.harness.recommender import (

@@ -10,6 +10,9 @@ import pytest
 import yaml
 from playwright.async_api import async_playwright, expect
 
+from cli.commands.options import PriceSettings
+from cli.scan.as_html import report
+from cli.scan.result import Scan
 from podfit.api.kinds import DEPLOYMENT
 from podfit.api.pod import Container
 from podfit.api.size import Size
@@ -18,9 +21,6 @@ from podfit.rules.advice.survey import ContainerFinding, Finding, Remark
 from podfit.rules.savings.footprint import Footprint
 from podfit.rules.savings.prices import Requests
 from tests.harness import objects
-from workers.cli.commands.options import PriceSettings
-from workers.cli.scan.as_html import report
-from workers.cli.scan.result import Scan
 
 HOSTILE = """</script><img src=x onerror="document.title='run'">{{7*7}}"""
 WIDE, NARROW = {"width": 1280, "height": 900}, {"width": 360, "height": 740}

@@ -14,12 +14,12 @@ from podfit.api.kinds import HPA, SERVICE
 from podfit.api.times import parse_time
 from podfit.rules.advice.backtest import replay
 from podfit.rules.advice.options import AdviceOptions
-from podfit.sandbox import Sandbox
-from podfit.sandbox.prometheus import DAY, HOUR, Series, backfilled_prometheus, daily_cycle, noisy, steady
 from podfit.usage.options import PrometheusOptions
 from podfit.usage.pod_names import Owner
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.series import SeriesReader
+from sandbox import Sandbox
+from sandbox.prometheus import DAY, HOUR, Series, backfilled_prometheus, daily_cycle, noisy, steady
 from tests.harness import Namespace, name_of, objects
 from tests.harness.accounts import account, grant
 from tests.harness.kustomize import kustomized

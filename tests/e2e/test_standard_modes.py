@@ -7,7 +7,7 @@ import pytest
 
 from podfit.api import kinds
 from podfit.api.kinds import CRD, CRON_JOB, DEPLOYMENT, HPA, JOB, POD, REPLICA_SET, STANDARD_VPA, STATEFUL_SET, Kind
-from podfit.sandbox.standard_vpa_crd import standard_vpa_crd
+from sandbox.standard_vpa_crd import standard_vpa_crd
 from tests.harness import Namespace, consistently, eventually, objects, size
 from tests.harness.crds import all_crds
 from tests.harness.standard import (

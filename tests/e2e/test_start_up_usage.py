@@ -11,10 +11,10 @@ from podfit.api.spd import Spd
 from podfit.plugins import Profile
 from podfit.plugins.prometheus import PrometheusOptions, PrometheusPlugin
 from podfit.rules.advice.history import histories_of
-from podfit.sandbox.prometheus import DAY, HOUR, MIB, Series, backfilled_prometheus, steady
 from podfit.usage.pod_names import Owner
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.series import SeriesReader
+from sandbox.prometheus import DAY, HOUR, MIB, Series, backfilled_prometheus, steady
 from tests.harness.profiles import metrics_item, spd
 
 

@@ -16,8 +16,8 @@ from podfit.errors import PodfitError
 from podfit.local.process import LOOPBACK, free_port
 from podfit.plugins import Indicators, Profile
 from podfit.plugins.prometheus import PrometheusOptions, PrometheusPlugin
-from podfit.sandbox.credentials import Credentials
-from podfit.sandbox.prometheus import DAY, HOUR, Series, backfilled_prometheus, spiky, steady
+from sandbox.credentials import Credentials
+from sandbox.prometheus import DAY, HOUR, Series, backfilled_prometheus, spiky, steady
 from tests.harness.profiles import metrics_item, spd
 
 SERIES = [

@@ -6,7 +6,7 @@ import yaml
 
 from podfit.api.kinds import KATALYST_VPA
 from podfit.api.quantity import Quantity
-from podfit.sandbox.prometheus import HOUR, Series, backfilled_prometheus, daily_cycle, spiky, steady
+from sandbox.prometheus import HOUR, Series, backfilled_prometheus, daily_cycle, spiky, steady
 from tests.harness import eventually, name_of
 from tests.harness.profile_checks import SHORT_LINGER, settled_spd, stays_quiet
 from tests.harness.profiles import ENABLED

@@ -1,13 +1,13 @@
 """What `podfit doctor` sees of the webhook's pods and network on a real API server."""
 
+from cli.doctor.finding import Level
+from cli.doctor.setup import Setup
+from cli.doctor.webhook import check_webhook
 from podfit.api.kinds import NAMESPACE
 from podfit.local.process import LOOPBACK, free_port
 from tests.harness import eventually
 from tests.harness.chart import DEV_SERVER, RESTRICTED, one, render
 from tests.harness.webhook import MUTATING
-from workers.cli.doctor.finding import Level
-from workers.cli.doctor.setup import Setup
-from workers.cli.doctor.webhook import check_webhook
 from workers.runtime.settings import Settings
 
 

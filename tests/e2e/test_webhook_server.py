@@ -13,7 +13,7 @@ import pytest
 from podfit.api.constraints import WEBHOOK_LEASE
 from podfit.api.kinds import LEASE
 from podfit.local.process import LOOPBACK
-from podfit.sandbox.credentials import Credentials
+from sandbox.credentials import Credentials
 from tests.harness import consistently, eventually
 
 

@@ -6,6 +6,10 @@ import json
 import pytest
 import yaml
 
+from cli.export.files import write_all
+from cli.export.kustomize import component, components_in, without_injected
+from cli.export.sized import Sized
+from cli.scan.as_html import _yaml
 from podfit.api import annotations as keys
 from podfit.api.kinds import DEPLOYMENT, Kind
 from podfit.api.size import Size
@@ -13,10 +17,6 @@ from podfit.api.workload import summarize_workload
 from tests.harness import container, objects
 from tests.harness.chart import run_program
 from tests.harness.kustomize import kustomized
-from workers.cli.export.files import write_all
-from workers.cli.export.kustomize import component, components_in, without_injected
-from workers.cli.export.sized import Sized
-from workers.cli.scan.as_html import _yaml
 
 ROLLOUT = Kind("argoproj.io", "v1alpha1", "rollouts", "Rollout")
 CUT = Size.of({"cpu": "50m"})

@@ -7,13 +7,13 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
+from cli.commands.options import PriceSettings
+from cli.export.as_markdown import pull_request
+from cli.export.files import Change, diff_of, write_all
 from podfit.api.size import Peak, Size
 from podfit.errors import PodfitError
 from podfit.rules.savings.prices import Requests
 from tests.harness.repository import advice, export_into, lay_out, requests
-from workers.cli.commands.options import PriceSettings
-from workers.cli.export.as_markdown import pull_request
-from workers.cli.export.files import Change, diff_of, write_all
 
 CUT = requests(cpu="250m", memory="300Mi")
 HEAD = """\

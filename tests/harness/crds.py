@@ -7,7 +7,7 @@ import yaml
 
 from podfit.api.crds import crds
 from podfit.api.kinds import CHECKPOINT
-from podfit.sandbox.standard_vpa_crd import standard_vpa_crd
+from sandbox.standard_vpa_crd import standard_vpa_crd
 
 # Optional reference material that lies beside the checkout.
 SHARED = Path(__file__).resolve().parents[3] / "shared"

@@ -9,9 +9,9 @@ from podfit.api.constraints import PAUSE_LEASE, WEBHOOK_LEASE
 from podfit.api.kinds import LEASE
 from podfit.kube.errors import NotFound
 from podfit.local.process import Workspace
-from podfit.sandbox.proxy import FaultProxy
 from tests.harness.metrics import Scrape
 from tests.harness.namespace import Namespace
+from tests.harness.proxy import FaultProxy
 from tests.harness.runner import PodfitFactory, run_cli
 from tests.harness.temporal import Histories
 from tests.harness.waiting import eventually

@@ -11,7 +11,7 @@ import pytest
 from aiohttp import web
 
 from podfit.local.process import LOOPBACK, Workspace
-from podfit.sandbox.prometheus import Prometheus
+from sandbox.prometheus import Prometheus
 
 
 class VictoriaMetrics(Prometheus):

@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from cli.scan.history import HistoryScan
+from cli.scan.result import Scan
 from podfit.api.advised import summarize_advised
 from podfit.api.spd import Spd
 from podfit.api.vpa import Flavor
@@ -17,12 +19,10 @@ from podfit.rules.advice.roster import roster_of
 from podfit.rules.advice.survey import Survey
 from podfit.rules.model.options import Options
 from podfit.rules.onboarding.generated import Choice, OnboardingOptions, new_vpa
-from podfit.sandbox.prometheus import HOUR, MIB
 from podfit.usage.pod_names import pod_uids, workloads_with_namesakes
 from podfit.usage.prometheus import PrometheusClient
+from sandbox.prometheus import HOUR, MIB
 from tests.harness.profiles import spd
-from workers.cli.scan.history import HistoryScan
-from workers.cli.scan.result import Scan
 from workers.recommender.prometheus_source import PrometheusSource
 
 ADVICE = AdviceOptions(min_history=HOUR)

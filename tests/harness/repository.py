@@ -1,12 +1,12 @@
 """Writes sizes into files, as `podfit export --into` does, without a cluster."""
 
+from cli.export.files import write_all
+from cli.export.into import edits_in
+from cli.export.sized import Sized
 from podfit.api.kinds import DEPLOYMENT
 from podfit.api.size import Size
 from podfit.api.workload import summarize_workload
 from tests.harness import container, objects
-from workers.cli.export.files import write_all
-from workers.cli.export.into import edits_in
-from workers.cli.export.sized import Sized
 
 
 def requests(**amounts):

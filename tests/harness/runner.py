@@ -9,7 +9,8 @@ import aiohttp
 
 from podfit.local.process import LOOPBACK, free_port, retry_if_port_taken
 
-COMMAND = (sys.executable, "-m", "workers.cli")
+COMMAND = (sys.executable, "-m", "cli")
+RELEASED = (sys.executable, "-m", "workers.cli")
 
 
 def environment(*layers):
@@ -38,7 +39,7 @@ class Podfit:
 
     def __init__(self, workspace, args, env, source=None):
         # `python -m` looks in its working directory first.
-        self._command = ("sh", "-c", 'cd "$0" && exec "$@"', source, *COMMAND) if source else COMMAND
+        self._command = ("sh", "-c", 'cd "$0" && exec "$@"', source, *RELEASED) if source else COMMAND
         self._workspace = workspace
         self._env = env
         self.args = [str(arg) for arg in args]

@@ -9,10 +9,10 @@ from pathlib import Path
 from podfit.api import annotations as keys
 from podfit.api.kinds import CNC, DEPLOYMENT, HPA, KATALYST_VPA, POD, RECOMMENDATION, STANDARD_VPA
 from podfit.local.process import LOOPBACK, Workspace, free_port
-from podfit.sandbox import Sandbox
-from podfit.sandbox.proxy import FaultProxy
+from sandbox import Sandbox
 from tests.harness import Histories, Namespace, name_of, objects, size
 from tests.harness.crds import all_crds
+from tests.harness.proxy import FaultProxy
 from tests.harness.runner import PodfitFactory
 from tests.harness.syncs import APPLIED, QUICK, staged, wait_for_event, wait_for_watch, wait_until_idle
 

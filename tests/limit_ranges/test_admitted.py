@@ -18,9 +18,9 @@ from podfit.api import kinds
 from podfit.api.pod import summarize_pod
 from podfit.api.vpa import Flavor
 from podfit.kube.errors import Refused
+from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Action
-from podfit.rules.model.subject import gather
 from podfit.rules.planner import plan
 from tests.limit_ranges import draw
 from tests.limit_ranges.stage import set_up, take_down

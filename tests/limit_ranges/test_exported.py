@@ -8,6 +8,9 @@ from random import Random
 
 import pytest
 
+from cli.export.kustomize import component
+from cli.export.sizes import Advice, in_templates
+from cli.scan.inventory import Inventory
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.advised import summarize_advised
@@ -26,9 +29,6 @@ from tests.limit_ranges.stage import set_up, take_down
 from tests.limit_ranges.test_admitted import SEEDS, SEEDS_AT_ONCE, sizes_of, world_of
 from tests.unit.rules.advice.test_survey import MI, usage
 from tests.unit.standard_cases import HOUR, NAMESPACE, NOW
-from workers.cli.export.kustomize import component
-from workers.cli.export.sizes import Advice, in_templates
-from workers.cli.scan.inventory import Inventory
 
 CASES_FOR_EACH_POD = 3
 

@@ -19,9 +19,9 @@ from podfit.rules.admission.new_pod import admit_pod
 from podfit.rules.admission.patch import pod_patch
 from podfit.rules.admission.replacements import Replacements
 from podfit.rules.katalyst.status import conditions_for
+from podfit.rules.model.context import gather, pod_set
 from podfit.rules.model.gates import Reading
 from podfit.rules.model.plan import Action
-from podfit.rules.model.subject import gather, pod_set
 from podfit.rules.planner import plan, remember_harm
 from tests.promises.commands import Commands
 from tests.promises.label import LabelKeeper
@@ -101,10 +101,10 @@ class Driver:
                 check.at_rest(decided)
 
     def plan_as_if_reported(self, notices):
-        (subject, pods), state = self._inputs, read_state(json.dumps(self._cluster.state))
+        (context, pods), state = self._inputs, read_state(json.dumps(self._cluster.state))
         state = state.but(reported=sorted({*state.reported, *(each.key for each in notices)}))
-        vpa = replace(subject.vpa, annotations=subject.vpa.annotations | {keys.STATE: state.encode()})
-        return plan(replace(subject, vpa=vpa), pods, self._cluster.options, self._cluster.now, self._readings)
+        vpa = replace(context.vpa, annotations=context.vpa.annotations | {keys.STATE: state.encode()})
+        return plan(replace(context, vpa=vpa), pods, self._cluster.options, self._cluster.now, self._readings)
 
     def conditions(self, decided):
         """Of a Katalyst VPA, by type."""
@@ -119,9 +119,9 @@ class Driver:
         """As the bridge's `HarmKeeper` does, by the model's clock."""
         cluster, vpa = self._cluster, self._cluster.read_vpa()
         if vpa and self._harmed:
-            subject, present = gather(vpa, cluster.cache, cluster.options, cluster.now)
+            context, present = gather(vpa, cluster.cache, cluster.options, cluster.now)
             pods = [*(pod for pod in present.pods if pod.name not in self._harmed), *self._harmed.values()]
-            state = remember_harm(subject, pod_set(vpa, pods, cluster.cache), cluster.options, cluster.now)
+            state = remember_harm(context, pod_set(vpa, pods, cluster.cache), cluster.options, cluster.now)
             with suppress(KubeError):
                 if state:
                     body = {"metadata": {"annotations": {keys.STATE: state}}}
@@ -130,8 +130,8 @@ class Driver:
 
     def _carry_out(self, decided):
         """False if the pass has to be tried again."""
-        cluster, subject = self._cluster, self._inputs[0]
-        handle, writing = VpaHandle.of(subject.vpa), VpaWriting(self.server, cluster.cache, cluster.options)
+        cluster, context = self._cluster, self._inputs[0]
+        handle, writing = VpaHandle.of(context.vpa), VpaWriting(self.server, cluster.cache, cluster.options)
         try:
             version = finish(writing.record_state(StateRequest(vpa=handle, plan=decided)))
         except KubeError:
@@ -143,7 +143,7 @@ class Driver:
         failures = [finish(writer.carry_out(step)) for step in decided.steps]
         if not decided.notices:
             return not any(failures)
-        report = Report(subject=subject, version=version).with_plan(Planned(plan=decided))
+        report = Report(subject=context, version=version).with_plan(Planned(plan=decided))
         # Not `asyncio.run`, which would take away the loop that other tests share.
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
             reporting = VpaReporting(self.server, Postponed(self.server), cluster.options)

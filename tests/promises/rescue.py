@@ -6,7 +6,7 @@ from activities.pod_writes import PodWriter
 from activities.vpa_payloads import VpaHandle
 from podfit.api import annotations as keys
 from podfit.kube.errors import KubeError
-from podfit.rules.model.subject import gather
+from podfit.rules.model.context import gather
 from podfit.rules.restore.rounds import SETTLE_SECONDS, UNDO, Attempts, Standing, restore_round
 from tests.promises.model.api_server import finish
 

@@ -35,15 +35,15 @@ def withdraw_both(assignment, progress):
     return withdraw(assignment, progress._replace(at_fault=RESOURCES))
 
 
-def end_after_a_day(situation, raised):
-    return raised if situation.now < raised.at + situation.options.manual_hold else None
+def end_after_a_day(inputs, raised):
+    return raised if inputs.now < raised.at + inputs.options.manual_hold else None
 
 
 def always(*_, **__):
     return True
 
 
-def as_it_runs(situation, pod, record):
+def as_it_runs(inputs, pod, record):
     return pod.current_sizes
 
 

@@ -6,9 +6,9 @@ from podfit.api.kinds import NODE, POD, STANDARD_VPA
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Expired, Forbidden, NotServed, TransientError
-from podfit.sandbox import Sandbox
-from podfit.sandbox.audit import Request
-from podfit.sandbox.standard_vpa_crd import standard_vpa_crd
+from sandbox import Sandbox
+from sandbox.audit import Request
+from sandbox.standard_vpa_crd import standard_vpa_crd
 from tests.harness import Namespace, eventually, objects, running_size
 
 

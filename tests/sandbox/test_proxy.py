@@ -8,8 +8,8 @@ import pytest
 from podfit.api.kinds import POD
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, Forbidden, TransientError
-from podfit.sandbox.proxy_rules import Gate, Request, Rule
 from tests.harness import eventually, name_of, objects
+from tests.harness.proxy_rules import Gate, Request, Rule
 
 
 @pytest.fixture

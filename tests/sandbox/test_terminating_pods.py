@@ -2,9 +2,9 @@
 
 import pytest
 
-from podfit.sandbox.node.faults import Faults
-from podfit.sandbox.node.kubelet import NODE_NAME, next_step
-from podfit.sandbox.node.room import Room
+from sandbox.node.faults import Faults
+from sandbox.node.kubelet import NODE_NAME, next_step
+from sandbox.node.room import Room
 from tests.harness import objects
 
 

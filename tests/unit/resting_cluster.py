@@ -8,8 +8,8 @@ from podfit.api.vpa import Flavor
 from podfit.cache.cluster import ClusterState
 from podfit.rules.katalyst.current import resource_lists
 from podfit.rules.katalyst.status import conditions_for, status_patch
+from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import gather
 from podfit.rules.planner import plan
 from podfit.rules.pod.calm import calm_after
 from tests.harness import objects
@@ -53,14 +53,14 @@ class RestingCluster:
         """Writes what passes would write to the VPA, but changes no pod. None if that brings no rest."""
         for _ in range(4):
             decided = self.plan()
-            subject, pods = self._inputs
+            context, pods = self._inputs
             if decided.steps or not self.need(decided):
-                return calm_after(decided, subject, pods.pods, self.options)
+                return calm_after(decided, context, pods.pods, self.options)
             self.vpa["metadata"]["annotations"] |= state_after(decided, self.vpa)
             if self.flavor is Flavor.KATALYST:
-                conditions = conditions_for(subject, decided, self.options)
+                conditions = conditions_for(context, decided, self.options)
                 self.vpa["status"] |= status_patch(
-                    subject, conditions, resource_lists(subject.vpa, pods.pods), self.now
+                    context, conditions, resource_lists(context.vpa, pods.pods), self.now
                 )
             self._store_vpa()
         return None

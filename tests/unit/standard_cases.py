@@ -15,9 +15,9 @@ from podfit.rules.admission.new_pod import admit_pod
 from podfit.rules.admission.patch import pod_patch
 from podfit.rules.admission.replacements import Replacements
 from podfit.rules.katalyst.spd.options import SpdOptions
+from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Action
-from podfit.rules.model.subject import gather
 from podfit.rules.planner import plan
 from tests.harness import objects
 

@@ -9,9 +9,9 @@ from podfit.api.records.reading import read_state
 from podfit.api.times import format_time
 from podfit.api.vpa import Flavor
 from podfit.cache.cluster import ClusterState
+from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Action
-from podfit.rules.model.subject import gather
 from podfit.rules.planner import plan
 from tests.harness import objects
 from tests.unit.standard_cases import state_after

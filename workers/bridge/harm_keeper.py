@@ -16,10 +16,10 @@ from podfit.kube.backup import back_up
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, KubeError, NotFound
 from podfit.kube.informer import Change
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
+from podfit.rules.model.context import gather, pod_set
 from podfit.rules.model.matching import winning_vpa
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import gather, pod_set
 from podfit.rules.planner import remember_harm
 
 _log = logging.getLogger(__name__)
@@ -28,14 +28,14 @@ _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.2, 30
 
 
 class HarmKeeper:
-    def __init__(self, kube: KubeClient, mirror: Mirror, options: Options) -> None:
+    def __init__(self, kube: KubeClient, informers: Informers, options: Options) -> None:
         self._kube = kube
-        self._state = mirror.state
+        self._state = informers.state
         self._options = options
         self._harmed: dict[Key, dict[str, Pod]] = {}
         """By VPA and name, pods as they last showed it."""
         self._due = asyncio.Event()
-        mirror.on_change(self._on_change)
+        informers.on_change(self._on_change)
 
     async def run(self) -> None:
         wait = _FIRST_RETRY_SECONDS
@@ -65,9 +65,9 @@ class HarmKeeper:
         if (vpa := self._state.vpas[Flavor(key.kind)].get(key.namespace, key.name)) is None:
             return True
         try:
-            subject, present = gather(vpa, self._state, self._options, now)
+            context, present = gather(vpa, self._state, self._options, now)
             pods = [*(pod for pod in present.pods if pod.name not in harmed), *harmed.values()]
-            if state := remember_harm(subject, pod_set(vpa, pods, self._state), self._options, now):
+            if state := remember_harm(context, pod_set(vpa, pods, self._state), self._options, now):
                 body = {"metadata": {"resourceVersion": vpa.version, "annotations": {keys.STATE: state}}}
                 await self._kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, body)
                 await back_up(self._kube, vpa, {keys.STATE: state})

@@ -9,7 +9,7 @@ from podfit.api.pod import Pod
 from podfit.api.profile_summaries import StoredSpd
 from podfit.api.vpa import digest
 from podfit.kube.informer import Change
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.katalyst.spd.node_cache import plan_node_cache
 from podfit.rules.katalyst.spd.options import SpdOptions
 from workers.bridge.controller import Assessment, Need
@@ -20,22 +20,22 @@ class NodeCacheController:
     kind = "cnc"
     workflow = "SyncNodeCache"
 
-    def __init__(self, mirror: Mirror, options: SpdOptions, dispatcher: Dispatcher) -> None:
-        self._mirror = mirror
-        self._state = mirror.state
+    def __init__(self, informers: Informers, options: SpdOptions, dispatcher: Dispatcher) -> None:
+        self._informers = informers
+        self._state = informers.state
         self._options = options
         self._dispatcher = dispatcher
-        mirror.on_change(self._on_change)
-        mirror.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
+        informers.on_change(self._on_change)
+        informers.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
 
     def keys(self) -> Iterable[Key]:
         return [Key(self.kind, *name) for name in self._state.cncs.names()]
 
     def assess(self, key: Key, now: float) -> Assessment:
         cnc = self._state.cncs.get("", key.name)
-        if cnc is None or not self._mirror.serves(SPD):
+        if cnc is None or not self._informers.serves(SPD):
             return Assessment(exists=False)
-        entries = plan_node_cache(key.name, self._state, self._options, self._mirror.scope.covers)
+        entries = plan_node_cache(key.name, self._state, self._options, self._informers.scope.covers)
         if entries is None:
             return Assessment()
         # The intent is what is stored, so that pod churn is no news while the write is blocked.

@@ -12,7 +12,7 @@ from podfit.api.vpa import Flavor, Vpa, digest, generated_name
 from podfit.api.workload import Workload
 from podfit.cache.store import Store
 from podfit.kube.informer import Change
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.onboarding.generated import OnboardingOptions, stands_alone
 from podfit.rules.onboarding.plan import plan_backup, plan_onboarding
 from workers.bridge.controller import Assessment, Need
@@ -23,14 +23,14 @@ class OnboardingController:
     kind = KIND
     workflow = "SyncWorkload"
 
-    def __init__(self, mirror: Mirror, options: OnboardingOptions, dispatcher: Dispatcher) -> None:
-        self._mirror, self._state, self._options, self._dispatcher = mirror, mirror.state, options, dispatcher
+    def __init__(self, informers: Informers, options: OnboardingOptions, dispatcher: Dispatcher) -> None:
+        self._informers, self._state, self._options, self._dispatcher = informers, informers.state, options, dispatcher
         self._told: dict[Key, str] = {}
         """What calls for no write leaves no sign in the cluster of having been said."""
-        self._backups = mirror.state.register(kinds.BACKUP, Store(partial(summarize_backup, kept=COMPARED)))
-        mirror.watch_if_allowed(kinds.BACKUP, "a generated VPA that is deleted may lose its floors and its history")
-        mirror.on_change(self._on_change)
-        mirror.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
+        self._backups = informers.state.register(kinds.BACKUP, Store(partial(summarize_backup, kept=COMPARED)))
+        informers.watch_if_allowed(kinds.BACKUP, "a generated VPA that is deleted may lose its floors and its history")
+        informers.on_change(self._on_change)
+        informers.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
 
     def keys(self) -> Iterable[Key]:
         workloads = (each for store in self._state.workloads.values() for each in store.values())
@@ -41,7 +41,7 @@ class OnboardingController:
         return labelled | backed_up | {key_of(vpa.namespace, vpa.target) for vpa in generated}
 
     def assess(self, key: Key, now: float) -> Assessment:
-        serves, found = self._mirror.serves, workload_of(key, self._state)
+        serves, found = self._informers.serves, workload_of(key, self._state)
         if not found or not serves(found[0]) or not serves(kinds.STANDARD_VPA):
             return Assessment(exists=False)
         ref, sees = found[1], serves(kinds.NAMESPACE)

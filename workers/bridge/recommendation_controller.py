@@ -11,7 +11,7 @@ from podfit.api.meta import Ref
 from podfit.api.profile_summaries import StoredSpd
 from podfit.api.vpa import Flavor, Vpa, digest
 from podfit.kube.informer import Change
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.katalyst.recommendation.lookup import recommendation_of, recommender_of
 from podfit.rules.katalyst.recommendation.plan import PROVIDED, is_due
 from workers.bridge.controller import Assessment, Controller, Need
@@ -24,19 +24,19 @@ class RecommendationController:
     def __init__(
         self,
         vpa_controller: Controller,
-        mirror: Mirror,
+        informers: Informers,
         dispatcher: Dispatcher,
         recommenders: Mapping[str, RecommenderPoller],
         plugins: Sequence[IndicatorPoller],
     ) -> None:
         self.kind, self.workflow = vpa_controller.kind, vpa_controller.workflow
         self._vpa_controller = vpa_controller
-        self._mirror = mirror
-        self._state = mirror.state
-        self._vpas = mirror.state.vpas[Flavor.KATALYST]
+        self._informers = informers
+        self._state = informers.state
+        self._vpas = informers.state.vpas[Flavor.KATALYST]
         self._dispatcher = dispatcher
         self._recommenders = recommenders
-        mirror.on_change(self._on_change)
+        informers.on_change(self._on_change)
         for recommender in recommenders.values():
             recommender.on_advice(self._on_advice)
         for plugin in plugins:
@@ -48,7 +48,7 @@ class RecommendationController:
     def assess(self, key: Key, now: float) -> Assessment:
         assessment = self._vpa_controller.assess(key, now)
         vpa = self._vpas.get(key.namespace, key.name)
-        if vpa is None or not self._mirror.serves(RECOMMENDATION):
+        if vpa is None or not self._informers.serves(RECOMMENDATION):
             return assessment
         advice = self._advice_for(vpa, now)
         if not is_due(vpa, self._state, advice):

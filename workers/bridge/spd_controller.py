@@ -12,7 +12,7 @@ from podfit.api.pod import Pod
 from podfit.api.profile_summaries import StoredSpd
 from podfit.api.vpa import digest
 from podfit.kube.informer import Change
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.katalyst.spd.indicators import merge_results, plugins_that_wrote
 from podfit.rules.katalyst.spd.lookup import is_enabled, is_managed, spds_targeting
 from podfit.rules.katalyst.spd.options import SpdOptions
@@ -27,17 +27,17 @@ class SpdController:
     workflow = "SyncSpd"
 
     def __init__(
-        self, mirror: Mirror, options: SpdOptions, dispatcher: Dispatcher, plugins: Sequence[IndicatorPoller]
+        self, informers: Informers, options: SpdOptions, dispatcher: Dispatcher, plugins: Sequence[IndicatorPoller]
     ) -> None:
-        self._mirror = mirror
-        self._state = mirror.state
+        self._informers = informers
+        self._state = informers.state
         self._options = options
         self._dispatcher = dispatcher
         self._plugins = {plugin.name: plugin for plugin in plugins}
         self._started_at = time.time()
         self._reported: dict[Key, frozenset[str]] = {}
-        mirror.on_change(self._on_change)
-        mirror.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
+        informers.on_change(self._on_change)
+        informers.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
         for plugin in plugins:
             plugin.on_reading(self._on_reading)
 
@@ -47,7 +47,7 @@ class SpdController:
         return [Key(self.kind, *name) for name in {*self._state.spds.names(), *managed}]
 
     def assess(self, key: Key, now: float) -> Assessment:
-        if not self._mirror.serves(SPD):
+        if not self._informers.serves(SPD):
             return Assessment(exists=False)
         spd = self._state.spds.get(key.namespace, key.name)
         results = self._unwritten(spd) if spd else []

@@ -16,14 +16,14 @@ from podfit.api.workload import Workload
 from podfit.cache.cluster import converted_by
 from podfit.cache.store import Name
 from podfit.kube.informer import Change
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.admission.preview import Preview, preview_new_pod
+from podfit.rules.model.context import gather, live_webhook
 from podfit.rules.model.controls import read_controls
 from podfit.rules.model.matching import candidate_vpas
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Count, Tally, with_failures
 from podfit.rules.model.reasons import OUT_OF_MEMORY, STEPS, Reason
-from podfit.rules.model.subject import gather, live_webhook
 from podfit.rules.planner import plan
 from podfit.rules.pod.calm import calm_after
 from podfit.rules.savings.account import account_of
@@ -41,7 +41,7 @@ class VpaController:
     workflow = "SyncVpa"
 
     def __init__(
-        self, flavor: Flavor, mirror: Mirror, options: Options, dispatcher: Dispatcher, *, dry_run: bool
+        self, flavor: Flavor, informers: Informers, options: Options, dispatcher: Dispatcher, *, dry_run: bool
     ) -> None:
         self.kind = str(flavor)
         self._dry_run = dry_run
@@ -50,14 +50,14 @@ class VpaController:
         self.accounts: dict[Key, Books] = {}
         self._previews: dict[Key, Preview] = {}
         self._flavor = flavor
-        self._mirror = mirror
-        self._state = mirror.state
-        self._vpas = mirror.state.vpas[flavor]
+        self._informers = informers
+        self._state = informers.state
+        self._vpas = informers.state.vpas[flavor]
         self._options = options
         self._dispatcher = dispatcher
-        self._calm = CalmVpas(mirror.state, self.tallies, self.accounts, dispatcher.touch)
-        mirror.on_change(self._on_change)
-        mirror.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
+        self._calm = CalmVpas(informers.state, self.tallies, self.accounts, dispatcher.touch)
+        informers.on_change(self._on_change)
+        informers.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
 
     def keys(self) -> Iterable[Key]:
         yield from (Key(self.kind, *name) for name in self._vpas.names())
@@ -72,12 +72,12 @@ class VpaController:
         self.accounts.pop(key, None)
         self._calm.forget(key)
         previewed = self._previews.pop(key, None)
-        if not self._mirror.serves(self._flavor.kind):
+        if not self._informers.serves(self._flavor.kind):
             return Assessment(exists=False)
         if vpa is None:
             return Assessment(need_once_gone(key, self._state, self._options), exists=False)
-        subject, pods = gather(vpa, self._state, self._options, now)
-        decided = plan(subject, pods, self._options, now)
+        context, pods = gather(vpa, self._state, self._options, now)
+        decided = plan(context, pods, self._options, now)
         refused = {decided.refused.reason: Count(len(decided.steps))} if decided.refused else {}
         self.tallies[key] = with_failures(decided.tally, refused)
         history = read_controls(vpa, self._options).state.history
@@ -86,9 +86,9 @@ class VpaController:
             self._previews[key] = preview
             if preview != previewed and preview.sizes != preview.template:
                 _log.info("dry run: %s: new pods would get %s", vpa.title, describe_sizes(preview.sizes))
-        need = need_of(subject, pods, decided, self._state, self._options, now, dry_run=self._dry_run)
+        need = need_of(context, pods, decided, self._state, self._options, now, dry_run=self._dry_run)
         if need is None and not self._dry_run:
-            self._calm.remember(key, calm_after(decided, subject, pods.pods, self._options))
+            self._calm.remember(key, calm_after(decided, context, pods.pods, self._options))
         return Assessment(need, decided.look_again_at)
 
     def accepted(self, key: Key, need: Need) -> None:
@@ -210,7 +210,7 @@ class VpaController:
         """Under a label selector, a VPA that is not in the cache may be another podfit's."""
         if kind != self.kind or not name:
             return []
-        ours = self._vpas.get(namespace, name) or not self._mirror.scope.label_selector
+        ours = self._vpas.get(namespace, name) or not self._informers.scope.label_selector
         return [Key(self.kind, namespace, name)] if ours else []
 
     def _key(self, vpa: Vpa) -> Key:

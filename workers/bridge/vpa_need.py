@@ -8,11 +8,11 @@ from podfit.cache.cluster import ClusterState
 from podfit.rules.katalyst.current import resource_lists
 from podfit.rules.katalyst.status import conditions_for, status_patch
 from podfit.rules.katalyst.upkeep import plan_upkeep
+from podfit.rules.model.context import PodSet, VpaContext
 from podfit.rules.model.conversion import hpas_to_tend, plan_hpa
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Phase, Plan
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
-from podfit.rules.model.subject import PodSet, Subject
 from podfit.rules.pod.left_behind import is_left_behind
 from podfit.rules.sizing.quotas import quota_refusal
 from workers.bridge.controller import ROOM, Need
@@ -29,25 +29,32 @@ def need_once_gone(key: Key, state: ClusterState, options: Options) -> Need | No
 
 
 def need_of(
-    subject: Subject, pods: PodSet, decided: Plan, state: ClusterState, options: Options, now: float, *, dry_run: bool
+    context: VpaContext,
+    pods: PodSet,
+    decided: Plan,
+    state: ClusterState,
+    options: Options,
+    now: float,
+    *,
+    dry_run: bool,
 ) -> Need | None:
-    vpa = subject.vpa
+    vpa = context.vpa
     work = {f"pods:{step.action}:{step.reason}" for step in decided.steps}
     at_once = bool(decided.steps or decided.notices)
     # A dry run stores no state, and would be asked to for ever.
     due = at_once or (decided.state is not None and not dry_run)
     at_once |= due and bool(decided.rollout or decided.phase is not Phase.STEADY)
     work.add(f"state:{decided.fingerprint}")
-    hpas = hpas_to_tend(vpa.namespace, vpa.key, subject, state, options)
-    if writes := {f"hpa:{each.name}" for each in hpas if plan_hpa(each, vpa.key, subject, pods, options, now)}:
+    hpas = hpas_to_tend(vpa.namespace, vpa.key, context, state, options)
+    if writes := {f"hpa:{each.name}" for each in hpas if plan_hpa(each, vpa.key, context, pods, options, now)}:
         work |= writes
         due = at_once = True
     if not vpa.standard:
-        if plan_upkeep(vpa.namespace, vpa.name, vpa, subject.match.workload, state).due:
+        if plan_upkeep(vpa.namespace, vpa.name, vpa, context.match.workload, state).due:
             work.add("links")
             due = at_once = True
-        conditions = conditions_for(subject, decided, options)
-        if status_patch(subject, conditions, resource_lists(vpa, pods.pods), now):
+        conditions = conditions_for(context, decided, options)
+        if status_patch(context, conditions, resource_lists(vpa, pods.pods), now):
             work.add("status:" + ",".join(f"{each.status} {each.reason}" for each in conditions))
             due = True
             # Someone may be waiting for this one; the counts on the way there can be merged.
@@ -59,7 +66,7 @@ def need_of(
     elif not due:
         return None
     uids = frozenset(step.uid for step in decided.steps)
-    cause = subject.match.problem or decided.describe()
+    cause = context.match.problem or decided.describe()
     return Need(
         cause=cause,
         intent=vpa.intent(),
@@ -71,7 +78,7 @@ def need_of(
         urgent=any(step.reason in ANSWERS_TO_HARM for step in decided.steps),
         seen=Seen(
             vpa=latest([vpa.version]),
-            workload=latest([subject.match.workload.version] if subject.match.workload else ()),
+            workload=latest([context.match.workload.version] if context.match.workload else ()),
             pods=latest(pod.version for pod in pods.pods),
         ),
     )

@@ -70,7 +70,7 @@ class Rounds:
         await self._source.feed(list(self._advisors.values()), now)
         # A round can take long, and what it writes must be for the VPAs as they are now.
         await self._follow_changes(now)
-        if not self._runtime.mirror.broken_watches():
+        if not self._runtime.informers.broken_watches():
             due = self._due(now)
             await asyncio.gather(*(self._write(due, leading, now) for _ in range(_WRITES_AT_ONCE)))
 

@@ -11,23 +11,23 @@ from podfit.api.meta import Ref
 from podfit.api.vpa import Flavor
 from podfit.cache.store import Name
 from podfit.kube.informer import Change
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 
 Key = tuple[Flavor, str, str]
 
 
 class Served:
-    def __init__(self, mirror: Mirror, flavors: list[Flavor], recommender: str) -> None:
-        self._state, self._recommender = mirror.state, recommender
+    def __init__(self, informers: Informers, flavors: list[Flavor], recommender: str) -> None:
+        self._state, self._recommender = informers.state, recommender
         self.vpas: dict[Key, AdvisedVpa] = {}
         self.any = asyncio.Event()
         self._changed: set[Key] = set()
         for flavor in flavors:
-            mirror.tap(flavor.kind, partial(self.put, flavor))
+            informers.tap(flavor.kind, partial(self.put, flavor))
         if Flavor.KATALYST in flavors:
-            mirror.watch(kinds.RECOMMENDATION)
-        mirror.on_change(self._on_change)
-        mirror.on_sweep(self._sweep)
+            informers.watch(kinds.RECOMMENDATION)
+        informers.on_change(self._on_change)
+        informers.on_sweep(self._sweep)
 
     def put(self, flavor: Flavor, name: Name, raw: Json | None) -> None:
         key = (flavor, *name)

@@ -20,10 +20,10 @@ _log = logging.getLogger(__name__)
 
 class Recommender(Collector):
     def __init__(self, process: Process, runtime: Runtime, settings: RecommenderSettings) -> None:
-        """Before the mirror runs, which must watch pods."""
+        """Before the informers run, which must watch pods."""
         self._process, self._runtime, self._settings = process, runtime, settings
         self._prometheus = PrometheusClient(settings.prometheus_options()) if settings.prometheus_url else None
-        self._served = Served(runtime.mirror, served_flavors(settings), settings.recommender_name)
+        self._served = Served(runtime.informers, served_flavors(settings), settings.recommender_name)
         self._election = Election(runtime.kube, settings.lease_namespace, settings.recommender_lease())
         self._doubts: Callable[[], Mapping[str, int]] = dict
         process.metrics.register(self)
@@ -57,12 +57,12 @@ class Recommender(Collector):
 async def serve(process: Process, settings: RecommenderSettings) -> None:
     runtime = await Runtime.connect(settings, dry_run=settings.dry_run)
     process.resources.push_async_callback(runtime.kube.close)
-    mirror = runtime.mirror
-    mirror.watch(kinds.POD)
+    informers = runtime.informers
+    informers.watch(kinds.POD)
     recommender = Recommender(process, runtime, settings)
 
-    await process.fill(mirror)
-    process.not_ready = mirror.broken_watches
+    await process.fill(informers)
+    process.not_ready = informers.broken_watches
     process.spawn(recommender.run())
     # What is loaded by now stays, and a round makes tens of thousands of objects and hardly a cycle.
     gc.freeze()

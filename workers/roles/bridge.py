@@ -19,20 +19,20 @@ class BridgeRole(Role):
     def __init__(self, service: Service) -> None:
         super().__init__(service)
         process, runtime, settings, options = service
-        mirror, flavors = runtime.mirror, served_flavors(settings)
+        informers, flavors = runtime.informers, served_flavors(settings)
         self._dispatcher = dispatcher = Dispatcher(settings.resync_period)
         controllers = [
-            VpaController(flavor, mirror, options, dispatcher, dry_run=settings.dry_run) for flavor in flavors
+            VpaController(flavor, informers, options, dispatcher, dry_run=settings.dry_run) for flavor in flavors
         ]
         for controller in controllers:
             dispatcher.add(controller)
         if Flavor.STANDARD in flavors:
-            dispatcher.add(OnboardingController(mirror, settings.onboarding_options(), dispatcher))
+            dispatcher.add(OnboardingController(informers, settings.onboarding_options(), dispatcher))
         process.metrics.register(PodGauges([controller.tallies for controller in controllers]))
         process.metrics.register(SavingsGauges([controller.accounts for controller in controllers]))
         if not settings.dry_run:
             # It does not wait for Temporal.
-            process.spawn(HarmKeeper(runtime.kube, mirror, options).run())
+            process.spawn(HarmKeeper(runtime.kube, informers, options).run())
         self._pollers = bridge_profiles(runtime, settings, dispatcher)
         for poller in self._pollers:
             process.resources.callback(poller.close)

@@ -25,18 +25,18 @@ _log = logging.getLogger(__name__)
 
 def bridge_profiles(runtime: Runtime, settings: Settings, dispatcher: Dispatcher) -> list[Coroutine[Any, Any, None]]:
     """Adds the controllers, and returns the pollers to run once the caches are filled."""
-    mirror, options = runtime.mirror, settings.spd_options()
+    informers, options = runtime.informers, settings.spd_options()
     plugins, recommenders = [], {}
     if settings.runs("spd"):
         _warn_about_idle_flags(settings)
-        mirror.watch(kinds.CNC)
+        informers.watch(kinds.CNC)
         plugins = _indicator_pollers(runtime, settings)
-        dispatcher.add(SpdController(mirror, options, dispatcher, plugins))
-        dispatcher.add(NodeCacheController(mirror, options, dispatcher))
+        dispatcher.add(SpdController(informers, options, dispatcher, plugins))
+        dispatcher.add(NodeCacheController(informers, options, dispatcher))
     if settings.runs("vpa"):
         recommenders = _recommender_pollers(runtime, settings, plugins)
         vpa_controller = dispatcher.controller(Flavor.KATALYST)
-        dispatcher.add(RecommendationController(vpa_controller, mirror, dispatcher, recommenders, plugins))
+        dispatcher.add(RecommendationController(vpa_controller, informers, dispatcher, recommenders, plugins))
     return [*(each.run() for each in plugins), *(each.run() for each in recommenders.values())]
 
 

@@ -1,4 +1,4 @@
-"""A connection to the cluster and its mirror, as every process and command needs them."""
+"""A connection to the cluster and its informers, as every process and command needs them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from podfit.cache.cluster import ClusterState
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Forbidden
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from workers.runtime.settings.cluster import ClusterSettings, ConnectionSettings
 from workers.runtime.settings.serving import ProcessSettings
 
@@ -20,11 +20,11 @@ _SURROUNDINGS = (kinds.LEASE, kinds.LIMIT_RANGE, kinds.HPA, kinds.DISRUPTION_BUD
 @dataclass(frozen=True)
 class Runtime:
     kube: KubeClient
-    mirror: Mirror
+    informers: Informers
 
     @property
     def state(self) -> ClusterState:
-        return self.mirror.state
+        return self.informers.state
 
     @staticmethod
     async def connect(settings: ClusterSettings, *, dry_run: bool = False) -> "Runtime":
@@ -36,17 +36,17 @@ class Runtime:
             burst=settings.kube_api_burst,
             dry_run=dry_run,
         )
-        return Runtime(kube, Mirror(kube, ClusterState(), settings.scope()))
+        return Runtime(kube, Informers(kube, ClusterState(), settings.scope()))
 
     def watch_vpas(self, flavors: Iterable[Flavor]) -> None:
         for flavor in flavors:
-            self.mirror.watch(flavor.kind, needs=_SURROUNDINGS)
+            self.informers.watch(flavor.kind, needs=_SURROUNDINGS)
             self.watch_cluster_wide()
 
     def watch_cluster_wide(self) -> None:
         lost = f"the label {keys.MODE} counts only on workloads, and a namespace cannot be paused"
-        self.mirror.watch_if_allowed(kinds.NAMESPACE, lost)
-        self.mirror.watch_if_allowed(kinds.NODE, "a size is not fitted to the nodes")
+        self.informers.watch_if_allowed(kinds.NAMESPACE, lost)
+        self.informers.watch_if_allowed(kinds.NODE, "a size is not fitted to the nodes")
 
 
 def served_flavors(settings: ProcessSettings) -> list[Flavor]:

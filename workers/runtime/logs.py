@@ -17,7 +17,7 @@ def configure_logs(level: str, style: str) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("asyncio").addFilter(is_worth_logging)
-    for name in ("podfit", "activities", "workers"):
+    for name in ("podfit", "activities", "workers", "cli", "sandbox"):
         logging.getLogger(name).setLevel(level.upper())
     workflow.logger.workflow_info_on_message = False
     activity.logger.activity_info_on_message = False

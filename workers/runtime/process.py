@@ -17,7 +17,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, gener
 from podfit.errors import PodfitError
 from podfit.kube.config import in_cluster
 from podfit.kube.errors import AccessError, KubeError, PluginFailed, TransientError
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from workers.runtime.logs import configure_logs
 from workers.runtime.settings.serving import ProcessSettings, parse_address
 from workers.runtime.telemetry.gauges import Flag, WatchGauges
@@ -76,21 +76,21 @@ class Process:
                 self.not_ready = partial(str, error)
             await asyncio.sleep(_RETRY_SECONDS)
 
-    async def fill(self, mirror: Mirror) -> None:
-        """Runs the mirror, and returns when its caches are filled."""
-        await self.from_api_server(mirror.refresh_server)
-        self.metrics.register(WatchGauges(mirror))
-        self.spawn(mirror.run())
+    async def fill(self, informers: Informers) -> None:
+        """Runs the informers, and returns when their caches are filled."""
+        await self.from_api_server(informers.refresh_server)
+        self.metrics.register(WatchGauges(informers))
+        self.spawn(informers.run())
         # A page is many thousands of objects without a cycle, and searching those takes as long as reading them.
         gc.set_threshold(1_000_000)
         while True:
             self.not_ready = lambda: "the caches are filling"
             with suppress(TimeoutError):
                 async with asyncio.timeout(_FILL_CHECK_SECONDS):
-                    await mirror.filled.wait()
+                    await informers.filled.wait()
                 break
             # So that `/readyz` tells a large cluster from one that has gone away meanwhile.
-            await self.from_api_server(mirror.refresh_server)
+            await self.from_api_server(informers.refresh_server)
         # So is a pass or a plan. The default of 700 collects many times in each.
         gc.set_threshold(50_000)
 

@@ -1,4 +1,4 @@
-"""Answers reviews by the rules, from the mirror's cache."""
+"""Answers reviews by the rules, from the informers' cache."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ from podfit.api.selector import selects
 from podfit.api.vpa import Flavor
 from podfit.kube.client import KubeClient
 from podfit.kube.informer import Change
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.admission.new_pod import Admission, admit_pod
 from podfit.rules.admission.note import note_patch, noted_sizes
 from podfit.rules.admission.patch import pod_patch
@@ -32,15 +32,15 @@ _CACHE_WAIT_SECONDS = 1
 
 
 class Handlers:
-    def __init__(self, kube: KubeClient, mirror: Mirror, settings: WebhookSettings) -> None:
-        self._mirror = mirror
+    def __init__(self, kube: KubeClient, informers: Informers, settings: WebhookSettings) -> None:
+        self._informers = informers
         self._options = settings.options()
         self._spd_options = settings.spd_options() if settings.runs("spd") else None
         self._flavors = {(each.kind.group, each.kind.name): each for each in served_flavors(settings)}
         self._dry_run = settings.dry_run
         self._places = SharedPlaces(kube, settings.lease_namespace)
         self._changed: dict[str, asyncio.Event] = {}
-        mirror.on_change(self._wake)
+        informers.on_change(self._wake)
 
     def by_route(self) -> dict[str, Handler]:
         handlers: dict[str, Handler] = {"pod": self._pod, "vpa": self._vpa, "vpa-defaults": self._vpa_defaults}
@@ -54,7 +54,7 @@ class Handlers:
         # A restored pod brings its old age and status along, and the API server discards both later.
         pod = summarize_pod({"metadata": raw["metadata"], "spec": raw["spec"]})._replace(created=0, resizers=Resizers())
         if (own := noted_sizes(raw)) is not None:
-            admission = admit_again(pod, own, self._mirror.state, self._options, time.time())
+            admission = admit_again(pod, own, self._informers.state, self._options, time.time())
         else:
             admission = await self._admit_first(pod, for_real=not (request.get("dryRun") or self._dry_run))
         patch = [*pod_patch(raw, pod, admission), *note_patch(raw, pod, admission)]
@@ -69,7 +69,7 @@ class Handlers:
         raw = self._object_in_scope(request) if flavor else None
         if flavor is None or raw is None:
             return Answer()
-        refusal, warnings = validate_vpa(flavor, raw, request.get("oldObject"), self._mirror.state, self._options)
+        refusal, warnings = validate_vpa(flavor, raw, request.get("oldObject"), self._informers.state, self._options)
         if refusal:
             return Answer("refused", refusal=f"{flavor.kind.name} {_name_of(request)}: {refusal}")
         return Answer(warnings=warnings)
@@ -84,7 +84,7 @@ class Handlers:
         raw: Json | None = request.get("object")
         if not raw or request.get("subResource"):
             return None
-        metadata, scope = raw["metadata"], self._mirror.scope
+        metadata, scope = raw["metadata"], self._informers.scope
         metadata["namespace"] = request.get("namespace") or metadata.get("namespace", "")
         covered = scope.covers(metadata["namespace"]) and selects(scope.label_selector, metadata.get("labels") or {})
         return raw if covered else None
@@ -96,17 +96,17 @@ class Handlers:
         return await self._places.take(partial(self._admit, pod)) if admission.place and for_real else admission
 
     def _admit(self, pod: Pod) -> Admission:
-        return admit_pod(pod, self._mirror.state, self._options, self._spd_options, self._places.known, time.time())
+        return admit_pod(pod, self._informers.state, self._options, self._spd_options, self._places.known, time.time())
 
     def _lacks_scales(self) -> bool:
-        return len(self._mirror.state.scales_asked_for) > len(self._mirror.state.scales)
+        return len(self._informers.state.scales_asked_for) > len(self._informers.state.scales)
 
     async def _admit_after_waiting(self, pod: Pod) -> Admission:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CACHE_WAIT_SECONDS):
                 while True:
                     changed = self._changed.setdefault(pod.namespace, asyncio.Event())
-                    if not (await self._mirror.with_scales(partial(self._admit, pod))).unsure:
+                    if not (await self._informers.with_scales(partial(self._admit, pod))).unsure:
                         break
                     await changed.wait()
         return self._admit(pod)

@@ -11,15 +11,15 @@ from podfit.api.kinds import LEASE
 from podfit.api.times import format_micro_time
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, KubeError, NotFound
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 
 _log = logging.getLogger(__name__)
 
 
-async def keep_lease(kube: KubeClient, mirror: Mirror, interval: float) -> None:
-    namespace, reported = mirror.scope.lease_namespace, ""
+async def keep_lease(kube: KubeClient, informers: Informers, interval: float) -> None:
+    namespace, reported = informers.scope.lease_namespace, ""
     while True:
-        problem = _stale_cache(mirror) or await _renew(kube, namespace, interval)
+        problem = _stale_cache(informers) or await _renew(kube, namespace, interval)
         if problem and problem != reported:
             _log.warning(
                 "the Lease %s/%s is not renewed, so evictions will stop: %s", namespace, WEBHOOK_LEASE, problem
@@ -28,10 +28,10 @@ async def keep_lease(kube: KubeClient, mirror: Mirror, interval: float) -> None:
         await asyncio.sleep(interval)
 
 
-def _stale_cache(mirror: Mirror) -> str:
+def _stale_cache(informers: Informers) -> str:
     """A sound watch is heard from at least once in each of its timeouts."""
-    oldest = time.time() - 2 * mirror.scope.watch_timeout - 5
-    silent = [each.source.kind.full_name for each in mirror.informers if each.heard_at < oldest]
+    oldest = time.time() - 2 * informers.scope.watch_timeout - 5
+    silent = [each.source.kind.full_name for each in informers.informers if each.heard_at < oldest]
     return f"the cache of {', '.join(silent)} is stale" if silent else ""
 
 

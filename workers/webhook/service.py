@@ -26,19 +26,19 @@ async def serve(process: Process, settings: WebhookSettings) -> None:
     certificate = Certificate(settings.tls_cert_file, settings.tls_private_key, _TLS_VERSIONS[settings.min_tls_version])
     runtime = await Runtime.connect(settings, dry_run=settings.dry_run)
     process.resources.push_async_callback(runtime.kube.close)
-    mirror = runtime.mirror
-    mirror.watch(kinds.POD)
+    informers = runtime.informers
+    informers.watch(kinds.POD)
     for flavor in served_flavors(settings):
-        mirror.watch(flavor.kind, needs=(kinds.LEASE, kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA))
+        informers.watch(flavor.kind, needs=(kinds.LEASE, kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA))
     if served_flavors(settings):
-        mirror.watch_if_allowed(kinds.HPA, f"new pods are sized whatever {keys.HPA} says")
+        informers.watch_if_allowed(kinds.HPA, f"new pods are sized whatever {keys.HPA} says")
         runtime.watch_cluster_wide()
     if settings.runs("spd"):
-        mirror.watch(kinds.SPD)
-    handlers = Handlers(runtime.kube, mirror, settings)
+        informers.watch(kinds.SPD)
+    handlers = Handlers(runtime.kube, informers, settings)
 
     process.spawn(certificate.follow_files())
-    await process.fill(mirror)
+    await process.fill(informers)
     # What is loaded by now stays, so the collector need not walk it again and again.
     gc.freeze()
 
@@ -47,6 +47,6 @@ async def serve(process: Process, settings: WebhookSettings) -> None:
     if in_cluster():
         process.draining.push_async_callback(asyncio.sleep, _DRAIN_SECONDS)
     if settings.runs("standard-vpa") and not settings.dry_run:
-        process.spawn(keep_lease(runtime.kube, mirror, settings.status_lease_update_interval))
+        process.spawn(keep_lease(runtime.kube, informers, settings.status_lease_update_interval))
     process.not_ready = lambda: ""
     _log.info("answering reviews for %s on %s", runtime.kube.server, address_of(host, settings.port))

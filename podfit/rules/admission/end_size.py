@@ -12,7 +12,7 @@ from podfit.api.sample import has_start_up
 from podfit.api.size import RESOURCES, UNSET, Size, Sizes
 from podfit.api.vpa import Mode, Vpa
 from podfit.cache.cluster import ClusterState
-from podfit.rules.admission.new_pod import situation_of
+from podfit.rules.admission.new_pod import inputs_of
 from podfit.rules.model.compare import differing, mixed
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Adjusted
@@ -53,15 +53,15 @@ def end_size(
     acting = replace(vpa, mode=Mode.IN_PLACE) if vpa.mode is Mode.OFF else vpa
     live = [each for each in state.pods_under(vpa.namespace, vpa.target) if each.live]
     pod = _standing_for(live, pod, vpa, state)
-    situation = situation_of(acting, pod, state, options, now)
-    if problem := vpa.problem or situation.controls.problem:
+    inputs = inputs_of(acting, pod, state, options, now)
+    if problem := vpa.problem or inputs.controls.problem:
         return EndSize({}, problem=f"{vpa.title}: {problem}")
-    controls, limit_range = situation.controls, situation.surroundings.limit_range
+    controls, limit_range = inputs.controls, inputs.surroundings.limit_range
     trial = controls.state.trial if proven and controls.stages and vpa.mode is not Mode.OFF else None
     # A last stage that has begun is open to new pods, though it has proven nothing yet.
     controls = controls._replace(state=controls.state.but(trial=trial.but(since=None))) if trial else controls
-    situation = replace(situation, controls=controls._replace(stages=controls.stages if trial else (), max_step=None))
-    sizing, _ = size_new_pod(situation, situation.pod_set.pods[:-1], pod, replaces=False)
+    inputs = replace(inputs, controls=controls._replace(stages=controls.stages if trial else (), max_step=None))
+    sizing, _ = size_new_pod(inputs, inputs.pod_set.pods[:-1], pod, replaces=False)
     sizes, trail = _in_mebibytes(pod, sizing.sizes, limit_range), sizing.trail
 
     refusal = (None if vpa.standard else qos_change(pod, sizes)) or creation_refusal(pod, sizes, limit_range)

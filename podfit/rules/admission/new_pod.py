@@ -20,14 +20,14 @@ from podfit.rules.katalyst.spd.options import SpdOptions
 from podfit.rules.model.boosted import as_steady
 from podfit.rules.model.capacity import why_too_large
 from podfit.rules.model.compare import growth_only, mixed
+from podfit.rules.model.context import PodSet, Surroundings, all_are_paused, hpas_of, limit_range_of
 from podfit.rules.model.controls import asks_by_annotation, read_controls
 from podfit.rules.model.matching import winning_vpa
 from podfit.rules.model.options import Options
 from podfit.rules.model.pauses import pauses_around
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import OBSTACLES, Obstacle
 from podfit.rules.model.rooms import rooms_of
-from podfit.rules.model.situation import Situation
-from podfit.rules.model.subject import PodSet, Surroundings, all_are_paused, hpas_of, limit_range_of
 from podfit.rules.model.totals import pod_totals
 from podfit.rules.pod.steps import standard_marks
 from podfit.rules.rollout.machine import size_new_pod
@@ -67,33 +67,33 @@ def admit_pod(
     pod = as_steady(arrived)
     vpa, admission = winning_vpa(pod, state), Admission({}, {})
     if vpa and (vpa.standard or is_enabled(vpa, state)) and not vpa.problem and len(pod.sizes) <= MOST_CONTAINERS:
-        situation = situation_of(vpa, pod, state, options, now)
+        inputs = inputs_of(vpa, pod, state, options, now)
         if vpa.standard and vpa.mode is not Mode.OFF:
             annotations[keys.OBSERVED_CONTAINERS] = ", ".join(c.name for c in pod.containers if c.role == "app")
-        if situation.controls.state_is_read and not (situation.controls.paused or situation.surroundings.paused):
-            admission = admission if vpa.mode is Mode.OFF else _sized(situation, pod, state, places)
-            admission = _with_boost(situation, arrived, admission, state)
+        if inputs.controls.state_is_read and not (inputs.controls.paused or inputs.surroundings.paused):
+            admission = admission if vpa.mode is Mode.OFF else _sized(inputs, pod, state, places)
+            admission = _with_boost(inputs, arrived, admission, state)
     if spd_options and len(state.spds) and (name := spd_name_for(pod, state, spd_options)):
         annotations[keys.SPD_NAME] = name
     unsure = admission.unsure or _owner_is_awaited(pod, state)
     return admission._replace(annotations=annotations | admission.annotations, unsure=unsure)
 
 
-def _sized(situation: Situation, pod: Pod, state: ClusterState, places: Places) -> Admission:
-    vpa, now, own, evictions = situation.vpa, situation.now, pod.sizes, evictions_under_way(situation)
+def _sized(inputs: PlanInput, pod: Pod, state: ClusterState, places: Places) -> Admission:
+    vpa, now, own, evictions = inputs.vpa, inputs.now, pod.sizes, evictions_under_way(inputs)
     place, unsure = None, False
-    counted = evictions and not evictions.restoring and (situation.controls.stages or not evictions.healthy)
+    counted = evictions and not evictions.restoring and (inputs.controls.stages or not evictions.healthy)
     if evictions and counted and isinstance(places, Replacements):
         place, unsure = places.offer(vpa, evictions, state, now)
-    siblings = [each for each in situation.pod_set.pods if each is not pod]
-    sizing, way_back = size_new_pod(situation, siblings, pod, replaces=places is True or place is not None)
+    siblings = [each for each in inputs.pod_set.pods if each is not pod]
+    sizing, way_back = size_new_pod(inputs, siblings, pod, replaces=places is True or place is not None)
     sizes = sizing.sizes
     if not sizing.goals and sizes == own:
         return Admission({}, {}, unsure=unsure)
 
     quotas = state.quotas.in_namespace(pod.namespace)
     obstacle = None if vpa.standard else qos_change(pod, sizes)
-    obstacle = obstacle or creation_refusal(pod, sizes, situation.surroundings.limit_range)
+    obstacle = obstacle or creation_refusal(pod, sizes, inputs.surroundings.limit_range)
     over_quota = quota_refusal(quotas, pod, pod_totals(pod, sizes)) if quotas else None
     # An evicted pod holds its share of a quota until it has stopped. Its controller tries again, and the size fits.
     if over_quota and not evictions and not quota_refusal(quotas, pod, pod_totals(pod, {})):
@@ -105,27 +105,27 @@ def _sized(situation: Situation, pod: Pod, state: ClusterState, places: Places) 
         return admission
 
     place = None if over_quota else place
-    annotations = _annotations(situation, own, sizes, way_back, evictions if place else None)
+    annotations = _annotations(inputs, own, sizes, way_back, evictions if place else None)
     return admission._replace(sizes=sizes, annotations=annotations, place=place)
 
 
-def evictions_under_way(situation: Situation) -> Evictions | None:
+def evictions_under_way(inputs: PlanInput) -> Evictions | None:
     """The planner leaves its state as it is while a VPA is held, so those in it may be long over."""
-    evictions = situation.controls.state.evictions
-    return evictions if evictions and situation.now < evictions.at + GIVE_UP_SECONDS else None
+    evictions = inputs.controls.state.evictions
+    return evictions if evictions and inputs.now < evictions.at + GIVE_UP_SECONDS else None
 
 
-def _with_boost(situation: Situation, arrived: Pod, admission: Admission, state: ClusterState) -> Admission:
+def _with_boost(inputs: PlanInput, arrived: Pod, admission: Admission, state: ClusterState) -> Admission:
     """A container that arrives boosted, and gets no boost from this VPA, keeps the CPU that it came with."""
-    if not (arrived.boosted or situation.vpa.asks_for_boost):
+    if not (arrived.boosted or inputs.vpa.asks_for_boost):
         return admission
     pod = as_steady(arrived)
     sizes = pod.sizes | admission.sizes
     quotas = state.quotas.in_namespace(pod.namespace)
-    vpa = situation.vpa
+    vpa = inputs.vpa
     # A VPA that is held would never end the boost.
-    held = situation.controls.problem or why_too_large(vpa, list(state.pods_under(vpa.namespace, vpa.target)))
-    boosted = sizes if held else boosted_sizes(situation, pod, sizes, quotas)
+    held = inputs.controls.problem or why_too_large(vpa, list(state.pods_under(vpa.namespace, vpa.target)))
+    boosted = sizes if held else boosted_sizes(inputs, pod, sizes, quotas)
     raised = [name for name, size in boosted.items() if size != sizes[name]]
     unmarked = (each for each in pod.resizable if each.name in raised and each.boost is None)
     annotations = {keys.BOOSTED + each.name: orjson.dumps(each.spec.to_resources()).decode() for each in unmarked}
@@ -136,10 +136,10 @@ def _with_boost(situation: Situation, arrived: Pod, admission: Admission, state:
 
 
 def _annotations(
-    situation: Situation, own: Sizes, sizes: Sizes, way_back: Sizes, replaces: Evictions | None
+    inputs: PlanInput, own: Sizes, sizes: Sizes, way_back: Sizes, replaces: Evictions | None
 ) -> dict[str, str | None]:
     """The record is stored with the pod itself, so its way back cannot be lost."""
-    vpa, now, since = situation.vpa, int(situation.now), situation.controls.state.begins_trying(situation.now)
+    vpa, now, since = inputs.vpa, int(inputs.now), inputs.controls.state.begins_trying(inputs.now)
     if not vpa.standard and sizes == own:
         return {}
     record = LastChange(
@@ -157,7 +157,7 @@ def _annotations(
     }
 
 
-def situation_of(vpa: Vpa, pod: Pod, state: ClusterState, options: Options, now: float) -> Situation:
+def inputs_of(vpa: Vpa, pod: Pod, state: ClusterState, options: Options, now: float) -> PlanInput:
     """With the siblings that bear on a new pod: those that were OOM-killed, which a worker may not have seen yet."""
     killed = (each for each in state.pods.by("killed", pod.namespace, True) if _is_under(each, vpa, state))
     siblings = sorted(killed, key=lambda each: each.last_oom)[-_MOST_SIBLINGS:]
@@ -169,7 +169,7 @@ def situation_of(vpa: Vpa, pod: Pod, state: ClusterState, options: Options, now:
         siblings += islice((each for each in running if not each.last_oom), _MOST_SIBLINGS)
     if asks_by_annotation(vpa, options):
         siblings = [as_requested(vpa, each) for each in siblings]
-    return Situation(
+    return PlanInput(
         vpa=vpa,
         template=_template(vpa, pod, state),
         surroundings=Surroundings(

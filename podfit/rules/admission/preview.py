@@ -10,12 +10,12 @@ from podfit.api.size import RESOURCES, Size, Sizes
 from podfit.api.vpa import Mode, Vpa
 from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
-from podfit.rules.admission.new_pod import admit_pod, is_enabled, situation_of
+from podfit.rules.admission.new_pod import admit_pod, inputs_of, is_enabled
 from podfit.rules.admission.replacements import Replacements
 from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.context import limit_range_of
 from podfit.rules.model.matching import match_workload, winning_vpa
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import limit_range_of
 from podfit.rules.sizing.given import origin_of
 from podfit.rules.sizing.limit_ranger import as_created
 
@@ -33,11 +33,11 @@ def preview_new_pod(vpa: Vpa, state: ClusterState, options: Options, now: float)
     """None where the template is not known."""
     if (pod := _from_template(vpa, state)) is None:
         return None
-    situation, winner = situation_of(vpa, pod, state, options, now), winning_vpa(pod, state)
+    inputs, winner = inputs_of(vpa, pod, state, options, now), winning_vpa(pod, state)
     obstacles = {
         f"the mode is {vpa.mode_name}": vpa.mode is Mode.OFF,
-        "the VPA cannot be read": bool(vpa.problem) or not situation.controls.state_is_read,
-        "podfit is paused": situation.controls.paused or situation.surroundings.paused,
+        "the VPA cannot be read": bool(vpa.problem) or not inputs.controls.state_is_read,
+        "podfit is paused": inputs.controls.paused or inputs.surroundings.paused,
         f"its workload lacks the annotation {keys.VPA_ENABLE}": not vpa.standard and not is_enabled(vpa, state),
         "this VPA does not size them": winner is None or winner.title != vpa.title,
     }

@@ -9,11 +9,11 @@ from podfit.api.records.last_change import LastChange
 from podfit.api.records.reading import last_change_of
 from podfit.api.size import Sizes
 from podfit.cache.cluster import ClusterState
-from podfit.rules.admission.new_pod import Admission, admit_pod, evictions_under_way, situation_of
+from podfit.rules.admission.new_pod import Admission, admit_pod, evictions_under_way, inputs_of
 from podfit.rules.model.matching import winning_vpa
 from podfit.rules.model.options import Options
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle
-from podfit.rules.model.situation import Situation
 from podfit.rules.model.totals import pod_totals
 from podfit.rules.pod.steps import standard_marks
 from podfit.rules.sizing.nodes import node_refusal
@@ -28,15 +28,15 @@ def admit_again(pod: Pod, own: Sizes, state: ClusterState, options: Options, now
     if vpa is None or pod.sizes.keys() <= own.keys():
         return Admission({}, {})
     unsized = _as_it_came(pod, own)
-    situation = situation_of(vpa, unsized, state, options, now)
+    inputs = inputs_of(vpa, unsized, state, options, now)
     afresh = admit_pod(unsized, state, options, None, bool(record and record.replacement), now)
     whole = unsized.sizes | (afresh.boosted or afresh.sizes)
     joined = pod.sizes | {name: size for name, size in whole.items() if name not in own}
 
-    if joined == whole or (qos_class(pod, joined) == qos_class(pod, whole) and not _refusal(situation, joined, state)):
-        return _added(situation, afresh, joined, own, record)
-    refusal = _refusal(situation, pod.sizes, state)
-    if not refusal or _refusal(situation, whole, state):
+    if joined == whole or (qos_class(pod, joined) == qos_class(pod, whole) and not _refusal(inputs, joined, state)):
+        return _added(inputs, afresh, joined, own, record)
+    refusal = _refusal(inputs, pod.sizes, state)
+    if not refusal or _refusal(inputs, whole, state):
         return Admission({}, {})
     # With what was injected, the sizes of the first call would keep the pod from running.
     marks = (keys.LAST_CHANGE, keys.VPA_UPDATES, *(keys.BOOSTED + name for name in own))
@@ -51,7 +51,7 @@ def _as_it_came(pod: Pod, own: Sizes) -> Pod:
     return pod._replace(containers=containers, boosted=any(each.boost for each in containers))
 
 
-def _added(situation: Situation, afresh: Admission, joined: Sizes, own: Sizes, record: LastChange | None) -> Admission:
+def _added(inputs: PlanInput, afresh: Admission, joined: Sizes, own: Sizes, record: LastChange | None) -> Admission:
     """The first call's answer, and that part of a fresh one which is about the injected containers."""
     injected, again = [name for name in joined if name not in own], _record_in(afresh)
     boosts = (keys.BOOSTED + name for name in injected)
@@ -66,7 +66,7 @@ def _added(situation: Situation, afresh: Admission, joined: Sizes, own: Sizes, r
     if keys.OBSERVED_CONTAINERS in afresh.annotations:
         annotations[keys.OBSERVED_CONTAINERS] = afresh.annotations[keys.OBSERVED_CONTAINERS]
     if keys.VPA_UPDATES in afresh.annotations:
-        annotations |= standard_marks(situation.vpa, situation.pod_set.pods[-1].sizes, joined)
+        annotations |= standard_marks(inputs.vpa, inputs.pod_set.pods[-1].sizes, joined)
     return Admission(joined, annotations, afresh.declined)
 
 
@@ -75,12 +75,12 @@ def _record_in(admission: Admission) -> LastChange | None:
     return LastChange.model_validate_json(text) if text else None
 
 
-def _refusal(situation: Situation, sizes: Sizes, state: ClusterState) -> Obstacle | None:
-    pod = situation.pod_set.pods[-1]
+def _refusal(inputs: PlanInput, sizes: Sizes, state: ClusterState) -> Obstacle | None:
+    pod = inputs.pod_set.pods[-1]
     # An evicted pod is about to free its share.
-    quotas = [] if evictions_under_way(situation) else state.quotas.in_namespace(pod.namespace)
+    quotas = [] if evictions_under_way(inputs) else state.quotas.in_namespace(pod.namespace)
     return (
-        creation_refusal(pod, sizes, situation.surroundings.limit_range)
+        creation_refusal(pod, sizes, inputs.surroundings.limit_range)
         or quota_refusal(quotas, pod, pod_totals(pod, sizes))
-        or node_refusal(situation, pod, sizes)
+        or node_refusal(inputs, pod, sizes)
     )

@@ -23,9 +23,9 @@ from podfit.rules.advice.options import AdviceOptions
 from podfit.rules.advice.proposal import with_entries
 from podfit.rules.advice.remarks import Remark, what_holds, what_keeps_room
 from podfit.rules.advice.roster import roster_with
+from podfit.rules.model.context import hpas_of
 from podfit.rules.model.controls import read_controls
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import hpas_of
 from podfit.rules.model.totals import holds_room
 from podfit.rules.onboarding.generated import Choice, OnboardingOptions, new_vpa
 from podfit.rules.savings.footprint import Footprint, footprint_of

@@ -51,7 +51,7 @@ def as_requested(vpa: Vpa, pod: Pod) -> Pod:
 
 def decide_request(assignment: Assignment) -> Decision:
     """For a pod that has been through `as_requested`."""
-    pod, vpa, move = assignment.pod, assignment.given.situation.vpa, assignment.move
+    pod, vpa, move = assignment.pod, assignment.given.inputs.vpa, assignment.move
     size = move.size if move else pod.sizes
     request = _request_for(assignment, size)
     pending = [each for each in pod.containers if each.role == "app" and _differs(each, request)]
@@ -80,7 +80,7 @@ def decide_request(assignment: Assignment) -> Decision:
 def _request_for(assignment: Assignment, sizes: Sizes) -> Request:
     """The targets as the VPA spells them, but for the values that the pod is to have otherwise."""
     pod, held = assignment.pod, assignment.sizing.held()
-    spelt = _stored(pod) | _targets(assignment.given.situation.vpa, pod)
+    spelt = _stored(pod) | _targets(assignment.given.inputs.vpa, pod)
     request: Request = {}
     for each in (each for each in pod.containers if each.role == "app"):
         sides = {side: dict(values) for side, values in spelt.get(each.name, {}).items()}

@@ -5,10 +5,10 @@ from podfit.api.katalyst_vpa import POLICIES_LOST
 from podfit.api.translate import has_lost_policies
 from podfit.rules.katalyst.conditions import merge_conditions
 from podfit.rules.model.capacity import TOO_LARGE
+from podfit.rules.model.context import VpaContext
 from podfit.rules.model.options import Options, ResizeMethod
 from podfit.rules.model.plan import Count, Plan, Tally, describe_tally
 from podfit.rules.model.reasons import EXEMPT, FAILURES, OBSTACLES, OUT_OF_MEMORY, SATISFIED, STEPS, Reason
-from podfit.rules.model.subject import Subject
 
 UPDATED = "RecommendationUpdated"
 APPLIED = "RecommendationApplied"
@@ -18,32 +18,32 @@ _OWN_REASON = (Reason.IN_PLACE_RESIZE_UNSUPPORTED, Reason.NODE_RESIZE_UNSUPPORTE
 _TROUBLES = (Reason.ROLLED_BACK, Reason.POD_DISRUPTION_BUDGET, Reason.DISRUPTION_BUDGET)
 
 
-def conditions_for(subject: Subject, plan: Plan, options: Options, failure: str = "") -> list[Condition]:
+def conditions_for(context: VpaContext, plan: Plan, options: Options, failure: str = "") -> list[Condition]:
     """`failure` is why the pass could not go on, if so."""
     by_annotation = options.resize_method is ResizeMethod.ANNOTATION
     if failure and not plan.tally:
         return [_condition(UPDATED, False, "Illegal", failure)]
-    updated = _condition(UPDATED, False, "Illegal", failure) if failure else _updated(subject, plan, by_annotation)
-    applied = _applied(subject, plan.tally, by_annotation)
+    updated = _condition(UPDATED, False, "Illegal", failure) if failure else _updated(context, plan, by_annotation)
+    applied = _applied(context, plan.tally, by_annotation)
     if plan.hold_detail in TOO_LARGE:
         # A count would cost a pass over all those pods whenever one came or went.
         applied = _condition(APPLIED, False, "PodSpecNoUpdate", plan.hold_detail)
-    return [updated, applied, _no_pods(subject, plan.tally)]
+    return [updated, applied, _no_pods(context, plan.tally)]
 
 
-def status_patch(subject: Subject, conditions: list[Condition], lists: Json, now: float) -> Json:
+def status_patch(context: VpaContext, conditions: list[Condition], lists: Json, now: float) -> Json:
     """Empty when the stored status says the same."""
-    merged = merge_conditions(subject.vpa.status.get("conditions"), conditions, now)
+    merged = merge_conditions(context.vpa.status.get("conditions"), conditions, now)
     return lists if merged is None else lists | {"conditions": merged}
 
 
-def _updated(subject: Subject, plan: Plan, by_annotation: bool) -> Condition:
-    if has_lost_policies(subject.vpa):
-        return _condition(UPDATED, False, POLICIES_LOST, subject.vpa.problem)
+def _updated(context: VpaContext, plan: Plan, by_annotation: bool) -> Condition:
+    if has_lost_policies(context.vpa):
+        return _condition(UPDATED, False, POLICIES_LOST, context.vpa.problem)
     if plan.hold is Reason.INVALID_VPA:
         return _condition(UPDATED, False, "Illegal", f"failed to filter pod: {plan.hold_detail}")
-    if subject.match.problem:
-        return _condition(UPDATED, False, "Illegal", f"failed to find pods: {subject.match.problem}")
+    if context.match.problem:
+        return _condition(UPDATED, False, "Illegal", f"failed to find pods: {context.match.problem}")
     if plan.trouble and plan.trouble.reason in OUT_OF_MEMORY:
         return _condition(UPDATED, False, *plan.trouble)
     if plan.hold:
@@ -60,7 +60,7 @@ def _updated(subject: Subject, plan: Plan, by_annotation: bool) -> Condition:
     return _condition(UPDATED, True, "Updated")
 
 
-def _applied(subject: Subject, tally: Tally, by_annotation: bool) -> Condition:
+def _applied(context: VpaContext, tally: Tally, by_annotation: bool) -> Condition:
     behind: Tally = {}
     for reason, count in tally.items():
         if reason in STEPS:
@@ -68,8 +68,8 @@ def _applied(subject: Subject, tally: Tally, by_annotation: bool) -> Condition:
         # A pod on its way out will never be resized, and must not hold the condition back.
         if reason not in SATISFIED | EXEMPT | {Reason.TERMINATING}:
             behind[reason] = Count(behind.get(reason, Count(0)).pods + count.pods, count.example)
-    if subject.match.problem:
-        return _condition(APPLIED, False, "PodSpecNoUpdate", subject.match.problem)
+    if context.match.problem:
+        return _condition(APPLIED, False, "PodSpecNoUpdate", context.match.problem)
     if not behind and Reason.NO_RECOMMENDATION in tally and not SATISFIED & tally.keys():
         return _condition(APPLIED, False, "PodSpecNoUpdate", "there is no recommendation for these pods")
     if not behind:
@@ -82,10 +82,10 @@ def _applied(subject: Subject, tally: Tally, by_annotation: bool) -> Condition:
     return _condition(APPLIED, False, "PodSpecNoUpdate", message)
 
 
-def _no_pods(subject: Subject, tally: Tally) -> Condition:
+def _no_pods(context: VpaContext, tally: Tally) -> Condition:
     if tally:
         return _condition(NO_PODS, False, "PodsMatched", "Pods match this VPA object")
-    match = subject.match
+    match = context.match
     message = match.problem or f"No pods match this VPA object, label selector: {match.selector}"
     return _condition(NO_PODS, True, "NoPodsMatched", message)
 

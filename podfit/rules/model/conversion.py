@@ -14,9 +14,9 @@ from podfit.api.size import format_amount
 from podfit.api.vpa import Mode, Vpa
 from podfit.cache.cluster import ClusterState
 from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.context import PodSet, VpaContext
 from podfit.rules.model.controls import Controls, HpaMode, read_controls
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import PodSet, Subject
 
 _MOST_REVERTS = 2
 _SOON_SECONDS = 3600
@@ -31,22 +31,24 @@ class HpaWrite(NamedTuple):
     message: str
 
 
-def hpas_to_tend(namespace: str, key: str, subject: Subject | None, state: ClusterState, options: Options) -> list[Hpa]:
-    """Those that may need a write from the VPA with this key, such as `vpa/web`. Without a subject it is gone."""
+def hpas_to_tend(
+    namespace: str, key: str, context: VpaContext | None, state: ClusterState, options: Options
+) -> list[Hpa]:
+    """Those that may need a write from the VPA with this key, such as `vpa/web`. Without a context it is gone."""
     converted = state.hpas.by("converted_by", namespace, key)
-    targeting = subject.surroundings.hpas if subject and keys.HPA in subject.vpa.annotations else []
+    targeting = context.surroundings.hpas if context and keys.HPA in context.vpa.annotations else []
     hpas = {each.name: each for each in (*converted, *targeting)}.values()
-    return [each for each in hpas if _is_to_restore(each, key, subject, options) or _to_convert(each, subject, options)]
+    return [each for each in hpas if _is_to_restore(each, key, context, options) or _to_convert(each, context, options)]
 
 
 def plan_hpa(
-    hpa: Hpa, key: str, subject: Subject | None, pods: PodSet, options: Options, now: float
+    hpa: Hpa, key: str, context: VpaContext | None, pods: PodSet, options: Options, now: float
 ) -> HpaWrite | None:
     record = read_conversion(hpa.original)
-    if record and _is_to_restore(hpa, key, subject, options):
+    if record and _is_to_restore(hpa, key, context, options):
         return _restored(hpa, record)
-    metrics = _to_convert(hpa, subject, options)
-    if subject is None or not metrics or why_not_converted(hpa, subject.vpa, read_controls(subject.vpa, options), pods):
+    metrics = _to_convert(hpa, context, options)
+    if context is None or not metrics or why_not_converted(hpa, context.vpa, read_controls(context.vpa, options), pods):
         return None
     restated = {each.position: _original(each, record, pods) for each in metrics}
     kept = [each for each in record.metrics if _written(hpa, each)] if record else []
@@ -76,32 +78,32 @@ def why_not_converted(hpa: Hpa, vpa: Vpa, controls: Controls, pods: PodSet) -> s
     return next((f"no pod has a {each.resource} request to take its utilisation of" for each in lacking), "")
 
 
-def _acts(subject: Subject, controls: Controls) -> bool:
+def _acts(context: VpaContext, controls: Controls) -> bool:
     """A restore puts its HPAs back itself, after the pods."""
-    held = controls.paused or subject.surroundings.paused or keys.RESTORING in subject.vpa.annotations
-    return not (held or controls.problem or subject.vpa.problem)
+    held = controls.paused or context.surroundings.paused or keys.RESTORING in context.vpa.annotations
+    return not (held or controls.problem or context.vpa.problem)
 
 
-def _is_wanted(hpa: Hpa, subject: Subject, controls: Controls) -> bool:
-    vpa, targeting = subject.vpa, any(each.name == hpa.name for each in subject.surroundings.hpas)
+def _is_wanted(hpa: Hpa, context: VpaContext, controls: Controls) -> bool:
+    vpa, targeting = context.vpa, any(each.name == hpa.name for each in context.surroundings.hpas)
     return controls.hpa is HpaMode.CONVERT and vpa.mode is not Mode.OFF and not vpa.deleting and targeting
 
 
-def _is_to_restore(hpa: Hpa, key: str, subject: Subject | None, options: Options) -> bool:
+def _is_to_restore(hpa: Hpa, key: str, context: VpaContext | None, options: Options) -> bool:
     record = read_conversion(hpa.original)
     if record is None or record.vpa != key:
         return False
-    if subject is None:
+    if context is None:
         return True
-    controls = read_controls(subject.vpa, options)
-    return _acts(subject, controls) and (bool(hpa.owner) or not _is_wanted(hpa, subject, controls))
+    controls = read_controls(context.vpa, options)
+    return _acts(context, controls) and (bool(hpa.owner) or not _is_wanted(hpa, context, controls))
 
 
-def _to_convert(hpa: Hpa, subject: Subject | None, options: Options) -> list[HpaMetric]:
-    if subject is None or hpa.owner:
+def _to_convert(hpa: Hpa, context: VpaContext | None, options: Options) -> list[HpaMetric]:
+    if context is None or hpa.owner:
         return []
-    controls = read_controls(subject.vpa, options)
-    return _sized(hpa.metrics, subject.vpa) if _acts(subject, controls) and _is_wanted(hpa, subject, controls) else []
+    controls = read_controls(context.vpa, options)
+    return _sized(hpa.metrics, context.vpa) if _acts(context, controls) and _is_wanted(hpa, context, controls) else []
 
 
 def _sized(metrics: Iterable[HpaMetric], vpa: Vpa) -> list[HpaMetric]:

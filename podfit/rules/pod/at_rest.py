@@ -17,7 +17,7 @@ def at_rest(assignment: Assignment) -> Decision:
     if obstacle := assignment.waits or _unproven(assignment) or _held_off_target(assignment) or _left_out(assignment):
         return Decision(assignment, *obstacle)
     if not sizing.goals:
-        unsized, vpa = Decision(assignment, Reason.NO_RECOMMENDATION), assignment.given.situation.vpa
+        unsized, vpa = Decision(assignment, Reason.NO_RECOMMENDATION), assignment.given.inputs.vpa
         # The other pods' targets would make the VPA read healthy.
         return if_unhealthy(unsized) if vpa.targets or vpa.pod_targets else unsized
     if sizing.sizes != pod.sizes:
@@ -35,15 +35,15 @@ def at_rest(assignment: Assignment) -> Decision:
 
 def _has_earlier_target(assignment: Assignment) -> bool:
     """Stages hold a candidate still, though the target drifts on."""
-    given, vpa = assignment.given, assignment.given.situation.vpa
+    given, vpa = assignment.given, assignment.given.inputs.vpa
     today = vpa.targets | vpa.pod_targets.get(assignment.pod.name, {}) if given.state.trial else {}
     held = ((goal.size, today[name].size) for name, goal in given.targets.items() if name in today)
-    return any(size_moved(*pair, given.situation.tolerance) for pair in held)
+    return any(size_moved(*pair, given.inputs.tolerance) for pair in held)
 
 
 def _unproven(assignment: Assignment) -> Obstacle | None:
     """In the last stage no pod waits for a check that cannot be read, so those on trial say it."""
-    state, stages = assignment.given.state, assignment.given.situation.controls.stages
+    state, stages = assignment.given.state, assignment.given.inputs.controls.stages
     last = state.trial is not None and state.trial.stage >= len(stages) - 1
     return silent_gate(state) if last and assignment.tracked.on_trial else None
 
@@ -59,8 +59,8 @@ def _held_off_target(assignment: Assignment) -> Obstacle | None:
 
 
 def _left_out(assignment: Assignment) -> Obstacle | None:
-    situation, tracked, sizing = assignment.given.situation, assignment.tracked, assignment.sizing
-    pod, vpa = tracked.pod, situation.vpa
+    inputs, tracked, sizing = assignment.given.inputs, assignment.tracked, assignment.sizing
+    pod, vpa = tracked.pod, inputs.vpa
     named = vpa.targets | vpa.pod_targets.get(pod.name, {})
     for each in pod.containers:
         goal = named.get(each.name)
@@ -74,7 +74,7 @@ def _left_out(assignment: Assignment) -> Obstacle | None:
     if vpa.mode is Mode.RECREATE and sizing.sizes != pod.sizes:
         everything = requests_of(tracked, sizing, sizing.sizes, by_eviction=False)
         injected = [each for each in everything if was_injected(each.container, pod, tracked.record)]
-        if why := judge(situation, tracked, injected).why:
+        if why := judge(inputs, tracked, injected).why:
             return Obstacle(
                 Reason.LEFT_OUT, f"{why}, but it is injected after the webhook; only an in-place mode sizes it"
             )

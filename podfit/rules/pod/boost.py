@@ -10,8 +10,8 @@ from podfit.api.vpa import Mode
 from podfit.rules.model.compare import mixed, restarted_by
 from podfit.rules.model.controls import asks_by_annotation
 from podfit.rules.model.plan import Action
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.pod.decide import decide
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.eviction import job_obstacle
@@ -37,17 +37,17 @@ def decide_boosted(assignment: Assignment) -> Decision:
 
 
 def end_boost_on_time(assignment: Assignment) -> Decision:
-    situation, pod = assignment.given.situation, assignment.pod
-    real = situation.boosted[pod.name]
+    inputs, pod = assignment.given.inputs, assignment.pod
+    real = inputs.boosted[pod.name]
     own = [each for each in pod.resizable if each.boost and not each.boost.by_operator]
-    if not own or asks_by_annotation(situation.vpa, situation.options):
+    if not own or asks_by_annotation(inputs.vpa, inputs.options):
         return Decision(assignment, Reason.BOOSTED, "another component has to end it" if own else BY_OPERATOR)
-    ends = {each.name: _ends_at(situation, pod, each) for each in own if (each.name, "cpu") not in pod.resizers.edited}
-    over = [name for name, at in ends.items() if situation.now >= at and real.sizes[name] != pod.sizes[name]]
-    progress = None if real.applied else resize_progress(situation, assignment.tracked._replace(pod=real))
-    ends_at = min((at for at in ends.values() if situation.now < at), default=None)
+    ends = {each.name: _ends_at(inputs, pod, each) for each in own if (each.name, "cpu") not in pod.resizers.edited}
+    over = [name for name, at in ends.items() if inputs.now >= at and real.sizes[name] != pod.sizes[name]]
+    progress = None if real.applied else resize_progress(inputs, assignment.tracked._replace(pod=real))
+    ends_at = min((at for at in ends.values() if inputs.now < at), default=None)
     # Less CPU may be what a resize that waits for room needs.
-    if progress and not (over and (progress.stuck(situation.now) or progress.reason is not Reason.IN_PROGRESS)):
+    if progress and not (over and (progress.stuck(inputs.now) or progress.reason is not Reason.IN_PROGRESS)):
         return Decision(assignment, progress.reason, progress.detail, look_again_at=ends_at or progress.stuck_at)
     if over:
         return _end(assignment, real, over)
@@ -59,15 +59,15 @@ def end_boost_on_time(assignment: Assignment) -> Decision:
     return Decision(assignment, Reason.END_BOOST, "its start-up boost has ended", Action.NOTE, request=marks)
 
 
-def _ends_at(situation: Situation, pod: Pod, container: Container) -> float:
+def _ends_at(inputs: PlanInput, pod: Pod, container: Container) -> float:
     """The API server's clock bounds it, so neither a flapping probe nor a node's clock can make it last."""
-    latest = pod.created + situation.options.startup_boost_limit
-    return min(pod.ready_changed, latest) + boost_for(situation, container).seconds if pod.ready else latest
+    latest = pod.created + inputs.options.startup_boost_limit
+    return min(pod.ready_changed, latest) + boost_for(inputs, container).seconds if pod.ready else latest
 
 
 def _end(assignment: Assignment, real: Pod, over: list[str]) -> Decision:
-    situation, pod, parts = assignment.given.situation, assignment.pod, [(name, "cpu") for name in over]
-    server, limit_range = situation.surroundings.server, situation.surroundings.limit_range
+    inputs, pod, parts = assignment.given.inputs, assignment.pod, [(name, "cpu") for name in over]
+    server, limit_range = inputs.surroundings.server, inputs.surroundings.limit_range
     why = "its start-up boost is over" if pod.ready else "it is not Ready within --startup-boost-limit"
     size = mixed(pod.sizes, _newest_size(assignment), parts)
     size = pod.sizes if resize_refusal(real, mixed(real.sizes, size, parts), server, limit_range) else size
@@ -82,11 +82,11 @@ def _end(assignment: Assignment, real: Pod, over: list[str]) -> Decision:
     # One that a budget may hold, or the API server has refused, must not be tried that often.
     if ending.restarting or assignment.given.state.refused:
         return ending
-    return ending._replace(look_again_at=situation.now + _APPLY_SECONDS, stay_open=True)
+    return ending._replace(look_again_at=inputs.now + _APPLY_SECONDS, stay_open=True)
 
 
 def _newest_size(assignment: Assignment) -> Sizes:
     """The recommendation may have moved since the pod was created. Stages and windows say when it gets that."""
-    situation = assignment.given.situation
-    waits = situation.vpa.mode is Mode.OFF or is_staged(situation) or not situation.window_open or assignment.waits
+    inputs = assignment.given.inputs
+    waits = inputs.vpa.mode is Mode.OFF or is_staged(inputs) or not inputs.window_open or assignment.waits
     return assignment.pod.sizes if waits else assignment.sizing.sizes

@@ -13,8 +13,8 @@ from podfit.api.pod import Pod
 from podfit.api.vpa import Mode
 from podfit.rules.model.compare import restarted_by
 from podfit.rules.model.plan import Action
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.pod.decision import Decision, is_restart_due
 from podfit.rules.pod.eviction import min_replicas
 
@@ -32,17 +32,17 @@ class _Group:
     healthy: int = 0
 
 
-def within_budget(situation: Situation, decisions: list[Decision]) -> list[Decision]:
+def within_budget(inputs: PlanInput, decisions: list[Decision]) -> list[Decision]:
     """Those at the front are served first."""
     if not any(each.disruptive for each in decisions):
         return decisions
-    groups, allowed = _count_groups(situation), _count_allowed(situation)
+    groups, allowed = _count_groups(inputs), _count_allowed(inputs)
 
     def admit(decision: Decision) -> Decision:
-        pod, vpa = decision.pod, situation.vpa
+        pod, vpa = decision.pod, inputs.vpa
         if pod.no_room_for:
             return decision
-        minimum, live = min_replicas(situation), situation.live_pods[str(pod.owner)]
+        minimum, live = min_replicas(inputs), inputs.live_pods[str(pod.owner)]
         if not decision.answers_harm and decision.reason is not Reason.END_BOOST and live < minimum:
             return decision.held(
                 Reason.DISRUPTION_BUDGET, f"{live} pods are left for now, and minReplicas is {minimum}"
@@ -50,10 +50,10 @@ def within_budget(situation: Situation, decisions: list[Decision]) -> list[Decis
         if pod.phase == "Pending" and (vpa.mode is Mode.RECREATE or not vpa.standard or decision.answers_harm):
             return decision
         group = groups[str(pod.owner)]
-        if obstacle := _group_is_spent(situation, pod, group) or _budget_is_spent(situation, decision, allowed):
+        if obstacle := _group_is_spent(inputs, pod, group) or _budget_is_spent(inputs, decision, allowed):
             held = decision.held(*obstacle)
-            shared = obstacle.reason is Reason.POD_DISRUPTION_BUDGET and situation.pod_set.neighbours
-            return held._replace(look_again_at=situation.now + _LOOK_AGAIN_SECONDS) if shared else held
+            shared = obstacle.reason is Reason.POD_DISRUPTION_BUDGET and inputs.pod_set.neighbours
+            return held._replace(look_again_at=inputs.now + _LOOK_AGAIN_SECONDS) if shared else held
         _, serving, healthy = _standing(pod)
         group.present, group.serving, group.healthy = (
             group.present - 1,
@@ -67,7 +67,7 @@ def within_budget(situation: Situation, decisions: list[Decision]) -> list[Decis
 
 
 def budgets_spent_by(decision: Decision) -> tuple[str, ...]:
-    covered = decision.assignment.given.situation.pod_set.covered
+    covered = decision.assignment.given.inputs.pod_set.covered
     return tuple(covered.get(decision.pod.name, ())) if decision.disruptive and _needs_room(decision.pod) else ()
 
 
@@ -83,33 +83,33 @@ def without_room(budget: DisruptionBudget, pods: list[Pod], claimed: set[str], w
     return refused
 
 
-def _group_is_spent(situation: Situation, pod: Pod, group: _Group) -> Obstacle | None:
+def _group_is_spent(inputs: PlanInput, pod: Pod, group: _Group) -> Obstacle | None:
     if not group.size:
         return Obstacle(Reason.DISRUPTION_BUDGET, f"{pod.owner} wants no pods, or its size cannot be read")
-    tolerated = max(floor(group.size * situation.options.eviction_tolerance), 1)
+    tolerated = max(floor(group.size * inputs.options.eviction_tolerance), 1)
     _, serving, healthy = _standing(pod)
     if (group.healthy if healthy else group.serving if serving else group.present) > group.size - tolerated:
         return None
     return Obstacle(Reason.DISRUPTION_BUDGET, f"at most {tolerated} of {group.size} pods are disrupted at once")
 
 
-def _budget_is_spent(situation: Situation, decision: Decision, allowed: Counter[str]) -> Obstacle | None:
+def _budget_is_spent(inputs: PlanInput, decision: Decision, allowed: Counter[str]) -> Obstacle | None:
     pod, evicts = decision.pod, decision.action is Action.EVICT
-    for name in situation.pod_set.covered.get(pod.name, ()):
+    for name in inputs.pod_set.covered.get(pod.name, ()):
         if (
             allowed[name] + _restart_is_counted(pod) <= 0
             if pod.ready
-            else evicts and situation.pod_set.budgets[name].spares_unready
+            else evicts and inputs.pod_set.budgets[name].spares_unready
         ):
             what = "eviction" if evicts else "restart"
             return Obstacle(Reason.POD_DISRUPTION_BUDGET, f"PodDisruptionBudget {name} allows no further {what} now")
     return None
 
 
-def _count_groups(situation: Situation) -> dict[str, _Group]:
+def _count_groups(inputs: PlanInput) -> dict[str, _Group]:
     groups: dict[str, _Group] = {}
-    replicas = situation.pod_set.replicas
-    for pod in _real_pods(situation):
+    replicas = inputs.pod_set.replicas
+    for pod in _real_pods(inputs):
         owner = str(pod.owner)
         group = groups.setdefault(owner, _Group(replicas.get(owner, 0)))
         present, serving, healthy = _standing(pod)
@@ -124,8 +124,8 @@ def _count_groups(situation: Situation) -> dict[str, _Group]:
     return groups
 
 
-def _count_allowed(situation: Situation) -> Counter[str]:
-    pod_set, pods = situation.pod_set, _real_pods(situation)
+def _count_allowed(inputs: PlanInput) -> Counter[str]:
+    pod_set, pods = inputs.pod_set, _real_pods(inputs)
     allowed = Counter[str]()
     for name, budget in pod_set.budgets.items():
         own = [pod for pod in pods if name in pod_set.covered.get(pod.name, ())]
@@ -144,9 +144,9 @@ def _needs_room(pod: Pod) -> bool:
     return pod.live and pod.ready and not _restart_is_counted(pod)
 
 
-def _real_pods(situation: Situation) -> list[Pod]:
+def _real_pods(inputs: PlanInput) -> list[Pod]:
     """The end of a boost may be about to restart one."""
-    return [situation.boosted.get(pod.name, pod) for pod in situation.pod_set.pods]
+    return [inputs.boosted.get(pod.name, pod) for pod in inputs.pod_set.pods]
 
 
 def _restart_is_counted(pod: Pod) -> bool:

@@ -16,11 +16,11 @@ from podfit.api.records.state import VpaState
 from podfit.api.selector import selects
 from podfit.api.vpa import Matching
 from podfit.rules.model.compare import moved
+from podfit.rules.model.context import VpaContext
 from podfit.rules.model.controls import asks_by_annotation, read_controls
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Count, Phase, Plan, Tally, Verdict
 from podfit.rules.model.reasons import SATISFIED, Reason
-from podfit.rules.model.subject import Subject
 from podfit.rules.rollout.harm import LOOP_RESTARTS, LOOP_SECONDS
 
 _of_container = attrgetter("name", "spec", "role", "other", "restarts_for", "heap", "memory_rounding", "image")
@@ -32,21 +32,21 @@ _AT_REST = _WELL | _LEAVING | {Reason.PENDING, Reason.UNHEALTHY}
 _UNCOUNTED = SATISFIED | _LEAVING
 
 
-def calm_after(decided: Plan, subject: Subject, pods: list[Pod], options: Options) -> "Calm | None":
+def calm_after(decided: Plan, context: VpaContext, pods: list[Pod], options: Options) -> "Calm | None":
     """None unless the plan is at rest."""
-    vpa = subject.vpa
+    vpa = context.vpa
     busy = decided.steps or decided.notices or decided.state or decided.probe or decided.stay_open
     if busy or decided.phase is not Phase.STEADY or decided.hold not in (None, *_WATCHING_ONLY):
         return None
     singles_out = vpa.pod_targets or vpa.status.get("podResources") or vpa.matching is not Matching.ALL
-    if singles_out or subject.match.problem or asks_by_annotation(vpa, options) or not decided.tally.keys() <= _AT_REST:
+    if singles_out or context.match.problem or asks_by_annotation(vpa, options) or not decided.tally.keys() <= _AT_REST:
         return None
     state = read_controls(vpa, options).state
     if state.trial or state.floors or state.hold or state.evictions or state.unsized or state.template_raised:
         return None
     if state.refused or state.workload not in ("", str(vpa.target)) or not all(_is_settled(e, state) for e in pods):
         return None
-    return Calm(decided, subject, pods, state, options)
+    return Calm(decided, context, pods, state, options)
 
 
 class Calm:
@@ -67,9 +67,9 @@ class Calm:
         "unhealthy_at",
     )
 
-    def __init__(self, decided: Plan, subject: Subject, pods: list[Pod], state: VpaState, options: Options) -> None:
+    def __init__(self, decided: Plan, context: VpaContext, pods: list[Pod], state: VpaState, options: Options) -> None:
         self._state, self._options = state, options
-        self._standard, self._selector = subject.vpa.standard, subject.match.selector
+        self._standard, self._selector = context.vpa.standard, context.match.selector
         self._stores_proven = decided.hold is not Reason.OFF
         # A notice may stand for the sake of a single pod.
         self._pods_may_change = not (decided.hold or decided.standing)

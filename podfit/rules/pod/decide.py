@@ -33,42 +33,42 @@ _CURED_BY_EVICTION = frozenset(
 
 
 def decide(assignment: Assignment) -> Decision:
-    situation, pod, move = assignment.given.situation, assignment.pod, assignment.move
-    may_wait = situation.vpa.standard and not (move and move.purpose is not Purpose.TARGET)
-    if move and situation.vpa.standard and would_find_room(assignment.tracked, move.size):
-        return _evict(assignment, move.purpose, move.why) if situation.vpa.mode.evicts else _resize(assignment, move)
+    inputs, pod, move = assignment.given.inputs, assignment.pod, assignment.move
+    may_wait = inputs.vpa.standard and not (move and move.purpose is not Purpose.TARGET)
+    if move and inputs.vpa.standard and would_find_room(assignment.tracked, move.size):
+        return _evict(assignment, move.purpose, move.why) if inputs.vpa.mode.evicts else _resize(assignment, move)
     if may_wait and not pod.node:
         return Decision(assignment, Reason.PENDING, "it is not scheduled")
-    progress = resize_progress(situation, assignment.tracked)
+    progress = resize_progress(inputs, assignment.tracked)
     if progress and not (move and _replaces(assignment, move, progress)):
         return _follow(assignment, progress)
-    if situation.vpa.mode.evicts and raises_are_spent(pod, assignment.tracked.record, assignment.given.state):
+    if inputs.vpa.mode.evicts and raises_are_spent(pod, assignment.tracked.record, assignment.given.state):
         return _evict(assignment, Purpose.RAISE, "raising its memory in place has not helped")
     if move is None:
         return at_rest(assignment)
-    if situation.vpa.mode is Mode.RECREATE:
+    if inputs.vpa.mode is Mode.RECREATE:
         return _evict(assignment, move.purpose, move.why)
     if may_wait and pod.phase == "Pending":
         return Decision(assignment, Reason.PENDING, "it is resized once it runs")
     return _resize(assignment, move)
 
 
-def only_report(assignment: Assignment, standstill: Obstacle) -> Decision:
+def only_report(assignment: Assignment, blocker: Obstacle) -> Decision:
     """For a VPA that changes no running pod."""
-    if assignment.sizing.sizes != assignment.pod.sizes or standstill.reason is Reason.INVALID_VPA:
-        return Decision(assignment, *standstill)
-    progress = resize_progress(assignment.given.situation, assignment.tracked)
+    if assignment.sizing.sizes != assignment.pod.sizes or blocker.reason is Reason.INVALID_VPA:
+        return Decision(assignment, *blocker)
+    progress = resize_progress(assignment.given.inputs, assignment.tracked)
     return Decision(assignment, progress.reason, progress.detail) if progress else at_rest(assignment)
 
 
 def _resize(assignment: Assignment, move: Move) -> Decision:
     """In place if that works, else by eviction where the mode allows, else with one resource alone."""
-    situation, pod = assignment.given.situation, assignment.pod
-    size = move.size if move.purpose is Purpose.TARGET else nearest_accepted(situation, pod, move.size)
+    inputs, pod = assignment.given.inputs, assignment.pod
+    size = move.size if move.purpose is Purpose.TARGET else nearest_accepted(inputs, pod, move.size)
     whole = _in_place(assignment, move, size if size != pod.sizes else move.size)
     if whole.action:
         return whole
-    if situation.vpa.mode.evicts and whole.reason in _CURED_BY_EVICTION and _is_worth_evicting(assignment):
+    if inputs.vpa.mode.evicts and whole.reason in _CURED_BY_EVICTION and _is_worth_evicting(assignment):
         eviction = _evict(assignment, move.purpose, f"it cannot be resized in place ({whole.reason})")
         whole = eviction._replace(notices=whole.notices, look_again_at=eviction.look_again_at or whole.look_again_at)
     elif move.purpose is Purpose.RESTORE and whole.reason in _CURED_BY_EVICTION | {Reason.LIMIT_RANGE, Reason.REFUSED}:
@@ -76,7 +76,7 @@ def _resize(assignment: Assignment, move: Move) -> Decision:
     changes = differing(pod.sizes, size)
     for resource in RESOURCES:
         part = mixed(pod.sizes, size, (each for each in changes if each[1] == resource))
-        worthwhile = part != pod.sizes and (not situation.vpa.standard or moved(pod.sizes, part, situation.tolerance))
+        worthwhile = part != pod.sizes and (not inputs.vpa.standard or moved(pod.sizes, part, inputs.tolerance))
         if worthwhile and (alone := _in_place(assignment, move, part)).action:
             alone = alone._replace(notices=whole.notices)
             # Whatever restarts a container has to pass the budget that holds the eviction.
@@ -85,7 +85,7 @@ def _resize(assignment: Assignment, move: Move) -> Decision:
 
 
 def _in_place(assignment: Assignment, move: Move, size: Sizes) -> Decision:
-    pod, surroundings = assignment.pod, assignment.given.situation.surroundings
+    pod, surroundings = assignment.pod, assignment.given.inputs.surroundings
     size = with_harmless_defaults(pod, size, surroundings.limit_range, urgent=move.purpose is not Purpose.TARGET)
     if obstacle := resize_refusal(pod, size, surroundings.server, surroundings.limit_range):
         return Decision(assignment, *obstacle, notices=_notices_of(obstacle, pod.name))
@@ -96,12 +96,12 @@ def _in_place(assignment: Assignment, move: Move, size: Sizes) -> Decision:
 
 
 def _evict(assignment: Assignment, purpose: Purpose, why: str) -> Decision:
-    situation = assignment.given.situation
+    inputs = assignment.given.inputs
     if obstacle := disruption_obstacle(assignment, purpose) or eviction_obstacle(assignment, purpose):
         return obstacle
     # A pod that a change has broken does not wait for the window.
-    if not situation.window_open and (purpose is Purpose.TARGET or assignment.pod.ready):
-        waits, opens_at = wait_for_window(situation)
+    if not inputs.window_open and (purpose is Purpose.TARGET or assignment.pod.ready):
+        waits, opens_at = wait_for_window(inputs)
         return Decision(assignment, *waits, look_again_at=opens_at)
     reason = Reason.EVICT if purpose is Purpose.TARGET else purpose.value
     size = assignment.move.size if assignment.move else assignment.sizing.sizes
@@ -110,19 +110,19 @@ def _evict(assignment: Assignment, purpose: Purpose, why: str) -> Decision:
 
 def _follow(assignment: Assignment, progress: Progress) -> Decision:
     """Waits for the kubelet, and past the limit evicts or takes the resize back."""
-    situation, waiting = assignment.given.situation, Decision(assignment, progress.reason, progress.detail)
-    if not progress.stuck(situation.now):
+    inputs, waiting = assignment.given.inputs, Decision(assignment, progress.reason, progress.detail)
+    if not progress.stuck(inputs.now):
         return waiting._replace(look_again_at=progress.stuck_at, stay_open=progress.reason is not Reason.IN_PROGRESS)
     # A person's resize is not podfit's to take back.
-    raised = raise_of(situation, assignment.given.state, assignment.pod, assignment.tracked.record)
+    raised = raise_of(inputs, assignment.given.state, assignment.pod, assignment.tracked.record)
     if raised and any(any(size.of_resource(each)) for size in raised.sizes.values() for each in progress.at_fault):
-        return waiting._replace(look_again_at=raised.at + situation.options.manual_hold)
+        return waiting._replace(look_again_at=raised.at + inputs.options.manual_hold)
     floors = assignment.floors
     purpose = Purpose.RESTORE if any(each.proven for each in floors) else Purpose.RAISE if floors else Purpose.TARGET
     # What it runs with is too little, so the request stands until the node has room, unless that starves the other.
     stands = floors and all(each.resource in progress.at_fault for each in floors)
     curable = progress.reason in _CURED_BY_EVICTION and not progress.memory_in_use
-    if situation.vpa.mode.evicts and curable and (floors or _is_worth_evicting(assignment)):
+    if inputs.vpa.mode.evicts and curable and (floors or _is_worth_evicting(assignment)):
         eviction = _evict(assignment, purpose, f"the resize is {progress.reason}: {progress.detail}".rstrip(": "))
         if eviction.action or eviction.reason is Reason.OUTSIDE_WINDOW:
             pending = differing(assignment.pod.current_sizes, assignment.pod.sizes)
@@ -140,24 +140,22 @@ def _is_worth_evicting(assignment: Assignment) -> bool:
     if all(each.now == each.target for each in requests):
         return False
     # podfit asked for this size, so it was worth it, and asking has reset the pod's age.
-    asked = tracked.record is not None and not moved(
-        tracked.record.to, sizing.sizes, assignment.given.situation.tolerance
-    )
-    return asked or bool(judge(assignment.given.situation, tracked, requests).why)
+    asked = tracked.record is not None and not moved(tracked.record.to, sizing.sizes, assignment.given.inputs.tolerance)
+    return asked or bool(judge(assignment.given.inputs, tracked, requests).why)
 
 
 def _replaces(assignment: Assignment, move: Move, progress: Progress) -> bool:
     """Whether to send a new size while the kubelet still has the last one."""
-    situation, asked = assignment.given.situation, assignment.pod.sizes
+    inputs, asked = assignment.given.inputs, assignment.pod.sizes
     if move.purpose is not Purpose.TARGET or move_back(assignment):
         return True
-    if situation.vpa.mode.evicts:
+    if inputs.vpa.mode.evicts:
         return False
     if progress.reason is Reason.INFEASIBLE:
         return any_lower(asked, move.size)
     # A nudge must not restart the clock of a resize that is going nowhere.
-    nudged = not moved(asked, move.size, situation.tolerance)
-    return not nudged or (not situation.vpa.standard and progress.reason is Reason.IN_PROGRESS)
+    nudged = not moved(asked, move.size, inputs.tolerance)
+    return not nudged or (not inputs.vpa.standard and progress.reason is Reason.IN_PROGRESS)
 
 
 def _notices_of(obstacle: Obstacle, pod_name: str) -> tuple[Notice, ...]:

@@ -6,8 +6,8 @@ from podfit.api.pod import Pod
 from podfit.api.size import RESOURCES, Size, Sizes, format_amount
 from podfit.api.times import format_time
 from podfit.rules.model.compare import cuts, differing
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.model.totals import pod_totals
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.progress import is_memory_in_use, resize_progress
@@ -25,18 +25,18 @@ _SHORT_RUN_SECONDS = 600
 
 def disruption_obstacle(assignment: Assignment, purpose: Purpose) -> Decision | None:
     """Nothing here holds the rollback of a cut, more memory for a pod that is down anyway, or a pod with no node."""
-    situation, pod = assignment.given.situation, assignment.pod
+    inputs, pod = assignment.given.inputs, assignment.pod
     if pod.no_room_for:
         return None
     if (job := job_obstacle(pod)) and not _needs_more(assignment, purpose):
         return Decision(assignment, *job)
     if purpose is Purpose.RESTORE or (purpose is Purpose.RAISE and not pod.ready):
         return None
-    if wish := _others_wish(situation, pod):
+    if wish := _others_wish(inputs, pod):
         return Decision(assignment, *wish)
-    minimum, live = min_replicas(situation), situation.live_pods[str(pod.owner)]
+    minimum, live = min_replicas(inputs), inputs.live_pods[str(pod.owner)]
     # Pods on their way back are the budget's concern.
-    if max(live, situation.pod_set.replicas.get(str(pod.owner), 0)) < minimum:
+    if max(live, inputs.pod_set.replicas.get(str(pod.owner), 0)) < minimum:
         return Decision(
             assignment, Reason.TOO_FEW_REPLICAS, f"{pod.owner} has {live} pods, and minReplicas is {minimum}"
         )
@@ -44,23 +44,23 @@ def disruption_obstacle(assignment: Assignment, purpose: Purpose) -> Decision | 
 
 
 def eviction_obstacle(assignment: Assignment, purpose: Purpose) -> Decision | None:
-    situation, pod, wanted = assignment.given.situation, assignment.pod, assignment.sizing.sizes
-    defaulted = with_defaults(pod, wanted, situation.surroundings.limit_range)
+    inputs, pod, wanted = assignment.given.inputs, assignment.pod, assignment.sizing.sizes
+    defaulted = with_defaults(pod, wanted, inputs.surroundings.limit_range)
     obstacle = (
         _marked(pod)
-        or _under_several_budgets(situation, pod)
+        or _under_several_budgets(inputs, pod)
         or (None if purpose is Purpose.RESTORE else _unmet_requirements(assignment))
         or _pointless(assignment, purpose)
         or replacement_refusal(assignment.given, wanted)
-        or quota_refusal(situation.surroundings.quotas, pod, growth_of(pod, defaulted))
-        or node_refusal(situation, pod, defaulted)
+        or quota_refusal(inputs.surroundings.quotas, pod, growth_of(pod, defaulted))
+        or node_refusal(inputs, pod, defaulted)
     )
     if obstacle:
         return Decision(assignment, *obstacle)
     # A person's raise would go with the pod.
-    raised = raise_of(situation, assignment.given.state, pod, assignment.tracked.record)
+    raised = raise_of(inputs, assignment.given.state, pod, assignment.tracked.record)
     if raised and (purpose is Purpose.TARGET or pod.ready):
-        until = raised.at + situation.options.manual_hold
+        until = raised.at + inputs.options.manual_hold
         detail = f"a person raised it, so it is not evicted until {format_time(until)}"
         return Decision(assignment, Reason.MANUAL_HOLD, detail, look_again_at=until)
     return None
@@ -72,8 +72,8 @@ def job_obstacle(pod: Pod) -> Obstacle | None:
     return Obstacle(Reason.JOB_RUNNING, f"an eviction or a restart would lose its work for {pod.owner}")
 
 
-def min_replicas(situation: Situation) -> int:
-    return (situation.vpa.min_replicas or situation.options.min_replicas) if situation.vpa.standard else 0
+def min_replicas(inputs: PlanInput) -> int:
+    return (inputs.vpa.min_replicas or inputs.options.min_replicas) if inputs.vpa.standard else 0
 
 
 def growth_of(pod: Pod, sizes: Sizes) -> Size:
@@ -83,8 +83,8 @@ def growth_of(pod: Pod, sizes: Sizes) -> Size:
 
 def limits_in_use(assignment: Assignment) -> dict[str, int]:
     """By container, a memory limit that the kubelet has refused to go down to."""
-    situation, pod, record = assignment.given.situation, assignment.pod, assignment.tracked.record
-    progress, refusal = resize_progress(situation, assignment.tracked), record.refusal if record else None
+    inputs, pod, record = assignment.given.inputs, assignment.pod, assignment.tracked.record
+    progress, refusal = resize_progress(inputs, assignment.tracked), record.refusal if record else None
     asked: Sizes = {}
     if progress and progress.memory_in_use:
         asked = pod.sizes
@@ -115,9 +115,9 @@ def _needs_more(assignment: Assignment, purpose: Purpose) -> bool:
     return purpose is Purpose.RAISE or (purpose is Purpose.RESTORE and bool(cuts(size, assignment.pod.current_sizes)))
 
 
-def _others_wish(situation: Situation, pod: Pod) -> Obstacle | None:
-    rolling = f"{situation.vpa.target} is rolling out, so no pod is evicted or restarted meanwhile"
-    return _marked(pod) or (Obstacle(Reason.WORKLOAD_ROLLING_OUT, rolling) if situation.rolling_out else None)
+def _others_wish(inputs: PlanInput, pod: Pod) -> Obstacle | None:
+    rolling = f"{inputs.vpa.target} is rolling out, so no pod is evicted or restarted meanwhile"
+    return _marked(pod) or (Obstacle(Reason.WORKLOAD_ROLLING_OUT, rolling) if inputs.rolling_out else None)
 
 
 def _marked(pod: Pod) -> Obstacle | None:
@@ -128,8 +128,8 @@ def _marked(pod: Pod) -> Obstacle | None:
     return None
 
 
-def _under_several_budgets(situation: Situation, pod: Pod) -> Obstacle | None:
-    names = situation.pod_set.covered.get(pod.name, [])
+def _under_several_budgets(inputs: PlanInput, pod: Pod) -> Obstacle | None:
+    names = inputs.pod_set.covered.get(pod.name, [])
     if len(names) < 2 or pod.phase == "Pending":
         return None
     detail = (
@@ -139,7 +139,7 @@ def _under_several_budgets(situation: Situation, pod: Pod) -> Obstacle | None:
 
 
 def _cooling_down(assignment: Assignment) -> Decision | None:
-    situation, pod, since = assignment.given.situation, assignment.pod, assignment.given.state.disrupting_since
+    inputs, pod, since = assignment.given.inputs, assignment.pod, assignment.given.state.disrupting_since
     # A container in a crash loop has always just started, and more CPU may be the cure.
     expected = assignment.tracked.record.restarts if assignment.tracked.record else {}
     looping = {
@@ -149,8 +149,8 @@ def _cooling_down(assignment: Assignment) -> Decision | None:
     }
     calm = (each for each in pod.resizable if assignment.tracked.edited or each.name not in looping)
     started = max([pod.created, *(each.ended_at for each in calm)])
-    until = started + situation.options.disruption_cooldown
-    if not since or started <= since or situation.now >= until or not situation.options.disruption_cooldown:
+    until = started + inputs.options.disruption_cooldown
+    if not since or started <= since or inputs.now >= until or not inputs.options.disruption_cooldown:
         return None
     detail = f"it has only just started, and --disruption-cooldown spares it until {format_time(until)}"
     return Decision(assignment, Reason.COOLDOWN, detail, look_again_at=until)
@@ -158,13 +158,13 @@ def _cooling_down(assignment: Assignment) -> Decision | None:
 
 def _pointless(assignment: Assignment, purpose: Purpose) -> Obstacle | None:
     """Whether the replacement would fare no better."""
-    situation, pod, wanted = assignment.given.situation, assignment.pod, assignment.sizing.sizes
+    inputs, pod, wanted = assignment.given.inputs, assignment.pod, assignment.sizing.sizes
     if pod.pod_level_resources and purpose is Purpose.TARGET:
         detail = "its pod-level resources are what its node keeps for it, so an eviction would save nothing"
         return Obstacle(Reason.POD_RESIZE_UNSUPPORTED, detail)
     changed = {name for name, _ in differing(pod.current_sizes, wanted)}
     # A pod that is older than the webhook shows nothing of it, but its newest sibling may.
-    witness = pod if keys.OBSERVED_CONTAINERS in pod.annotations else situation.newest_pod
+    witness = pod if keys.OBSERVED_CONTAINERS in pod.annotations else inputs.newest_pod
     injected = {each.name for each in pod.resizable if was_injected(each, witness, assignment.tracked.record)}
     injected &= witness.sizes.keys()
     if purpose is not Purpose.TARGET and assignment.floors:
@@ -177,11 +177,11 @@ def _pointless(assignment: Assignment, purpose: Purpose) -> Obstacle | None:
         return None
     if failed := floors_over(pod, wanted, assignment.given.state, tolerance=0):
         return Obstacle(Reason.RAISED_AFTER_OOM, f"it is not evicted into a size that has failed: {failed[0].cause}")
-    return into_refused_limit(wanted, limits_in_use(assignment), situation.tolerance)
+    return into_refused_limit(wanted, limits_in_use(assignment), inputs.tolerance)
 
 
 def _unmet_requirements(assignment: Assignment) -> Obstacle | None:
-    rules, wanted = assignment.given.situation.vpa.eviction_rules, assignment.sizing.sizes
+    rules, wanted = assignment.given.inputs.vpa.eviction_rules, assignment.sizing.sizes
     if not rules:
         return None
     for name in assignment.sizing.goals.keys() | {each.container for each in assignment.floors}:

@@ -4,11 +4,11 @@ from podfit.api.pod import Pod
 from podfit.cache.cluster import ClusterState
 from podfit.rules.model.boosted import as_steady
 from podfit.rules.model.compare import restarted_by
+from podfit.rules.model.context import all_are_paused
 from podfit.rules.model.matching import winning_vpa
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Action, Step
 from podfit.rules.model.reasons import Reason
-from podfit.rules.model.subject import all_are_paused
 from podfit.rules.pod.steps import container_changes
 
 

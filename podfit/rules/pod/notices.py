@@ -10,8 +10,8 @@ from podfit.rules.model.controls import HpaMode, asks_by_annotation
 from podfit.rules.model.conversion import why_not_converted
 from podfit.rules.model.matching import Match
 from podfit.rules.model.plan import Action, Notice, Tally
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import OBSTACLES, OUT_OF_MEMORY, Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.replacements import unsized_notices
 from podfit.rules.pod.trouble import blocking_budget, silent_gate
@@ -30,10 +30,10 @@ _INFORMATIVE = (
 )
 
 
-def notices_of_changes(situation: Situation, state: VpaState, decisions: list[Decision]) -> list[Notice]:
+def notices_of_changes(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -> list[Notice]:
     """For a VPA that is not held. Each comes from the state, so an event that fails is still due in the next pass."""
-    notices = [*_about_harm(situation, state, decisions), *unsized_notices(state)]
-    if blocked := blocking_budget(situation, state, decisions):
+    notices = [*_about_harm(inputs, state, decisions), *unsized_notices(state)]
+    if blocked := blocking_budget(inputs, state, decisions):
         notices.append(Notice(blocked.reason, blocked.reason, f"no pod can be changed; {blocked.detail}"))
     if held := silent_gate(state):
         notices.append(Notice(held.reason, *held))
@@ -41,11 +41,11 @@ def notices_of_changes(situation: Situation, state: VpaState, decisions: list[De
     return [*notices, *(notice for each in decisions for notice in each.notices)]
 
 
-def standing_notices(situation: Situation, match: Match, tally: Tally, first: Iterable[Notice]) -> list[Notice]:
+def standing_notices(inputs: PlanInput, match: Match, tally: Tally, first: Iterable[Notice]) -> list[Notice]:
     """One of each key. Those given `first` go before the general ones."""
-    notices = [*first, *_about_the_vpa(situation, match)]
+    notices = [*first, *_about_the_vpa(inputs, match)]
     for reason, count in tally.items():
-        share = f"{count.pods} of {len(situation.pod_set.pods)} pods"
+        share = f"{count.pods} of {len(inputs.pod_set.pods)} pods"
         if reason in OUT_OF_MEMORY:
             notices.append(Notice(reason, reason, f"{share} run out of memory; {count.example}"))
         elif reason in OBSTACLES or reason in _INFORMATIVE:
@@ -55,8 +55,8 @@ def standing_notices(situation: Situation, match: Match, tally: Tally, first: It
     return list({notice.key: notice for notice in reversed(notices)}.values())[::-1]
 
 
-def _about_harm(situation: Situation, state: VpaState, decisions: list[Decision]) -> Iterator[Notice]:
-    name, hold = situation.vpa.name, state.hold
+def _about_harm(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -> Iterator[Notice]:
+    name, hold = inputs.vpa.name, state.hold
     if hold and hold.undone:
         yield Notice(f"Undone{hold.at}", Reason.UNDONE, describe_hold(hold, name), warning=False)
     elif hold:
@@ -65,7 +65,7 @@ def _about_harm(situation: Situation, state: VpaState, decisions: list[Decision]
         own = (d.assignment.sizing.sizes for d in decisions if each.pod in ("", d.pod.name))
         size = next((sizes[each.container] for sizes in own if each.container in sizes), each.instead)
         if each.proven:
-            size = each.instead if is_under(each, size, situation.tolerance) else size
+            size = each.instead if is_under(each, size, inputs.tolerance) else size
             yield Notice(f"RolledBack{each.incident}", Reason.ROLLED_BACK, describe_floor(each, size, name))
         elif memory_of(size) > memory_of(each.too_little):
             yield Notice(f"Raised{each.incident}", Reason.RAISED_AFTER_OOM, describe_floor(each, size, name))
@@ -85,13 +85,13 @@ def _about_heaps(decisions: list[Decision]) -> list[Notice]:
     return []
 
 
-def _about_the_vpa(situation: Situation, match: Match) -> list[Notice]:
-    vpa, surroundings, notices = situation.vpa, situation.surroundings, list(_about_hpas(situation))
+def _about_the_vpa(inputs: PlanInput, match: Match) -> list[Notice]:
+    vpa, surroundings, notices = inputs.vpa, inputs.surroundings, list(_about_hpas(inputs))
     if vpa.mode is Mode.OFF:
         return notices
     if match.problem and vpa.standard:
         notices.append(Notice("NoPodsMatched", "NoPodsMatched", match.problem))
-    if not asks_by_annotation(vpa, situation.options) and (name := _cannot_restart(situation)):
+    if not asks_by_annotation(vpa, inputs.options) and (name := _cannot_restart(inputs)):
         message = (
             f"container {name} has resourceResizePolicy Restart, but pods/resize cannot ask for a restart; "
             "give it the resizePolicy RestartContainer in the pod template"
@@ -103,10 +103,10 @@ def _about_the_vpa(situation: Situation, match: Match) -> list[Notice]:
     return notices
 
 
-def _about_hpas(situation: Situation) -> Iterator[Notice]:
+def _about_hpas(inputs: PlanInput) -> Iterator[Notice]:
     """In every mode: a VPA that only recommends is the one whose owner has yet to decide."""
-    vpa, controls = situation.vpa, situation.controls
-    for hpa in () if controls.problem else situation.surroundings.hpas:
+    vpa, controls = inputs.vpa, inputs.controls
+    for hpa in () if controls.problem else inputs.surroundings.hpas:
         shared = " and ".join(sorted({resource for name, resource in vpa.sized() if hpa.scales_on(name, resource)}))
         if shared and controls.hpa is HpaMode.WARN:
             message = (
@@ -114,13 +114,13 @@ def _about_hpas(situation: Situation) -> Iterator[Notice]:
                 f"scale on another metric, or set {keys.HPA} to hold or convert"
             )
             yield Notice("HPA", "ConflictingHPA", message)
-        converts = shared and controls.hpa is HpaMode.CONVERT and situation.pod_set.pods
-        if converts and (why := why_not_converted(hpa, vpa, controls, situation.pod_set)):
+        converts = shared and controls.hpa is HpaMode.CONVERT and inputs.pod_set.pods
+        if converts and (why := why_not_converted(hpa, vpa, controls, inputs.pod_set)):
             message = f"HorizontalPodAutoscaler {hpa.name} is not converted, so {shared} is held: {why}"
             yield Notice(f"HPANotConverted{hpa.name}", "HPANotConverted", message)
 
 
-def _cannot_restart(situation: Situation) -> str:
-    asked = {name for name, rule in situation.vpa.rules.items() if rule.restart}
-    containers = (each for pod in situation.pod_set.pods for each in pod.containers) if asked else ()
+def _cannot_restart(inputs: PlanInput) -> str:
+    asked = {name for name, rule in inputs.vpa.rules.items() if rule.restart}
+    containers = (each for pod in inputs.pod_set.pods for each in pod.containers) if asked else ()
     return min((each.name for each in containers if each.name in asked and not each.restarts_for), default="")

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from podfit.api.records.state import VpaState
 from podfit.api.vpa import digest
+from podfit.rules.model.blockers import why_passed_over
 from podfit.rules.model.matching import Match
 from podfit.rules.model.plan import Action, Count, Notice, Plan, Tally, Verdict
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import FAILURES, OUT_OF_MEMORY, Obstacle, Reason
-from podfit.rules.model.situation import Situation
-from podfit.rules.model.standstill import why_passed_over
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.notices import notices_of_changes, standing_notices
 from podfit.rules.pod.replacements import next_look
@@ -21,32 +21,32 @@ _INVALID = (Reason.INVALID_VPA, Reason.INVALID_ANNOTATION)
 
 
 def as_plan(
-    situation: Situation, match: Match, rollout: Rollout, decisions: list[Decision], standstill: Obstacle | None
+    inputs: PlanInput, match: Match, rollout: Rollout, decisions: list[Decision], blocker: Obstacle | None
 ) -> Plan:
-    state, stored = rollout.state, situation.controls.state
-    frozen = bool(match.problem) or (standstill is not None and standstill.reason is not Reason.INITIAL)
+    state, stored = rollout.state, inputs.controls.state
+    frozen = bool(match.problem) or (blocker is not None and blocker.reason is not Reason.INITIAL)
     acted = [each for each in decisions if each.reason is Reason.END_BOOST] if frozen else decisions
     steps = list(steps_for(acted, state))
-    verdicts = list(_verdicts(situation, decisions))
+    verdicts = list(_verdicts(inputs, decisions))
     tally = _tally(verdicts)
 
-    first = _about_the_standstill(standstill) if frozen else notices_of_changes(situation, state, decisions)
-    notices = standing_notices(situation, match, tally, first)
+    first = _about_the_blocker(blocker) if frozen else notices_of_changes(inputs, state, decisions)
+    notices = standing_notices(inputs, match, tally, first)
     state = _without_ended_notices(state, notices, frozen=frozen)
     if not any(step.action is not Action.NOTE for step in steps):
         state = state.but(refused=None)
     encoded, refused = state.encode() if state != stored else None, state.refused
 
-    times = [rollout.look_again_at, blocks_at(situation, state, decisions), *next_look(state)]
+    times = [rollout.look_again_at, blocks_at(inputs, state, decisions), *next_look(state)]
     times += [at for each in decisions for at in (each.look_again_at, each.assignment.look_again_at)]
-    trouble = find_trouble(situation, state, decisions)
+    trouble = find_trouble(inputs, state, decisions)
     return Plan(
         steps=steps,
         verdicts=verdicts,
         tally=tally,
-        hold=standstill.reason if standstill else None,
-        hold_detail=standstill.detail if standstill else "",
-        state=encoded if situation.controls.state_is_read and encoded and encoded != stored.encode() else None,
+        hold=blocker.reason if blocker else None,
+        hold_detail=blocker.detail if blocker else "",
+        state=encoded if inputs.controls.state_is_read and encoded and encoded != stored.encode() else None,
         fingerprint=_fingerprint(state, notices),
         trouble=None if frozen and trouble and trouble.reason not in OUT_OF_MEMORY else trouble,
         refused=Obstacle(Reason(refused.reason), refused.detail) if refused and refused.reason in FAILURES else None,
@@ -54,19 +54,19 @@ def as_plan(
         notices=[notice for notice in notices if notice.key not in state.reported],
         standing=notices,
         rollout=rollout.summary,
-        look_again_at=min((at for at in times if at and at > situation.now), default=None),
-        stay_open=bool(rollout.summary or (situation.controls.gates and rollout.watch.next_at))
+        look_again_at=min((at for at in times if at and at > inputs.now), default=None),
+        stay_open=bool(rollout.summary or (inputs.controls.gates and rollout.watch.next_at))
         or any(each.stay_open for each in decisions),
         # A slow Prometheus must not keep a pod that is harmed waiting.
         probe=None if any(each.answers_harm for each in decisions) else rollout.watch.probe,
     )
 
 
-def _verdicts(situation: Situation, decisions: list[Decision]) -> Iterator[Verdict]:
+def _verdicts(inputs: PlanInput, decisions: list[Decision]) -> Iterator[Verdict]:
     by_pod = {each.pod.name: each for each in decisions}
-    for pod in situation.pod_set.pods:
+    for pod in inputs.pod_set.pods:
         if (each := by_pod.get(pod.name)) is None:
-            yield Verdict(pod.name, *why_passed_over(situation, pod), None)
+            yield Verdict(pod.name, *why_passed_over(inputs, pod), None)
         else:
             sizing = each.assignment.sizing
             wanted = None if each.reason is Reason.NO_RECOMMENDATION else each.size or sizing.sizes
@@ -79,10 +79,10 @@ def _tally(verdicts: list[Verdict]) -> Tally:
     return {reason: Count(counts[reason], examples.get(reason, "")) for reason in sorted(counts)}
 
 
-def _about_the_standstill(standstill: Obstacle | None) -> list[Notice]:
-    if standstill is None or standstill.reason not in _INVALID:
+def _about_the_blocker(blocker: Obstacle | None) -> list[Notice]:
+    if blocker is None or blocker.reason not in _INVALID:
         return []
-    reason, message = standstill
+    reason, message = blocker
     return [Notice(f"{reason}{digest(message)}", reason, f"{message}. No pod is changed meanwhile")]
 
 

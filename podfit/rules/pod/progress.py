@@ -5,8 +5,8 @@ from typing import NamedTuple
 from podfit.api.pod import Pod
 from podfit.api.size import RESOURCES
 from podfit.rules.model.compare import cuts, differing
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.tracking import Tracked
 
 # Kubelets before 1.34 do not say which spec a condition is about, so they get time to catch up.
@@ -34,9 +34,9 @@ def is_memory_in_use(reason: str, at_fault: tuple[str, ...]) -> bool:
     return reason == Reason.ERROR and at_fault == ("memory",)
 
 
-def resize_progress(situation: Situation, tracked: Tracked) -> Progress | None:
+def resize_progress(inputs: PlanInput, tracked: Tracked) -> Progress | None:
     """None once the containers' status shows their spec."""
-    pod, record, options = tracked.pod, tracked.record, situation.options
+    pod, record, options = tracked.pod, tracked.record, inputs.options
     if pod.applied:
         return None
     condition, pending = pod.resize, {resource for _, resource in differing(pod.current_sizes, pod.sizes)}
@@ -59,7 +59,7 @@ def resize_progress(situation: Situation, tracked: Tracked) -> Progress | None:
         # Usage may yet fall, but CPU is not kept waiting for that.
         reason, limit, at_fault = Reason.ERROR, 0 if "cpu" in pending else options.resize_error_limit, ("memory",)
     else:
-        reason, limit = Reason.ERROR, 0 if situation.vpa.mode.evicts else options.resize_error_limit
+        reason, limit = Reason.ERROR, 0 if inputs.vpa.mode.evicts else options.resize_error_limit
     if condition.stale is None and condition.since <= asked_at:
         limit = max(limit, _CATCH_UP_SECONDS)
     since = max(condition.since, asked_at)

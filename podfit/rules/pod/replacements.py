@@ -8,8 +8,8 @@ from podfit.api.records.state import Evictions, Unsized, VpaState
 from podfit.api.size import Size, Sizes
 from podfit.rules.model.compare import most_common, moved
 from podfit.rules.model.plan import Action, Notice
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.eviction import growth_of, into_refused_limit, limits_in_use
 from podfit.rules.rollout.assignment import Assignment, Purpose
@@ -30,15 +30,15 @@ _MOST_AT_ONCE = 32
 _WAITING = Obstacle(Reason.WAITING_FOR_REPLACEMENT, "the last evictions' replacements have to come back sized first")
 
 
-def check_replacements(situation: Situation, state: VpaState, assignments: list[Assignment]) -> VpaState:
+def check_replacements(inputs: PlanInput, state: VpaState, assignments: list[Assignment]) -> VpaState:
     """Forgets the last evictions once their replacements are there, and stops evicting if those are unsized."""
-    state, evictions = _without_outdated_stop(situation, state, assignments), state.evictions
-    if evictions is None or count_awaited(evictions, situation.pod_set.pods, situation.now):
+    state, evictions = _without_outdated_stop(inputs, state, assignments), state.evictions
+    if evictions is None or count_awaited(evictions, inputs.pod_set.pods, inputs.now):
         return state
-    gone = count_gone(evictions, (pod for pod in situation.pod_set.pods if pod.live))
+    gone = count_gone(evictions, (pod for pod in inputs.pod_set.pods if pod.live))
     newcomers = [each for each in assignments if is_newcomer(each.pod, evictions)]
     unsized = [each.pod for each in newcomers if not _is_sized(each, evictions)]
-    if moved(evictions.targets, targets_to_store(situation, evictions.targets), situation.tolerance):
+    if moved(evictions.targets, targets_to_store(inputs, evictions.targets), inputs.tolerance):
         # The webhook may have given a target that lay between the two. If it saw the pod, the next round will tell.
         unsized = [pod for pod in unsized if keys.OBSERVED_CONTAINERS not in pod.annotations]
     if not unsized or len(newcomers) - len(unsized) >= gone:
@@ -46,12 +46,12 @@ def check_replacements(situation: Situation, state: VpaState, assignments: list[
     last = max(unsized, key=lambda pod: (pod.created, pod.name))
     # A webhook that saw the pods may only have lagged. If it still does by then, its Lease has run out.
     lagged = not state.unsized and all(keys.OBSERVED_CONTAINERS in pod.annotations for pod in unsized)
-    retry_at = int(situation.now + situation.options.admission_controller_status_lease_timeout) if lagged else 0
-    stop = Unsized(pod=last.name, created=last.created, targets=targets_to_store(situation), retry_at=retry_at)
+    retry_at = int(inputs.now + inputs.options.admission_controller_status_lease_timeout) if lagged else 0
+    stop = Unsized(pod=last.name, created=last.created, targets=targets_to_store(inputs), retry_at=retry_at)
     return state.but(evictions=None, unsized=stop)
 
 
-def without_unsafe_evictions(situation: Situation, state: VpaState, decisions: list[Decision]) -> list[Decision]:
+def without_unsafe_evictions(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -> list[Decision]:
     """Nothing is evicted unless its replacement can be expected to come back right."""
     victims = [each for each in decisions if each.action is Action.EVICT]
     if not victims:
@@ -64,11 +64,11 @@ def without_unsafe_evictions(situation: Situation, state: VpaState, decisions: l
         # The webhook cannot tell whose replacement a pod is, so all of one round are of one kind.
         full = len(admitted) >= _MOST_AT_ONCE or (admitted and admitted[0].answers_harm != each.answers_harm)
         outside = state.evictions and each.pod.uid not in state.evictions.pods
-        obstacle = _webhook_obstacle(situation, state, each)
+        obstacle = _webhook_obstacle(inputs, state, each)
         obstacle = obstacle or (
-            None if each.assignment.floors else into_refused_limit(wanted, in_use, situation.tolerance)
+            None if each.assignment.floors else into_refused_limit(wanted, in_use, inputs.tolerance)
         )
-        if not obstacle and (full or outside or quota_refusal(situation.surroundings.quotas, each.pod, together)):
+        if not obstacle and (full or outside or quota_refusal(inputs.surroundings.quotas, each.pod, together)):
             obstacle = _WAITING
         if obstacle:
             held[each.pod.name] = obstacle
@@ -77,9 +77,9 @@ def without_unsafe_evictions(situation: Situation, state: VpaState, decisions: l
     return [each.held(*held[each.pod.name]) if each.pod.name in held else each for each in decisions]
 
 
-def with_disruptions(situation: Situation, state: VpaState, decisions: list[Decision]) -> VpaState:
+def with_disruptions(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -> VpaState:
     """Notes what is about to be evicted or restarted."""
-    pods, now = situation.pod_set.pods, int(situation.now)
+    pods, now = inputs.pod_set.pods, int(inputs.now)
     if not any(each.disruptive for each in decisions):
         return state
     newest = max(pod.created for pod in pods)
@@ -91,14 +91,14 @@ def with_disruptions(situation: Situation, state: VpaState, decisions: list[Deci
         at=now,
         pods=sorted(each.pod.uid for each in victims),
         to=most_common(each.size or {} for each in victims),
-        targets=targets_to_store(situation),
+        targets=targets_to_store(inputs),
         restoring=victims[0].answers_harm,
         newest=newest,
         known=sorted(pod.uid[:UID_PREFIX] for pod in pods if pod.created == newest)[:MOST_KNOWN],
         healthy=victims[0].answers_harm
         or any(is_starting(e.pod, now) or is_healthy(e.pod, e.assignment.tracked.record, now) for e in victims),
     )
-    stored = situation.controls.state.evictions
+    stored = inputs.controls.state.evictions
     # Evictions that are held up are tried again and again; that need not cost a write each time.
     same = stored and now < stored.at + GIVE_UP_SECONDS / 2 and stored == evictions.but(at=stored.at)
     return state.but(evictions=stored if same else evictions)
@@ -119,37 +119,35 @@ def unsized_notices(state: VpaState) -> list[Notice]:
     return [Notice(Reason.REPLACEMENT_UNSIZED, Reason.REPLACEMENT_UNSIZED, message)]
 
 
-def _webhook_obstacle(situation: Situation, state: VpaState, decision: Decision) -> Obstacle | None:
-    webhook, unsized = situation.surroundings.webhook, state.unsized
+def _webhook_obstacle(inputs: PlanInput, state: VpaState, decision: Decision) -> Obstacle | None:
+    webhook, unsized = inputs.surroundings.webhook, state.unsized
     if not webhook:
         return Obstacle(Reason.WEBHOOK_UNAVAILABLE, "no webhook has renewed its Lease, so a new pod would be unsized")
-    if webhook != "podfit" and (
-        situation.controls.stages or decision.answers_harm or decision.assignment.sizing.held()
-    ):
+    if webhook != "podfit" and (inputs.controls.stages or decision.answers_harm or decision.assignment.sizing.held()):
         return Obstacle(
             Reason.WEBHOOK_UNAVAILABLE, "stages, floors and rollbacks by eviction need podfit's own webhook"
         )
-    if unsized and situation.now < unsized.retry_at:
+    if unsized and inputs.now < unsized.retry_at:
         return Obstacle(Reason.WAITING_FOR_REPLACEMENT, f"the webhook gave pod {unsized.pod} another size; it may lag")
     # A pod that harm keeps down has nothing to lose, and its successor shows whether the webhook is back.
     is_down = decision.answers_harm and not decision.pod.ready
-    if unsized and not unsized.retry_at and not (is_down and situation.now >= unsized.created + GIVE_UP_SECONDS):
+    if unsized and not unsized.retry_at and not (is_down and inputs.now >= unsized.created + GIVE_UP_SECONDS):
         return Obstacle(Reason.REPLACEMENT_UNSIZED, f"pod {unsized.pod} came back unsized")
     return None
 
 
-def _without_outdated_stop(situation: Situation, state: VpaState, assignments: list[Assignment]) -> VpaState:
+def _without_outdated_stop(inputs: PlanInput, state: VpaState, assignments: list[Assignment]) -> VpaState:
     unsized = state.unsized
     if unsized is None:
         return state
     later = (each for each in assignments if each.pod.created > unsized.created)
     # In stages the webhook gives most pods the proven size, so its record has to do.
-    staged = bool(situation.controls.stages)
+    staged = bool(inputs.controls.stages)
     works = any(
         _has(each, each.sizing.sizes) or (staged and each.tracked.record) or _predates_its_floors(each)
         for each in later
     )
-    outdated = moved(unsized.targets, targets_to_store(situation, unsized.targets), situation.tolerance)
+    outdated = moved(unsized.targets, targets_to_store(inputs, unsized.targets), inputs.tolerance)
     return state.but(unsized=None) if works or outdated else state
 
 
@@ -171,7 +169,7 @@ def _is_sized(assignment: Assignment, evictions: Evictions) -> bool:
 
 def _predates_its_floors(assignment: Assignment) -> bool:
     """The webhook could not know of a floor that was set later, as by this very pod."""
-    lifetime, record = assignment.given.situation.options.floor_lifetime, assignment.tracked.record
+    lifetime, record = assignment.given.inputs.options.floor_lifetime, assignment.tracked.record
     return bool(record and assignment.floors and all(each.until - lifetime >= record.at for each in assignment.floors))
 
 
@@ -179,6 +177,6 @@ def _has(assignment: Assignment, sizes: Sizes) -> bool:
     """Whether the pod's requests are these, or so near that it would not be evicted for them."""
     wanted = assignment.pod.sizes | {name: size for name, size in sizes.items() if name in assignment.pod.sizes}
     requests = requests_of(assignment.tracked, assignment.sizing, wanted, by_eviction=True)
-    tolerance = 0 if out_of_range(requests) else assignment.given.situation.tolerance
+    tolerance = 0 if out_of_range(requests) else assignment.given.inputs.tolerance
     pairs = ((each.now or 0, wanted[each.container.name].request(each.resource)) for each in requests)
     return all(target is None or abs(now - target) <= tolerance * target for now, target in pairs)

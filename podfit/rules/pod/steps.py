@@ -33,7 +33,7 @@ def steps_for(decisions: Iterable[Decision], state: VpaState) -> Iterator[Step]:
 
 
 def _step_for(decision: Decision, state: VpaState) -> Step | None:
-    pod, vpa, size = decision.pod, decision.assignment.given.situation.vpa, decision.size or {}
+    pod, vpa, size = decision.pod, decision.assignment.given.inputs.vpa, decision.size or {}
     if decision.action is None:
         return _note_for(decision)
     if decision.reason is Reason.END_BOOST:
@@ -88,7 +88,7 @@ def _end_of_boost(decision: Decision, state: VpaState) -> Step:
     step = Step(decision.action or Action.NOTE, pod.name, pod.uid, pod.version, decision.reason, decision.disruptive)
     if decision.resized is None:
         return step._replace(annotations=decision.request)
-    changes = container_changes(decision.assignment.given.situation.boosted[pod.name], decision.resized)
+    changes = container_changes(decision.assignment.given.inputs.boosted[pod.name], decision.resized)
     recorded = size != pod.sizes or decision.restarting
     return step._replace(
         containers=changes,
@@ -113,7 +113,7 @@ def _must_come_first(decision: Decision, usual: Sizes | None) -> bool:
     `usual` is what the VPA's state takes a pod without one to have had.
     """
     assignment, pod = decision.assignment, decision.pod
-    controls, record = assignment.given.situation.controls, assignment.tracked.record
+    controls, record = assignment.given.inputs.controls, assignment.tracked.record
     return bool(
         decision.reason is not Reason.RESIZE
         or controls.stages
@@ -127,14 +127,14 @@ def _must_come_first(decision: Decision, usual: Sizes | None) -> bool:
 
 def _has_undeclared(decision: Decision) -> bool:
     """An injected container is in no template, so only the record tells what it came with."""
-    template = decision.assignment.given.situation.template
+    template = decision.assignment.given.inputs.template
     return bool(template) and not decision.pod.sizes.keys() <= template.keys()
 
 
 def _record(decision: Decision, size: Sizes, state: VpaState) -> LastChange:
     assignment, pod = decision.assignment, decision.pod
-    situation, move = assignment.given.situation, assignment.move
-    earlier, on_trial, now = assignment.tracked.record or LastChange(), assignment.tracked.on_trial, int(situation.now)
+    inputs, move = assignment.given.inputs, assignment.move
+    earlier, on_trial, now = assignment.tracked.record or LastChange(), assignment.tracked.on_trial, int(inputs.now)
     move = None if decision.refusal else move
     way_back = move.way_back if move else assignment.tracked.way_back
     goes_on = on_trial and (move is None or move.goes_on)
@@ -157,19 +157,19 @@ def _record(decision: Decision, size: Sizes, state: VpaState) -> LastChange:
         to=size,
         proven={} if way_back == pod.sizes else way_back,
         since=0 if since == now else since,
-        origin=assignment.given.origin if situation.vpa.standard or _has_undeclared(decision) else {},
+        origin=assignment.given.origin if inputs.vpa.standard or _has_undeclared(decision) else {},
         restarts={name: count for name, count in restarts.items() if count},
         oom=pod.last_oom,
         healthy=(same_watch and earlier.healthy) or is_healthy(pod, earlier, now),
         clock_ahead=earlier.clock_ahead,
-        raised=raise_of(situation, state, pod, assignment.tracked.record),
+        raised=raise_of(inputs, state, pod, assignment.tracked.record),
         refusal=joined(decision.refusal, standing) if decision.refusal else standing,
         withdrawals=withdrawn.count if withdrawn else 0,
         rollout=earlier.rollout if goes_on else "",
     )
     record = with_raises_counted(record, earlier, pod, containers_to_raise_again(assignment.given))
     # No second raise follows a request by annotation, so each would count as one that may not have arrived.
-    return record.but(raised_while_down=()) if asks_by_annotation(situation.vpa, situation.options) else record
+    return record.but(raised_while_down=()) if asks_by_annotation(inputs.vpa, inputs.options) else record
 
 
 def _if_refused(decision: Decision, record: LastChange) -> str:

@@ -20,17 +20,17 @@ _NO_OBSTACLE = SATISFIED | EXEMPT | {Reason.UNHEALTHY, Reason.RAISED_AFTER_OOM, 
 
 
 def if_unhealthy(decision: Decision) -> Decision:
-    situation, pod, record = decision.assignment.given.situation, decision.pod, decision.assignment.tracked.record
+    inputs, pod, record = decision.assignment.given.inputs, decision.pod, decision.assignment.tracked.record
     for each in pod.resizable:
         restarts = each.restarts - (record.restarts.get(each.name, 0) if record else 0)
         calm_at = each.ended_at + LOOP_SECONDS
-        if each.backing_off or (restarts >= LOOP_RESTARTS and each.ran_for < LOOP_SECONDS and situation.now < calm_at):
+        if each.backing_off or (restarts >= LOOP_RESTARTS and each.ran_for < LOOP_SECONDS and inputs.now < calm_at):
             looping = decision.held(Reason.UNHEALTHY, f"container {each.name} keeps restarting")
             return looping._replace(look_again_at=calm_at)
     if pod.ready or not pod.ready_changed or pod.phase != "Running":
         return decision
-    limit = situation.options.unready_limit
-    if situation.now < pod.ready_changed + limit:
+    limit = inputs.options.unready_limit
+    if inputs.now < pod.ready_changed + limit:
         return decision._replace(look_again_at=pod.ready_changed + limit)
     return decision.held(Reason.UNHEALTHY, f"it has not been ready for over {format_duration(limit)}")
 
@@ -39,15 +39,15 @@ def if_oom_killed(decision: Decision) -> Decision:
     """For a pod that was killed at the memory that it still has, and is not about to get more."""
     if decision.action or decision.answers_harm:
         return decision
-    situation, assignment = decision.assignment.given.situation, decision.assignment
+    inputs, assignment = decision.assignment.given.inputs, decision.assignment
     if leak := _leak(decision):
         return decision.held(Reason.LEAKING, leak)
     killed = next((each for each in decision.pod.resizable if each.oom_killed and _is_starving(decision, each)), None)
     if killed is None:
         return decision
     if decision.reason in _ON_ITS_WAY and assignment.floors:
-        since = max(each.until for each in assignment.floors) - situation.options.floor_lifetime
-        if situation.now < (overdue_at := since + situation.options.unready_limit):
+        since = max(each.until for each in assignment.floors) - inputs.options.floor_lifetime
+        if inputs.now < (overdue_at := since + inputs.options.unready_limit):
             return decision._replace(look_again_at=min(decision.look_again_at or overdue_at, overdue_at))
     had = memory_of(killed.current)
     at = f" at {format_amount('memory', had)}" if had else ""
@@ -71,7 +71,7 @@ def _leak(decision: Decision) -> str:
 
 
 def _is_starving(decision: Decision, container: Container) -> bool:
-    recent = decision.assignment.given.situation.now < container.ended_at + _KILL_COUNTS_SECONDS
+    recent = decision.assignment.given.inputs.now < container.ended_at + _KILL_COUNTS_SECONDS
     floors = (
         each for each in decision.assignment.floors if (each.container, each.resource) == (container.name, "memory")
     )

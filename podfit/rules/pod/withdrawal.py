@@ -8,8 +8,8 @@ from podfit.api.size import RESOURCES, Sizes
 from podfit.rules.model.compare import any_lower, differing, mixed, moved
 from podfit.rules.model.controls import asks_by_annotation
 from podfit.rules.model.plan import Action, Notice
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.progress import Progress
 from podfit.rules.rollout.assignment import Assignment, take_back_request
@@ -21,9 +21,9 @@ _RETRY_SECONDS = 3600
 
 def withdraw(assignment: Assignment, progress: Progress) -> Decision:
     """Only the resources at fault go back, so that the kubelet can apply the other."""
-    situation, pod, record = assignment.given.situation, assignment.pod, assignment.tracked.record
-    server, limit_range = situation.surroundings.server, situation.surroundings.limit_range
-    running = nearest_accepted(situation, pod, pod.current_sizes)
+    inputs, pod, record = assignment.given.inputs, assignment.pod, assignment.tracked.record
+    server, limit_range = inputs.surroundings.server, inputs.surroundings.limit_range
+    running = nearest_accepted(inputs, pod, pod.current_sizes)
     size = mixed(pod.sizes, running, ((name, resource) for name in running for resource in progress.at_fault))
     if size == pod.sizes or resize_refusal(pod, size, server, limit_range):
         size, progress = running, progress._replace(at_fault=RESOURCES)
@@ -39,7 +39,7 @@ def withdraw(assignment: Assignment, progress: Progress) -> Decision:
         detail=progress.detail,
         sizes=pod.sizes,
         resources=progress.at_fault,
-        at=int(situation.now),
+        at=int(inputs.now),
         count=record.withdrawals + 1 if record else 1,
     )
     why = f"the resize is {progress.reason}: {progress.detail}".rstrip(": ")
@@ -53,10 +53,10 @@ def while_it_waits(decision: Decision) -> Decision:
     assignment, pod = decision.assignment, decision.pod
     if decision.action or assignment.move is None:
         return decision
-    situation, back = assignment.given.situation, take_back_request(assignment)
-    if back is None or pod.boosted or asks_by_annotation(situation.vpa, situation.options):
+    inputs, back = assignment.given.inputs, take_back_request(assignment)
+    if back is None or pod.boosted or asks_by_annotation(inputs.vpa, inputs.options):
         return decision
-    refusal = resize_refusal(pod, back.size, situation.surroundings.server, situation.surroundings.limit_range)
+    refusal = resize_refusal(pod, back.size, inputs.surroundings.server, inputs.surroundings.limit_range)
     if refusal or earlier_refusal(assignment, back.size):
         return decision
     return Decision(assignment._replace(move=back), Reason.RESIZE, back.why, Action.RESIZE, back.size)
@@ -64,7 +64,7 @@ def while_it_waits(decision: Decision) -> Decision:
 
 def earlier_refusal(assignment: Assignment, size: Sizes) -> Decision | None:
     """What stands against asking for this size, from the last time that it was."""
-    situation, pod, record = assignment.given.situation, assignment.pod, assignment.tracked.record
+    inputs, pod, record = assignment.given.inputs, assignment.pod, assignment.tracked.record
     refusal = record.refusal if record else None
     if (
         refusal is None
@@ -73,14 +73,14 @@ def earlier_refusal(assignment: Assignment, size: Sizes) -> Decision | None:
     ):
         return None
     failed, wanted = (_only(sizes, again) for sizes in (refusal.sizes, size))
-    infeasible, other = refusal.reason == Reason.INFEASIBLE, moved(failed, wanted, situation.tolerance)
+    infeasible, other = refusal.reason == Reason.INFEASIBLE, moved(failed, wanted, inputs.tolerance)
     if other and (not infeasible or any_lower(failed, wanted)):
         return None
     if refusal.kind == "refused" and not infeasible:
         final = refusal.reason == Reason.POD_RESIZE_UNSUPPORTED
         return Decision(assignment, Reason.POD_RESIZE_UNSUPPORTED, refusal.detail) if final else None
     retry_at = None if infeasible else refusal.at + _RETRY_SECONDS * 2 ** min(refusal.count - 1, 8)
-    if retry_at and situation.now >= retry_at:
+    if retry_at and inputs.now >= retry_at:
         return None
     if refusal.kind == "restoreRefused":
         return Decision(assignment, Reason.RESTORE_REFUSED, refusal.detail, look_again_at=retry_at)
@@ -105,11 +105,11 @@ def joined(refusal: Refusal, earlier: Refusal | None) -> Refusal:
     return refusal.but(sizes=mixed(refusal.sizes, earlier.sizes, parts), resources=RESOURCES)
 
 
-def nearest_accepted(situation: Situation, pod: Pod, sizes: Sizes) -> Sizes:
+def nearest_accepted(inputs: PlanInput, pod: Pod, sizes: Sizes) -> Sizes:
     """The way back, less what no resize can undo: a value that was added, or on 1.33 a raised memory limit."""
     kept = {name: size.overlaid(sizes.get(name, size)) for name, size in pod.sizes.items()}
     high = {name: size._replace(memory_limit=pod.sizes[name].memory_limit) for name, size in kept.items()}
-    refusal = resize_refusal(pod, kept, situation.surroundings.server, situation.surroundings.limit_range)
+    refusal = resize_refusal(pod, kept, inputs.surroundings.server, inputs.surroundings.limit_range)
     return high if refusal and refusal.reason is Reason.MEMORY_LIMIT_DECREASE and high != pod.sizes else kept
 
 

@@ -14,16 +14,16 @@ from podfit.api.size import RESOURCES, UNSET, Size, Sizes
 from podfit.api.vpa import digest
 from podfit.cache.cluster import ClusterState
 from podfit.rules.katalyst.request import decide_request
+from podfit.rules.model.blockers import why_not_ours
 from podfit.rules.model.compare import cuts, differing, growth_only, mixed, most_common, restarted_by
+from podfit.rules.model.context import PodSet, VpaContext
 from podfit.rules.model.controls import asks_by_annotation
 from podfit.rules.model.matching import winning_vpa
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Action, Step
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Reason
-from podfit.rules.model.situation import Situation
-from podfit.rules.model.standstill import why_not_ours
-from podfit.rules.model.subject import PodSet, Subject
-from podfit.rules.planner import situation_for
+from podfit.rules.planner import plan_input
 from podfit.rules.pod.budget import within_budget
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.progress import resize_progress
@@ -84,30 +84,36 @@ class Round(NamedTuple):
 
 
 def restore_round(
-    subject: Subject, pod_set: PodSet, cluster: ClusterState, options: Options, now: float, why: str, attempts: Attempts
+    context: VpaContext,
+    pod_set: PodSet,
+    cluster: ClusterState,
+    options: Options,
+    now: float,
+    why: str,
+    attempts: Attempts,
 ) -> Round:
     """`why` goes into the history. With `UNDO` the pods go to the size that the state holds them at."""
     # Someone waits, so a node's first answer counts.
-    situation = situation_for(subject, pod_set, replace(options, resize_deferred_limit=0, resize_error_limit=0), now)
-    live = [pod for pod in situation.pod_set.pods if pod.live]
-    others = {pod.name: key for pod in live if (key := _other_vpa(situation, pod, cluster))}
-    ours = [pod for pod in situation.pod_set.pods if pod.name not in others and not why_not_ours(situation, pod)]
-    rollout, aim_of = observe(situation, ours), undone_size if why == UNDO else restored_size
+    inputs = plan_input(context, pod_set, replace(options, resize_deferred_limit=0, resize_error_limit=0), now)
+    live = [pod for pod in inputs.pod_set.pods if pod.live]
+    others = {pod.name: key for pod in live if (key := _other_vpa(inputs, pod, cluster))}
+    ours = [pod for pod in inputs.pod_set.pods if pod.name not in others and not why_not_ours(inputs, pod)]
+    rollout, aim_of = observe(inputs, ours), undone_size if why == UNDO else restored_size
     aims = [(each, aim_of(each, cluster)) for each in rollout.assignments]
 
     # A pod's new record counts its kills as answered, so their floors are stored first.
-    stored = situation.controls.state
+    stored = inputs.controls.state
     moving = [(each.pod.sizes, aim.sizes) for each, aim in aims if each.pod.sizes != aim.sizes]
     before, to = (most_common(each[side] for each in moving) for side in (0, 1))
     change = Change(started=int(now), at=int(now), before=before, to=to, why=why, outcome=Outcome.UNDONE)
     state = stored.but(floors=rollout.state.floors)
-    state = state if why == UNDO else _restored(rollout.state, situation.template, aims, change)
+    state = state if why == UNDO else _restored(rollout.state, inputs.template, aims, change)
     refused = dict(_refused_by_nodes(rollout.assignments))
     known = replace(attempts, refused=attempts.refused | refused)
     decided = [_decide(each, aim, known, why) for each, aim in aims]
     due = [each for each in decided if isinstance(each, Decision)]
     growing = [each for each in due if not cuts(each.pod.current_sizes, each.size or {})]
-    admitted = within_budget(situation, sorted(growing or due, key=lambda each: each.pod.ready))
+    admitted = within_budget(inputs, sorted(growing or due, key=lambda each: each.pod.ready))
     moves = [each for each in admitted if each.action]
     held = {each.pod.name: each.detail for each in admitted if not each.action}
 
@@ -115,8 +121,8 @@ def restore_round(
     pods += (each for each in decided if isinstance(each, PodOutcome))
     pods += (PodOutcome(each.pod.name, Standing.UNDER_WAY, held.get(each.pod.name, "not resized yet")) for each in due)
     return Round(
-        state=state.encode() if situation.controls.state_is_read and state != stored else None,
-        steps=[_sparing_a_boost(situation, step) for step in steps_for(moves, state)],
+        state=state.encode() if inputs.controls.state_is_read and state != stored else None,
+        steps=[_sparing_a_boost(inputs, step) for step in steps_for(moves, state)],
         pods=sorted(pods, key=lambda each: each.pod),
         keys={each.pod.name: _key(each.pod, each.size or {}) for each in moves},
         refused=refused,
@@ -125,9 +131,9 @@ def restore_round(
     )
 
 
-def _other_vpa(situation: Situation, pod: Pod, cluster: ClusterState) -> str:
+def _other_vpa(inputs: PlanInput, pod: Pod, cluster: ClusterState) -> str:
     winner = winning_vpa(pod, cluster)
-    return winner.key if winner and winner.key != situation.vpa.key else ""
+    return winner.key if winner and winner.key != inputs.vpa.key else ""
 
 
 def _restored(state: VpaState, template: Sizes, aims: list[tuple[Assignment, Aim]], change: Change) -> VpaState:
@@ -146,18 +152,18 @@ def _restored(state: VpaState, template: Sizes, aims: list[tuple[Assignment, Aim
 
 def _refused_by_nodes(assignments: list[Assignment]) -> Iterator[tuple[str, str]]:
     for each in assignments:
-        situation = each.given.situation
-        if (progress := resize_progress(situation, each.tracked)) and progress.stuck(situation.now):
+        inputs = each.given.inputs
+        if (progress := resize_progress(inputs, each.tracked)) and progress.stuck(inputs.now):
             yield _key(each.pod, each.pod.sizes), f"{progress.reason}: {progress.detail}".rstrip(": ")
 
 
 def _decide(assignment: Assignment, aim: Aim, attempts: Attempts, why: str) -> Decision | PodOutcome:
-    pod, situation = assignment.pod, assignment.given.situation
+    pod, inputs = assignment.pod, assignment.given.inputs
     short, obstacles = is_short(pod.current_sizes, aim.least), []
     # A raise above the template that a node has no room for stays as it was asked for.
     settled = pod.sizes == aim.sizes and not short
     for size in [aim.sizes] if settled and not pod.applied else _ways(pod, aim.sizes):
-        if obstacle := _obstacle(situation, pod, size, attempts):
+        if obstacle := _obstacle(inputs, pod, size, attempts):
             obstacles.append(obstacle)
         elif size == pod.sizes:
             return PodOutcome(pod.name, Standing.UNDER_WAY, "its node has not applied the resize yet")
@@ -173,7 +179,7 @@ def _decide(assignment: Assignment, aim: Aim, attempts: Attempts, why: str) -> D
         cause = obstacles[0] if obstacles else "its template sets no limit, and no resize can remove one"
         return PodOutcome(pod.name, Standing.NEEDS_RESTART, cause)
     larger = [*aim.larger, *(f"it stays larger ({each})" for each in obstacles[:1] if not settled)]
-    larger += ["it keeps its start-up boost"] if _is_still_boosted(situation, pod) else []
+    larger += ["it keeps its start-up boost"] if _is_still_boosted(inputs, pod) else []
     return PodOutcome(pod.name, Standing.DONE, "; ".join(larger))
 
 
@@ -188,13 +194,13 @@ def _ways(pod: Pod, wanted: Sizes) -> Iterator[Sizes]:
         yield wanted
 
 
-def _obstacle(situation: Situation, pod: Pod, size: Sizes, attempts: Attempts) -> str:
-    key, around = _key(pod, size), situation.surroundings
+def _obstacle(inputs: PlanInput, pod: Pod, size: Sizes, attempts: Attempts) -> str:
+    key, around = _key(pod, size), inputs.surroundings
     if key in attempts.refused or size == pod.sizes:
         return attempts.refused.get(key, "")
     if attempts.asked.get(key, 0) >= _MOST_ASKS:
         return "something else keeps changing its size"
-    if asks_by_annotation(situation.vpa, situation.options):
+    if asks_by_annotation(inputs.vpa, inputs.options):
         return ""
     size = with_harmless_defaults(pod, size, around.limit_range, urgent=True)
     refusal = resize_refusal(pod, size, around.server, around.limit_range)
@@ -202,20 +208,20 @@ def _obstacle(situation: Situation, pod: Pod, size: Sizes, attempts: Attempts) -
 
 
 def _resize(assignment: Assignment, size: Sizes, why: str) -> Decision:
-    situation = assignment.given.situation
+    inputs = assignment.given.inputs
     assignment = assignment._replace(move=Move(size, Purpose.RESTORE, why, way_back=size))
-    if asks_by_annotation(situation.vpa, situation.options):
+    if asks_by_annotation(inputs.vpa, inputs.options):
         return decide_request(assignment)
     return Decision(assignment, Reason.RESTORE, why, Action.RESIZE, size, restarted_by(assignment.pod, size))
 
 
-def _is_still_boosted(situation: Situation, pod: Pod) -> bool:
-    return pod.boosted and situation.boosted[pod.name].sizes != pod.sizes
+def _is_still_boosted(inputs: PlanInput, pod: Pod) -> bool:
+    return pod.boosted and inputs.boosted[pod.name].sizes != pod.sizes
 
 
-def _sparing_a_boost(situation: Situation, step: Step) -> Step:
+def _sparing_a_boost(inputs: PlanInput, step: Step) -> Step:
     """A pod that is starting keeps the CPU for that. Its record says where the boost will end."""
-    real = situation.boosted.get(step.pod)
+    real = inputs.boosted.get(step.pod)
     if real is None or real.ready or step.action is not Action.RESIZE:
         return step
     changes = []

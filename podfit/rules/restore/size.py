@@ -49,7 +49,7 @@ def _template_of(assignment: Assignment, cluster: ClusterState) -> Sizes:
     """As the API server would fill it in. In a rollout, that of the pod's own revision."""
     pod, record, given = assignment.pod, assignment.tracked.record, assignment.given
     owner = pod.owner and cluster.workload(pod.namespace, pod.owner)
-    declared = (owner and owner.template) or given.situation.template
+    declared = (owner and owner.template) or given.inputs.template
     # An injected container is in no template, and neither is a former revision of a StatefulSet.
     first = {name: size for change in reversed(given.state.history) for name, size in change.before.items()}
     first = {name: size for name, size in first.items() if record and name in record.to}
@@ -67,16 +67,16 @@ def _template_of(assignment: Assignment, cluster: ClusterState) -> Sizes:
 def _why_needed(assignment: Assignment, name: str, resource: Resource, template: Size) -> str:
     """Why a container that has more than its template must keep that. In doubt it does."""
     pod, record, given = assignment.pod, assignment.tracked.record, assignment.given
-    situation, vpa = given.situation, given.situation.vpa
+    inputs, vpa = given.inputs, given.inputs.vpa
     container = next(each for each in pod.resizable if each.name == name)
-    floors = floors_over(pod, {name: template}, given.state, situation.tolerance)
+    floors = floors_over(pod, {name: template}, given.state, inputs.tolerance)
     raised = record.raised.sizes.get(name, UNSET) if record and record.raised else UNSET
     goal = (vpa.targets | vpa.pod_targets.get(pod.name, {})).get(name)
     target = goal.size.of_resource(resource) if goal else UNSET
     ceiling = template.limit(resource) or template.request(resource) or 0
     # That is left of a kill whose floor has expired.
     only_limit = vpa.generated and (container.spec.memory_request or 0) <= (template.memory_request or 0) < ceiling
-    newer = situation.template.get(name, UNSET)
+    newer = inputs.template.get(name, UNSET)
     needs = {
         next((each.cause for each in floors if each.resource == resource), ""): True,
         "it has been OOM-killed": resource == "memory" and container.oom_killed,

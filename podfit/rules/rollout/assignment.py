@@ -10,8 +10,8 @@ from podfit.api.size import Sizes, format_amount
 from podfit.api.times import format_time
 from podfit.api.vpa import Mode
 from podfit.rules.model.compare import cuts, differing, growth_only, mixed, moved, restarted_by, retreat
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.targets import is_staged, targets_for
 from podfit.rules.rollout.template import has_new_image
 from podfit.rules.rollout.tracking import Tracked
@@ -67,15 +67,15 @@ def one_of_each(assignments: Iterable[Assignment]) -> Collection[Assignment]:
     return {each.tracked.twin: each for each in assignments}.values()
 
 
-def given_for(situation: Situation, state: VpaState, tracked: Tracked) -> Given:
+def given_for(inputs: PlanInput, state: VpaState, tracked: Tracked) -> Given:
     pod = tracked.pod
-    return Given(situation, state, pod, tracked.record, tracked.way_back, targets_for(situation, state, pod))
+    return Given(inputs, state, pod, tracked.record, tracked.way_back, targets_for(inputs, state, pod))
 
 
 def assign(tracked: Tracked, given: Given, sizing: Sizing) -> Assignment:
-    situation, state, pod = given.situation, given.state, tracked.pod
+    inputs, state, pod = given.inputs, given.state, tracked.pod
     ends = min((each.until for each in sizing.trail if each.until), default=None)
-    floors = floors_over(pod, pod.current_sizes, state, situation.tolerance)
+    floors = floors_over(pod, pod.current_sizes, state, inputs.tolerance)
     assignment = Assignment(tracked, given, sizing, floors, look_again_at=ends)
     if sizing.sizes == pod.sizes:
         return assignment
@@ -90,11 +90,11 @@ def assign(tracked: Tracked, given: Given, sizing: Sizing) -> Assignment:
 
 def move_back(assignment: Assignment) -> Move | None:
     """For a pod that has gone further than is wanted now: a canary, or one whose resize is still pending."""
-    tracked, situation = assignment.tracked, assignment.given.situation
+    tracked, inputs = assignment.tracked, assignment.given.inputs
     # A pod that tries only a new image has the proven size, which its replacement would get again.
     canary = tracked.record is not None and tracked.record.replacement
-    futile = situation.vpa.mode is Mode.RECREATE and has_new_image(assignment.given.state, tracked.pod) and not canary
-    if tracked.on_trial and is_staged(situation) and not (tracked.edited or futile):
+    futile = inputs.vpa.mode is Mode.RECREATE and has_new_image(assignment.given.state, tracked.pod) and not canary
+    if tracked.on_trial and is_staged(inputs) and not (tracked.edited or futile):
         return _retreat(assignment, tracked.way_back, Purpose.RESTORE)
     return take_back_request(assignment)
 
@@ -107,19 +107,19 @@ def take_back_request(assignment: Assignment) -> Move | None:
 def _retreat(assignment: Assignment, start: Sizes, purpose: Purpose) -> Move | None:
     has = assignment.pod.sizes
     size = retreat(has, assignment.sizing.sizes, start)
-    if size == has or not (size == start or moved(has, size, assignment.given.situation.tolerance)):
+    if size == has or not (size == start or moved(has, size, assignment.given.inputs.tolerance)):
         return None
     return Move(size, purpose, "the target has moved back", assignment.tracked.way_back, goes_on=True)
 
 
 def _answer_to_harm(assignment: Assignment) -> Move | None:
     """It moves only what a floor or a hold asks for, and waits for no stage, age or window."""
-    situation, state = assignment.given.situation, assignment.given.state
+    inputs, state = assignment.given.inputs, assignment.given.state
     if not (state.floors or state.hold):
         return None
     pod, wanted, way_back = assignment.pod, assignment.sizing.sizes, assignment.tracked.way_back
     changes = differing(pod.sizes, wanted)
-    under = floors_over(pod, pod.sizes, state, situation.tolerance)
+    under = floors_over(pod, pod.sizes, state, inputs.tolerance)
     floors = [each for each in under if (each.container, each.resource) in changes]
     purpose = Purpose.RESTORE if not floors or any(each.proven for each in floors) else Purpose.RAISE
     if state.hold:
@@ -131,10 +131,10 @@ def _answer_to_harm(assignment: Assignment) -> Move | None:
         return None
     parts = [(each.container, each.resource) for each in floors]
     size = mixed(pod.sizes, wanted, parts)
-    if situation.vpa.standard and not is_staged(situation) and _worth(assignment, wanted).why:
+    if inputs.vpa.standard and not is_staged(inputs) and _worth(assignment, wanted).why:
         grown = growth_only(size, wanted)
         # A restart may have to wait for its turn, and the answer to harm must not wait with it.
-        if situation.vpa.mode is Mode.RECREATE or restarted_by(pod, size) or not restarted_by(pod, grown):
+        if inputs.vpa.mode is Mode.RECREATE or restarted_by(pod, size) or not restarted_by(pod, grown):
             size = grown
     way_back = mixed(way_back, growth_only(way_back, size), differing(pod.sizes, size))
     return Move(size, purpose, floors[-1].cause, way_back, goes_on=True)
@@ -150,21 +150,21 @@ def _raise_again(assignment: Assignment) -> Move | None:
 
 
 def _towards_the_target(assignment: Assignment) -> Assignment:
-    situation, trial, tracked = assignment.given.situation, assignment.given.state.trial, assignment.tracked
+    inputs, trial, tracked = assignment.given.inputs, assignment.given.state.trial, assignment.tracked
     has, wanted = assignment.pod.sizes, assignment.sizing.sizes
     worth = _worth(assignment, wanted)
     if not worth.why:
         return assignment._replace(look_again_at=min(filter(None, (assignment.look_again_at, worth.at)), default=None))
     size, doubt = wanted, _doubt(assignment)
-    if doubt or not situation.window_open or (trial and trial.growth_only and is_staged(situation)):
+    if doubt or not inputs.window_open or (trial and trial.growth_only and is_staged(inputs)):
         # An eviction cannot give a part of the target.
-        size = has if situation.vpa.mode is Mode.RECREATE else growth_only(has, wanted)
+        size = has if inputs.vpa.mode is Mode.RECREATE else growth_only(has, wanted)
         if size == has or not (worth := _worth(assignment, size)).why:
-            waits, opens_at = (doubt, None) if doubt else wait_for_window(situation)
+            waits, opens_at = (doubt, None) if doubt else wait_for_window(inputs)
             return assignment._replace(waits=waits, look_again_at=opens_at or assignment.look_again_at)
     # Measured from where the watch began too, or nudge after nudge would add up to a cut that nobody watched.
-    starts = (has, trial.to) if trial and not (is_staged(situation) or assignment.given.has_own_target) else ()
-    nudge = bool(starts) and not any(moved(start, size, situation.tolerance) for start in starts)
+    starts = (has, trial.to) if trial and not (is_staged(inputs) or assignment.given.has_own_target) else ()
+    nudge = bool(starts) and not any(moved(start, size, inputs.tolerance) for start in starts)
     goes_on = tracked.on_trial and (nudge or retreat(has, size, tracked.way_back) == size)
     return assignment._replace(move=Move(size, Purpose.TARGET, worth.why, tracked.way_back, goes_on))
 
@@ -180,7 +180,7 @@ def _doubt(assignment: Assignment) -> Obstacle | None:
     if pod.ready or pod.phase != "Running" or not cuts(pod.current_sizes, wanted):
         return None
     # Growth may be the cure, and an eviction cannot give it alone.
-    if assignment.given.situation.vpa.mode is Mode.RECREATE and cuts(wanted, pod.current_sizes):
+    if assignment.given.inputs.vpa.mode is Mode.RECREATE and cuts(wanted, pod.current_sizes):
         return None
     if any(each.oom_killed for each in pod.resizable):
         return Obstacle(Reason.UNHEALTHY, "it shrinks once it has recovered from its OOM kill")
@@ -189,27 +189,27 @@ def _doubt(assignment: Assignment) -> Obstacle | None:
     return None
 
 
-def wait_for_window(situation: Situation) -> tuple[Obstacle, float | None]:
-    window = situation.controls.window
-    if window is None or situation.window_open:
+def wait_for_window(inputs: PlanInput) -> tuple[Obstacle, float | None]:
+    window = inputs.controls.window
+    if window is None or inputs.window_open:
         return Obstacle(Reason.WAITING_FOR_STAGE, "it shrinks once the rollout of its growth is done"), None
-    opens_at = window.opens_at(situation.now)
+    opens_at = window.opens_at(inputs.now)
     return Obstacle(Reason.OUTSIDE_WINDOW, f"the window {window.text} opens at {format_time(opens_at)}"), opens_at
 
 
 def _worth(assignment: Assignment, size: Sizes) -> Worth:
-    situation, tracked = assignment.given.situation, assignment.tracked
+    inputs, tracked = assignment.given.inputs, assignment.tracked
     record, has = tracked.record, assignment.pod.sizes
-    if not situation.vpa.standard:
+    if not inputs.vpa.standard:
         return Worth("the target differs")
     lost = record and not record.failed and has == record.before != record.to
-    if record and lost and not tracked.edited and not moved(record.to, size, situation.tolerance):
+    if record and lost and not tracked.edited and not moved(record.to, size, inputs.tolerance):
         return Worth("its last resize did not arrive")
-    if would_find_room(tracked, size) and moved(has, size, situation.tolerance):
+    if would_find_room(tracked, size) and moved(has, size, inputs.tolerance):
         return Worth("no node has room for it")
     for name, resource in assignment.given.targeted():
         limit, least = has[name].limit(resource), assignment.given.least_limit(name, resource)
         if limit and limit < min(least, size[name].limit(resource) or 0):
             return Worth(f"{name}'s {resource} limit is below {format_amount(resource, least)}")
-    by_eviction = situation.vpa.mode is Mode.RECREATE
-    return judge(situation, tracked, requests_of(tracked, assignment.sizing, size, by_eviction=by_eviction))
+    by_eviction = inputs.vpa.mode is Mode.RECREATE
+    return judge(inputs, tracked, requests_of(tracked, assignment.sizing, size, by_eviction=by_eviction))

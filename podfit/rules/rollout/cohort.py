@@ -6,8 +6,8 @@ from typing import NamedTuple
 from podfit.api.records.state import Trial, VpaState
 from podfit.api.size import Sizes
 from podfit.rules.model.compare import differing
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.assignment import Assignment, Purpose, one_of_each
 from podfit.rules.rollout.replacements import count_awaited
 from podfit.rules.rollout.review import Review
@@ -36,10 +36,10 @@ class Cohort(NamedTuple):
         """The members that had the candidate when the watch began."""
         return [each for each in self.members if trial.since is not None and trying_since(each) <= trial.since]
 
-    def waiting(self, situation: Situation, trial: Trial) -> int:
+    def waiting(self, inputs: PlanInput, trial: Trial) -> int:
         """How many pods the trial has yet to reach. One that the API server keeps refusing does not hold it up."""
         due = sum(not _was_refused(each) for each in self.due)
-        if not is_staged(situation) or trial.growth_only:
+        if not is_staged(inputs) or trial.growth_only:
             return due
         return due + sum(
             each.waits is not None and each.waits.reason is Reason.OUTSIDE_WINDOW for each in self.everyone
@@ -47,7 +47,7 @@ class Cohort(NamedTuple):
 
 
 def sort_into_cohort(
-    situation: Situation, reviewed: Review, assignments: list[Assignment], can_move: Callable[[Assignment], bool]
+    inputs: PlanInput, reviewed: Review, assignments: list[Assignment], can_move: Callable[[Assignment], bool]
 ) -> Cohort:
     """A pod that cannot be moved takes no place in a stage, and no stage waits for it."""
     state, twins = reviewed.state, one_of_each(assignments)
@@ -63,7 +63,7 @@ def sort_into_cohort(
         due=[each for each in everyone if each.twin in due],
         members=[each for each in everyone if each.twin in members],
         completed=[each.pod.sizes for each in reviewed.pods if each.on_trial and each.pod.phase == "Succeeded"],
-        awaited=count_awaited(evictions, (each.pod for each in reviewed.pods), situation.now),
+        awaited=count_awaited(evictions, (each.pod for each in reviewed.pods), inputs.now),
         tolerated=reviewed.tolerated,
     )
 
@@ -74,13 +74,13 @@ def trying_since(assignment: Assignment) -> int:
 
 def _order(assignment: Assignment) -> tuple[float, ...]:
     """Pods that suffer, then those on trial already. A canary should be healthy, and not one that was refused."""
-    situation, tracked, move = assignment.given.situation, assignment.tracked, assignment.move
+    inputs, tracked, move = assignment.given.inputs, assignment.tracked, assignment.move
     if move is None:
         return (2,)
     if move.purpose is not Purpose.TARGET:
         return (0, tracked.pod.ready)
-    failing = is_staged(situation) and not is_healthy(tracked.pod, tracked.record, situation.now)
-    requests = requests_of(tracked, assignment.sizing, move.size, by_eviction=False) if situation.vpa.standard else []
+    failing = is_staged(inputs) and not is_healthy(tracked.pod, tracked.record, inputs.now)
+    requests = requests_of(tracked, assignment.sizing, move.size, by_eviction=False) if inputs.vpa.standard else []
     return (1, _was_refused(assignment), not tracked.on_trial, failing, not grows(requests), -difference(requests))
 
 
@@ -89,7 +89,7 @@ def _needs_a_place(assignment: Assignment) -> bool:
     move, pod, given = assignment.move, assignment.pod, assignment.given
     if move is None or move.purpose is not Purpose.TARGET or move.goes_on:
         return False
-    return not only_catches_up(given.situation, given.state, pod, pod.sizes, move.size)
+    return not only_catches_up(given.inputs, given.state, pod, pod.sizes, move.size)
 
 
 def _is_member(assignment: Assignment, state: VpaState) -> bool:

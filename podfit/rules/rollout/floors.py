@@ -6,42 +6,42 @@ from podfit.api.pod import Pod
 from podfit.api.records.state import MOST_FLOORS, Floor, VpaState
 from podfit.api.size import UNSET, Resource, Size, Sizes
 from podfit.rules.model.compare import mixed, size_moved, without_shrinking
-from podfit.rules.model.situation import Situation
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.template import back_to_template, has_new_image
 from podfit.rules.rollout.tracking import Tracked
 from podfit.rules.sizing.floors import is_under
 
 
-def way_back_from_harm(situation: Situation, tracked: Tracked, container: str) -> Size:
+def way_back_from_harm(inputs: PlanInput, tracked: Tracked, container: str) -> Size:
     """At least the template's size, in one step: what was proven under it says nothing of this pod's need."""
-    template = back_to_template(situation, tracked.pod, tracked.record)
+    template = back_to_template(inputs, tracked.pod, tracked.record)
     return without_shrinking(tracked.way_back[container], template[container])
 
 
 def floor_under_cut(
-    situation: Situation, state: VpaState, tracked: Tracked, name: str, resource: Resource, too_little: Size, cause: str
+    inputs: PlanInput, state: VpaState, tracked: Tracked, name: str, resource: Resource, too_little: Size, cause: str
 ) -> Floor:
-    pod, vpa = tracked.pod, situation.vpa
-    found = floor_at(situation, pod, name, resource, too_little, way_back_from_harm(situation, tracked, name), cause)
-    template = back_to_template(situation, pod, tracked.record)[name]
+    pod, vpa = tracked.pod, inputs.vpa
+    found = floor_at(inputs, pod, name, resource, too_little, way_back_from_harm(inputs, tracked, name), cause)
+    template = back_to_template(inputs, pod, tracked.record)[name]
     if found.too_little.lower_than(template).only(template) == UNSET:
         return found
     # A recommender answers harm with a little more, which would fail again. A person who wrote the target of a cut
     # that failed in its watch may try a milder one.
     has, goal = pod.current_sizes[name].of_resource(resource), vpa.targets.get(name)
-    milder = goal and size_moved(has, without_shrinking(has, goal.size.only(has)), situation.tolerance)
+    milder = goal and size_moved(has, without_shrinking(has, goal.size.only(has)), inputs.tolerance)
     late = not tracked.on_trial or has_new_image(state, pod)
     return found.but(firm=bool(late or milder or vpa.generated or vpa.peaks))
 
 
-def without_own_raise(situation: Situation, state: VpaState, pod: Pod, sizes: Sizes) -> Sizes:
+def without_own_raise(inputs: PlanInput, state: VpaState, pod: Pod, sizes: Sizes) -> Sizes:
     """What these sizes of one pod say of the others. The memory that it alone was given after a kill says nothing."""
-    own = (each.container for each in state.floors if each.pod == pod.name not in situation.vpa.pod_targets)
+    own = (each.container for each in state.floors if each.pod == pod.name not in inputs.vpa.pod_targets)
     return mixed(sizes, state.proven, [(name, "memory") for name in own if name in sizes and name in state.proven])
 
 
 def floor_at(
-    situation: Situation, pod: Pod, container: str, resource: Resource, too_little: Size, instead: Size, cause: str
+    inputs: PlanInput, pod: Pod, container: str, resource: Resource, too_little: Size, instead: Size, cause: str
 ) -> Floor:
     instead = instead.of_resource(resource)
     if (limit := too_little.limit(resource)) and not instead.limit(resource):
@@ -52,12 +52,12 @@ def floor_at(
     return Floor(
         container=container,
         resource=resource,
-        pod=pod.name if pod.name in situation.vpa.pod_targets else "",
+        pod=pod.name if pod.name in inputs.vpa.pod_targets else "",
         too_little=too_little.of_resource(resource),
         instead=instead,
         cause=cause,
         incident="",
-        until=int(situation.now + situation.options.floor_lifetime),
+        until=int(inputs.now + inputs.options.floor_lifetime),
     )
 
 

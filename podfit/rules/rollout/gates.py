@@ -12,7 +12,7 @@ from podfit.api.records.state import Check, Trial, VpaState
 from podfit.api.size import Size
 from podfit.rules.model.compare import cuts
 from podfit.rules.model.gates import Gate, Probe, Reading
-from podfit.rules.model.situation import Situation
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.harm import Failing
 from podfit.rules.rollout.targets import is_staged
 from podfit.rules.rollout.tracking import Tracked
@@ -55,55 +55,55 @@ def judge_reading(gate: Gate, reading: Reading) -> tuple[Result, str]:
     return Result.HOLDS, ""
 
 
-def after_readings(situation: Situation, state: VpaState, pods: list[Tracked]) -> tuple[VpaState, list[Failing]]:
+def after_readings(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> tuple[VpaState, list[Failing]]:
     """Notes the worst reading in the trial, and gives the pods that are harmed, if any."""
-    trial, now = state.trial, situation.now
-    if trial and trial.check and not (trial.check.failing or _is_checked(situation, pods)):
+    trial, now = state.trial, inputs.now
+    if trial and trial.check and not (trial.check.failing or _is_checked(inputs, pods)):
         return state.but(trial=trial.but(check=None)), []
-    if situation.readings is None or trial is None or trial.since is None:
+    if inputs.readings is None or trial is None or trial.since is None:
         return state, []
     # The last stage has no pod to compare with, and Prometheus may have been down when the change began.
     readings = [
         each._replace(unchanged=trial.baselines.get(each.gate)) if each.unchanged is None else each
-        for each in situation.readings
+        for each in inputs.readings
     ]
-    judged = [(each, *judge_reading(_gate_of(situation, each), each)) for each in readings]
+    judged = [(each, *judge_reading(_gate_of(inputs, each), each)) for each in readings]
     failed = [(each, why) for each, result, why in judged if result is Result.FAILS]
     earlier = trial.check if trial.check and trial.check.failing else None
     for reading, result, why in judged:
         if earlier and earlier.gate == _title(reading) and result is not Result.HOLDS:
             cause = f"{earlier.gate} {why if result is Result.FAILS else earlier.detail}"
-            again = now >= earlier.at + _interval(situation) / 2
-            return state, _failing(pods, situation.vpa.pod_targets, reading, cause) if again else []
+            again = now >= earlier.at + _interval(inputs) / 2
+            return state, _failing(pods, inputs.vpa.pod_targets, reading, cause) if again else []
     # Early in a watch a rate may not have its two scrapes yet.
-    overdue = now >= trial.since + (situation.controls.soak if is_staged(situation) else situation.options.oom_watch)
+    overdue = now >= trial.since + (inputs.controls.soak if is_staged(inputs) else inputs.options.oom_watch)
     unknown = [(e, why) for e, result, why in judged if result is Result.UNKNOWN and (e.gate or e.problem) and overdue]
     checks = (
         Check(gate=_title(each), failing=bool(failed), detail=why[:300], at=int(now)) for each, why in failed or unknown
     )
     check = next(checks, None)
-    if overdue and check is None and trial.stage < len(situation.controls.stages) - 1:
+    if overdue and check is None and trial.stage < len(inputs.controls.stages) - 1:
         trial = trial.but(baselines={e.gate: e.unchanged for e in readings if e.gate and e.unchanged is not None})
     same = check and trial.check and (check.gate, check.failing) == (trial.check.gate, trial.check.failing)
     return state if same else state.but(trial=trial.but(check=check)), []
 
 
-def gates_hold(situation: Situation, trial: Trial, members: Iterable[Tracked]) -> bool:
-    if not _is_checked(situation, members):
+def gates_hold(inputs: PlanInput, trial: Trial, members: Iterable[Tracked]) -> bool:
+    if not _is_checked(inputs, members):
         return True
-    return situation.readings is not None and _is_stored(situation, trial) and trial.check is None
+    return inputs.readings is not None and _is_stored(inputs, trial) and trial.check is None
 
 
-def watch_of(situation: Situation, trial: Trial, members: list[Tracked], others: Iterable[Tracked]) -> Watch:
-    gates, throttled = situation.controls.gates, _cut_limits(situation, members)
+def watch_of(inputs: PlanInput, trial: Trial, members: list[Tracked], others: Iterable[Tracked]) -> Watch:
+    gates, throttled = inputs.controls.gates, _cut_limits(inputs, members)
     if trial.since is None or not members or not (gates or throttled):
         return Watch()
-    now, interval = situation.now, _interval(situation)
-    if now < trial.since + interval or not _is_stored(situation, trial):
+    now, interval = inputs.now, _interval(inputs)
+    if now < trial.since + interval or not _is_stored(inputs, trial):
         return Watch(None, max(trial.since + interval, now + 1))
     probe = Probe(
-        namespace=situation.vpa.namespace,
-        workload=situation.vpa.target,
+        namespace=inputs.vpa.namespace,
+        workload=inputs.vpa.target,
         gates=gates,
         throttled=throttled,
         changed=_names(members),
@@ -117,23 +117,23 @@ def watch_of(situation: Situation, trial: Trial, members: list[Tracked], others:
     return Watch(probe, max(trial.since + (probe.round + 1) * interval, now + min(waited / 4, _LONGEST_WINDOW_SECONDS)))
 
 
-def _is_checked(situation: Situation, pods: Iterable[Tracked]) -> bool:
-    return bool(situation.controls.gates or _cut_limits(situation, pods))
+def _is_checked(inputs: PlanInput, pods: Iterable[Tracked]) -> bool:
+    return bool(inputs.controls.gates or _cut_limits(inputs, pods))
 
 
-def _is_stored(situation: Situation, trial: Trial) -> bool:
+def _is_stored(inputs: PlanInput, trial: Trial) -> bool:
     """Readings are judged against the stored trial, so they say nothing of a watch that begins in this pass."""
-    stored = situation.controls.state.trial
+    stored = inputs.controls.state.trial
     return stored is not None and (stored.stage, stored.since) == (trial.stage, trial.since)
 
 
-def _interval(situation: Situation) -> float:
-    watch = situation.controls.soak if situation.controls.gates else situation.options.oom_watch
+def _interval(inputs: PlanInput) -> float:
+    watch = inputs.controls.soak if inputs.controls.gates else inputs.options.oom_watch
     return min(max(watch / _CHECKS_IN_A_WATCH, 1), _LONGEST_INTERVAL_SECONDS)
 
 
-def _cut_limits(situation: Situation, members: Iterable[Tracked]) -> tuple[str, ...]:
-    watched = members if situation.options.watches_throttling else ()
+def _cut_limits(inputs: PlanInput, members: Iterable[Tracked]) -> tuple[str, ...]:
+    watched = members if inputs.options.watches_throttling else ()
     lower = (item for each in watched for item in cuts(each.way_back, each.pod.sizes).items())
     return tuple(sorted({name for name, size in lower if size.cpu_limit}))
 
@@ -153,11 +153,11 @@ def _failing(pods: list[Tracked], own_targets: Container[str], reading: Reading,
     return [each for each in failing if each.cut[reading.container].cpu_limit == lowest]
 
 
-def _gate_of(situation: Situation, reading: Reading) -> Gate:
+def _gate_of(inputs: PlanInput, reading: Reading) -> Gate:
     if not reading.gate:
         # With nothing to compare with, heavy throttling under a limit that was just cut is blamed on the cut.
         return _THROTTLING._replace(most=_THROTTLING.ignore_below if reading.unchanged is None else None)
-    return next(each for each in situation.options.gates or () if each.name == reading.gate)
+    return next(each for each in inputs.options.gates or () if each.name == reading.gate)
 
 
 def _title(reading: Reading) -> str:

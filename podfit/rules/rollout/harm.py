@@ -10,7 +10,7 @@ from podfit.api.records.state import Outcome, VpaState
 from podfit.api.size import UNSET, Sizes
 from podfit.api.times import format_duration
 from podfit.rules.model.compare import cuts, differing, mixed
-from podfit.rules.model.situation import Situation
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
 from podfit.rules.rollout.twins import once_for_twins
 from podfit.rules.sizing.floors import floors_over
@@ -41,18 +41,18 @@ class Harm(NamedTuple):
     look_again_at: float | None
 
 
-def find_harm(situation: Situation, state: VpaState, pods: list[Tracked]) -> Harm:
-    watched = list(filter(once_for_twins(partial(_is_watched, situation, state)), pods))
+def find_harm(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> Harm:
+    watched = list(filter(once_for_twins(partial(_is_watched, inputs, state)), pods))
     if not watched:
         return Harm([], 0, None)
     start_up = state.trial.start_up if state.trial else start_up_of([each.pod for each in pods if not each.on_trial])
-    sign = partial(_sign, situation, start_up)
+    sign = partial(_sign, inputs, start_up)
     shared = once_for_twins(sign)
     # A failure names its pod.
     signs = [sign(each) if isinstance(shared(each), Failing) else shared(each) for each in watched]
     failing = [each for each in signs if isinstance(each, Failing)]
     deadlines = [each for each in signs if isinstance(each, float)]
-    usual = _usual_share(situation, state, pods)
+    usual = _usual_share(inputs, state, pods)
     tolerated = floor(len(watched) * (STRAY_SHARE + usual))
     if len(failing) <= tolerated:
         failing = [each for each in failing if each.conclusive or (each.looping and not usual)]
@@ -81,14 +81,14 @@ def _ended_by_resize(tracked: Tracked, container: Container) -> bool:
     return bool(container.restarts_for) and 0 <= container.ended_at - resized_at <= container.ran_for
 
 
-def _is_watched(situation: Situation, state: VpaState, tracked: Tracked) -> bool:
+def _is_watched(inputs: PlanInput, state: VpaState, tracked: Tracked) -> bool:
     """Only a size that the kubelet has applied can do harm, and a cut under a floor has taken its blame."""
     pod, record = tracked.pod, tracked.record
     if not tracked.on_trial or record is None or not (pod.live or pod.failure):
         return False
     tried = _tried(tracked, record)
     changed = differing(tracked.way_back, tried)
-    floors = floors_over(pod, tried, state, situation.tolerance)
+    floors = floors_over(pod, tried, state, inputs.tolerance)
     if not changed or any((each.container, each.resource) in changed for each in floors):
         return False
     # A failed pod stays as it is, long after its harm has been answered.
@@ -96,7 +96,7 @@ def _is_watched(situation: Situation, state: VpaState, tracked: Tracked) -> bool
     if not pod.live and record.at <= max([state.forced_at, *answered]):
         return False
     # A person's own size takes no blame for growing.
-    staged = situation.controls.stages and not (tracked.edited and tried == pod.sizes)
+    staged = inputs.controls.stages and not (tracked.edited and tried == pod.sizes)
     return bool(staged or cuts(tracked.way_back, tried))
 
 
@@ -108,7 +108,7 @@ def _tried(tracked: Tracked, record: LastChange) -> Sizes:
     return mixed(tracked.tried, tracked.way_back, untried) if untried else tracked.tried
 
 
-def _sign(situation: Situation, start_up: int, tracked: Tracked) -> Failing | float | None:
+def _sign(inputs: PlanInput, start_up: int, tracked: Tracked) -> Failing | float | None:
     """What is wrong with the pod, or when its being unready will have lasted too long."""
     pod, record = tracked.pod, tracked.record
     if record is None or not record.healthy:
@@ -131,10 +131,10 @@ def _sign(situation: Situation, start_up: int, tracked: Tracked) -> Failing | fl
             return Failing(tracked, cause, own, looping=restarts >= LOOP_RESTARTS)
     # No cut keeps a pod from being scheduled, or from pulling its image.
     pending = pod.phase == "Pending"
-    if pod.ready or (pending and not (situation.controls.stages and cuts(tracked.tried, tracked.way_back))):
+    if pod.ready or (pending and not (inputs.controls.stages and cuts(tracked.tried, tracked.way_back))):
         return None
     starting = not record.before or any(each.restarts_for for each in pod.resizable)
-    limit = situation.options.unready_limit
+    limit = inputs.options.unready_limit
     # One that was down when it got this size has a back-off to sit out first.
     given_at = max(record.at, record.applied_at)
     killed_at = record.oom if pod.ready_changed <= record.oom + APPLY_SECONDS else 0
@@ -142,14 +142,14 @@ def _sign(situation: Situation, start_up: int, tracked: Tracked) -> Failing | fl
     deadline = float(
         max(pod.ready_changed, record.at, down_at + _LONGEST_BACK_OFF_SECONDS) + limit + (start_up if starting else 0)
     )
-    if situation.now < deadline:
+    if inputs.now < deadline:
         return deadline
     return Failing(tracked, f"pod {pod.name} was not ready for {format_duration(limit)}", {} if pending else cut)
 
 
-def _usual_share(situation: Situation, state: VpaState, pods: list[Tracked]) -> float:
+def _usual_share(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> float:
     """Of pods that fail without the change: shortly before it, or now among those that do not have it."""
-    began = state.trial.started if state.trial else situation.now - situation.options.oom_watch
+    began = state.trial.started if state.trial else inputs.now - inputs.options.oom_watch
     others = [each for each in pods if each.pod.live and each.pod.phase == "Running" and not each.on_trial]
     down = (each.pod for each in others if not each.pod.ready and not each.pod.last_oom)
     unready = sum(pod.created < began <= pod.ready_changed for pod in down) / (len(others) or 1)

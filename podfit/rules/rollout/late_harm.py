@@ -7,17 +7,17 @@ from podfit.api.pod import Container, Failure, Pod
 from podfit.api.records.state import VpaState
 from podfit.api.size import UNSET, Size, Sizes
 from podfit.rules.model.compare import cuts
-from podfit.rules.model.situation import Situation
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.harm import LOOP_RESTARTS, LOOP_SECONDS, STRAY_SHARE, Failing, Harm, start_up_of
 from podfit.rules.rollout.template import under_template
 from podfit.rules.rollout.tracking import APPLY_SECONDS, STARTING_SECONDS, Tracked
 
 
-def find_late_harm(situation: Situation, state: VpaState, pods: list[Tracked]) -> Harm:
+def find_late_harm(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> Harm:
     """A failed start is harm unless it is a stray one among many pods. A crash loop always is."""
-    unwell = [each for each in pods if _is_unwell(each.pod, situation.now)]
+    unwell = [each for each in pods if _is_unwell(each.pod, inputs.now)]
     start_up = start_up_of([each.pod for each in pods]) if unwell else 0
-    signs = [sign for each in unwell for sign in _signs(situation, state, each, start_up)]
+    signs = [sign for each in unwell for sign in _signs(inputs, state, each, start_up)]
     failing = [each for each in signs if isinstance(each, Failing)]
     tolerated = floor(sum(each.pod.live for each in pods) * STRAY_SHARE) if failing else 0
     if len(failing) <= tolerated:
@@ -25,12 +25,12 @@ def find_late_harm(situation: Situation, state: VpaState, pods: list[Tracked]) -
     return Harm(failing, tolerated, min((each for each in signs if isinstance(each, float)), default=None))
 
 
-def _signs(situation: Situation, state: VpaState, tracked: Tracked, start_up: int) -> Iterator[Failing | float]:
+def _signs(inputs: PlanInput, state: VpaState, tracked: Tracked, start_up: int) -> Iterator[Failing | float]:
     """What is wrong with the pod, or when its start will have taken too long."""
-    pod, now = tracked.pod, situation.now
-    if not pod.applied or not (under := under_template(situation, pod, tracked.record)):
+    pod, now = tracked.pod, inputs.now
+    if not pod.applied or not (under := under_template(inputs, pod, tracked.record)):
         return
-    since = max(state.forced_at, now - situation.options.floor_lifetime)
+    since = max(state.forced_at, now - inputs.options.floor_lifetime)
     # The watch judges all but a crash loop, which it would excuse while other pods restart too.
     watched = tracked.on_trial and cuts(tracked.way_back, pod.current_sizes)
     if not watched and pod.failure is Failure.MEMORY_PRESSURE and max(pod.ready_changed, pod.created) > since:
@@ -54,7 +54,7 @@ def _signs(situation: Situation, state: VpaState, tracked: Tracked, start_up: in
         elif crashes and not pod.ready and pod.ready_changed < each.ended_at - each.ran_for + APPLY_SECONDS:
             yield Failing(tracked, f"{what} failed to start", blamed)
         elif blamed[each.name].cpu_limit and _has_never_been_ready(tracked) and pod.started > state.forced_at:
-            deadline = float(pod.started + start_up + situation.options.unready_limit)
+            deadline = float(pod.started + start_up + inputs.options.unready_limit)
             slow = Failing(tracked, f"{what} does not get ready", {each.name: size.of_resource("cpu")})
             yield deadline if now < deadline else slow
 

@@ -16,8 +16,8 @@ from podfit.api.size import Sizes
 from podfit.api.vpa import Goal
 from podfit.rules.model.compare import growth_only, mixed, moved
 from podfit.rules.model.plan import Phase
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.rollout.assignment import Assignment, Purpose, assign, given_for, move_back
 from podfit.rules.rollout.cohort import sort_into_cohort
 from podfit.rules.rollout.gates import Watch, watch_of
@@ -41,60 +41,60 @@ class Rollout(NamedTuple):
     watch: Watch = Watch()
 
 
-def advance(situation: Situation, pods: list[Pod], can_move: Callable[[Assignment], bool]) -> Rollout:
-    reviewed = review(situation, situation.controls.state, pods)
-    cohort = sort_into_cohort(situation, reviewed, _assigned(situation, reviewed.state, reviewed.pods), can_move)
-    state, admitted, summary, ends_at = advance_trial(situation, reviewed.state, cohort)
-    state = with_what_runs(situation, _with_raise(situation, state, cohort.movers), cohort)
+def advance(inputs: PlanInput, pods: list[Pod], can_move: Callable[[Assignment], bool]) -> Rollout:
+    reviewed = review(inputs, inputs.controls.state, pods)
+    cohort = sort_into_cohort(inputs, reviewed, _assigned(inputs, reviewed.state, reviewed.pods), can_move)
+    state, admitted, summary, ends_at = advance_trial(inputs, reviewed.state, cohort)
+    state = with_what_runs(inputs, _with_raise(inputs, state, cohort.movers), cohort)
     held = {each.pod.name for each in cohort.due[admitted:]}
     assignments = [_held_back(each, state) if each.pod.name in held else each for each in cohort.everyone]
     members = [each.tracked for each in cohort.soaked(state.trial)] if state.trial else []
-    watch = watch_of(situation, state.trial, members, reviewed.pods) if state.trial else Watch()
-    wake = (at for at in (reviewed.look_again_at, ends_at, watch.next_at) if at and at > situation.now)
+    watch = watch_of(inputs, state.trial, members, reviewed.pods) if state.trial else Watch()
+    wake = (at for at in (reviewed.look_again_at, ends_at, watch.next_at) if at and at > inputs.now)
     return Rollout(state, assignments, _phase(state, assignments), summary, min(wake, default=None), watch)
 
 
-def observe(situation: Situation, pods: list[Pod]) -> Rollout:
+def observe(inputs: PlanInput, pods: list[Pod]) -> Rollout:
     """For a VPA that changes no pod: what each would get, with nothing to be stored."""
-    reviewed = review(situation, situation.controls.state, pods)
-    assignments = _assigned(situation, reviewed.state, reviewed.pods)
-    return Rollout(reviewed.state, assignments, _phase(situation.controls.state, []))
+    reviewed = review(inputs, inputs.controls.state, pods)
+    assignments = _assigned(inputs, reviewed.state, reviewed.pods)
+    return Rollout(reviewed.state, assignments, _phase(inputs.controls.state, []))
 
 
-def size_new_pod(situation: Situation, siblings: list[Pod], pod: Pod, *, replaces: bool) -> tuple[Sizing, Sizes]:
+def size_new_pod(inputs: PlanInput, siblings: list[Pod], pod: Pod, *, replaces: bool) -> tuple[Sizing, Sizes]:
     """Its sizes and its way back. With stages only a pod that `replaces` an evicted one may try the candidate."""
-    state = review(situation, situation.controls.state, siblings, sample=True).state
-    trial, stages = state.trial, situation.controls.stages
+    state = review(inputs, inputs.controls.state, siblings, sample=True).state
+    trial, stages = state.trial, inputs.controls.stages
     way_back = {name: state.proven.get(name, size) for name, size in pod.sizes.items()}
-    given = replace(given_for(situation, state, Tracked(pod, None, way_back, on_trial=False)), new=True)
+    given = replace(given_for(inputs, state, Tracked(pod, None, way_back, on_trial=False)), new=True)
     open_to_all = trial is not None and trial.since is not None and trial.stage >= len(stages) - 1
-    in_stages = is_staged(situation) and (trial is not None or any(each.live for each in siblings))
-    if situation.controls.problem or (in_stages and not open_to_all and not (replaces and trial)):
+    in_stages = is_staged(inputs) and (trial is not None or any(each.live for each in siblings))
+    if inputs.controls.problem or (in_stages and not open_to_all and not (replaces and trial)):
         sizing = size_pod(replace(given, targets=as_targets(way_back, given.targets), bounded=False))
         return sizing, sizing.sizes
     # Bounds do not matter to a new pod, and fitting them would take most of the time.
     sizing = size_pod(replace(given, targets={name: Goal(goal.size) for name, goal in given.targets.items()}))
-    if state.hold or not (in_stages or moved(way_back, sizing.sizes, situation.tolerance)):
+    if state.hold or not (in_stages or moved(way_back, sizing.sizes, inputs.tolerance)):
         return sizing, sizing.sizes
     # What a floor or a person has added is not on trial.
     added = [part for part, each in sizing.held().items() if each.reason is not Reason.MAX_STEP]
     return sizing, mixed(way_back, growth_only(way_back, sizing.sizes), added)
 
 
-def _assigned(situation: Situation, state: VpaState, pods: list[Tracked]) -> list[Assignment]:
+def _assigned(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> list[Assignment]:
     size, assignments = sizer(), []
     last: dict[str, Assignment] = {}
     for tracked in (each for each in pods if each.pod.live):
         known = last.get(tracked.twin)
-        if known is None or (known.look_again_at and ripens_apart(situation, known.tracked, tracked)):
-            given = known.given if known else given_for(situation, state, tracked)
+        if known is None or (known.look_again_at and ripens_apart(inputs, known.tracked, tracked)):
+            given = known.given if known else given_for(inputs, state, tracked)
             known = last[tracked.twin] = assign(tracked, given, known.sizing if known else size(tracked, given))
         assignments.append(Assignment(tracked, *known[1:]))
     return assignments
 
 
 def _held_back(assignment: Assignment, state: VpaState) -> Assignment:
-    stages = len(assignment.given.situation.controls.stages)
+    stages = len(assignment.given.inputs.controls.stages)
     detail = (
         f"stage {state.trial.stage + 1} of {stages} has to pass first" if state.trial else "a rollout has just ended"
     )
@@ -105,12 +105,12 @@ def _held_back(assignment: Assignment, state: VpaState) -> Assignment:
     return assignment._replace(move=move_back(assignment), waits=waits)
 
 
-def _with_raise(situation: Situation, state: VpaState, movers: list[Assignment]) -> VpaState:
+def _with_raise(inputs: PlanInput, state: VpaState, movers: list[Assignment]) -> VpaState:
     """The history tells of a raise in the pass that sets its floor, if any pod can have it."""
-    known = {each.incident for each in situation.controls.state.floors}
+    known = {each.incident for each in inputs.controls.state.floors}
     for each in movers:
         if each.move and each.move.purpose is Purpose.RAISE and any(f.incident not in known for f in each.floors):
-            now, (size, _, why, *_) = int(situation.now), each.move
+            now, (size, _, why, *_) = int(inputs.now), each.move
             change = Change(started=now, at=now, before=each.pod.sizes, to=size, why=why, outcome=Outcome.RAISED)
             return state.with_change(change)
     return state

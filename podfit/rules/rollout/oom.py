@@ -9,7 +9,7 @@ from podfit.api.size import UNSET, Size, format_amount
 from podfit.api.vpa import ContainerRule, Mode, digest
 from podfit.rules.model.compare import memory_of, memory_rank, without_shrinking
 from podfit.rules.model.limits import follows_request
-from podfit.rules.model.situation import Situation
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.floors import floor_at, floor_under_cut, way_back_from_harm
 from podfit.rules.rollout.template import back_to_template, whose_doing
 from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
@@ -19,7 +19,7 @@ _MEBIBYTE = 2**20
 _OUTGROWN = 1.15
 
 
-def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) -> Iterator[Floor]:
+def floors_for_kills(inputs: PlanInput, state: VpaState, tracked: Tracked) -> Iterator[Floor]:
     """A cut is taken back, to the template at least. Where that gives no more memory, memory is raised."""
     pod = tracked.pod
     # Once its floor has expired, a kill must set a new one all the same, or the pod could be cut.
@@ -27,12 +27,12 @@ def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) ->
     if floored and raises_are_spent(pod, tracked.record, state):
         return
     for container in (each for each in pod.resizable if each.oom_killed):
-        ran = _size_at_kill(situation, state, tracked, container)
+        ran = _size_at_kill(inputs, state, tracked, container)
         own = (each for each in state.floors if (each.pod, each.container) == (pod.name, container.name))
         answered = max((memory_of(each.too_little) for each in own if not each.proven), default=0)
         if ran is None or memory_of(ran) <= answered:
             continue
-        name, way_back = container.name, way_back_from_harm(situation, tracked, container.name)
+        name, way_back = container.name, way_back_from_harm(inputs, tracked, container.name)
         at_fault = Size(memory_limit=ran.memory_limit) if ran.memory_limit else Size(memory_request=ran.memory_request)
         cause = (
             f"container {name} of pod {pod.name} was OOM-killed at {format_amount('memory', memory_of(ran))}; "
@@ -41,41 +41,41 @@ def floors_for_kills(situation: Situation, state: VpaState, tracked: Tracked) ->
         facts = {
             "incident": digest(pod.uid, name, container.ended_at),
             "killed_at": container.ended_at,
-            "until": int(min(container.ended_at, situation.now) + situation.options.floor_lifetime),
+            "until": int(min(container.ended_at, inputs.now) + inputs.options.floor_lifetime),
         }
         cut = ran.of_resource("memory").lower_than(way_back)
         cured = at_fault.only(cut) != UNSET
         back: list[Floor] = []
         if cut != UNSET:
-            floor = floor_under_cut(situation, state, tracked, name, "memory", at_fault if cured else cut, cause)
-            back = list(_for_whom(situation, state, tracked, floor.but(**facts)))
+            floor = floor_under_cut(inputs, state, tracked, name, "memory", at_fault if cured else cut, cause)
+            back = list(_for_whom(inputs, state, tracked, floor.but(**facts)))
         yield from back
-        keeps_request = situation.vpa.generated and not follows_request(ran, "memory", guaranteed=False)
-        raised = _raised(ran, situation.vpa.rule_for(name), keeps_request=keeps_request)
-        floor = floor_at(situation, pod, name, "memory", at_fault, raised, cause).but(**facts, proven=False)
+        keeps_request = inputs.vpa.generated and not follows_request(ran, "memory", guaranteed=False)
+        raised = _raised(ran, inputs.vpa.rule_for(name), keeps_request=keeps_request)
+        floor = floor_at(inputs, pod, name, "memory", at_fault, raised, cause).but(**facts, proven=False)
         if not cured:
-            yield floor.but(pod=pod.name) if _is_alone(situation, state, tracked, floor) else floor
-        elif not floor.pod and all(each.pod for each in back) and not _is_alone(situation, state, tracked, floor):
+            yield floor.but(pod=pod.name) if _is_alone(inputs, state, tracked, floor) else floor
+        elif not floor.pod and all(each.pod for each in back) and not _is_alone(inputs, state, tracked, floor):
             # Its way back is its own, and the other replicas have what it was killed with.
             yield floor
 
 
-def shared_by_two(situation: Situation, floors: list[Floor]) -> Iterator[Floor]:
+def shared_by_two(inputs: PlanInput, floors: list[Floor]) -> Iterator[Floor]:
     """Two replicas may each have seemed alone as they were killed."""
-    own = [each for each in floors if each.pod and not each.proven and each.pod not in situation.vpa.pod_targets]
+    own = [each for each in floors if each.pod and not each.proven and each.pod not in inputs.vpa.pod_targets]
     for each in own:
         others = (one for one in own if one.container == each.container and one is not each)
         if any(memory_of(one.too_little) >= memory_of(each.too_little) for one in others):
             yield each.but(pod="")
 
 
-def _for_whom(situation: Situation, state: VpaState, tracked: Tracked, floor: Floor) -> Iterator[Floor]:
+def _for_whom(inputs: PlanInput, state: VpaState, tracked: Tracked, floor: Floor) -> Iterator[Floor]:
     """A way back far above every other replica's, as after a leak, is this pod's alone."""
     pod, name = tracked.pod, floor.container
-    template = back_to_template(situation, pod, tracked.record)[name]
+    template = back_to_template(inputs, pod, tracked.record)[name]
     usual = without_shrinking(state.proven.get(name, template), template).of_resource("memory")
-    theirs = [each.sizes.get(name, UNSET) for each in situation.pod_set.pods if each.live and each.name != pod.name]
-    in_place = situation.vpa.mode not in (Mode.RECREATE, Mode.INITIAL)
+    theirs = [each.sizes.get(name, UNSET) for each in inputs.pod_set.pods if each.live and each.name != pod.name]
+    in_place = inputs.vpa.mode not in (Mode.RECREATE, Mode.INITIAL)
     if (
         floor.pod
         or not (in_place and theirs)
@@ -88,16 +88,16 @@ def _for_whom(situation: Situation, state: VpaState, tracked: Tracked, floor: Fl
     yield floor.but(pod=pod.name)
 
 
-def _is_alone(situation: Situation, state: VpaState, tracked: Tracked, floor: Floor) -> bool:
+def _is_alone(inputs: PlanInput, state: VpaState, tracked: Tracked, floor: Floor) -> bool:
     """Whether it has outgrown a raise that is enough for the other replicas. Then the next, in place, is its own."""
-    if situation.vpa.mode in (Mode.RECREATE, Mode.INITIAL):
+    if inputs.vpa.mode in (Mode.RECREATE, Mode.INITIAL):
         return False
     pod, name, had = tracked.pod, floor.container, memory_of(floor.too_little)
     raises = {each.pod: each for each in state.floors if each.container == name and not each.proven}
-    shared, others = raises.pop("", None), [each for each in situation.pod_set.pods if each.name != pod.name]
+    shared, others = raises.pop("", None), [each for each in inputs.pod_set.pods if each.name != pod.name]
     theirs = [memory_of(each.sizes[name]) for each in others if each.live and name in each.sizes]
     # The shared floor may have expired, or been lifted, while the leak went on.
-    outgrown = bool(theirs) and had >= _OUTGROWN * max(*theirs, memory_of(situation.template.get(name, UNSET)))
+    outgrown = bool(theirs) and had >= _OUTGROWN * max(*theirs, memory_of(inputs.template.get(name, UNSET)))
     # A canary has more than the others only until their turn comes.
     outgrown &= not (tracked.on_trial and memory_of(tracked.way_back[name]) < had)
     if not (outgrown or (shared and had > memory_of(shared.too_little) and pod.live and theirs)):
@@ -108,11 +108,11 @@ def _is_alone(situation: Situation, state: VpaState, tracked: Tracked, floor: Fl
     return all(memory_of(size) < had for size in (*sizes, *(each.too_little for each in raises.values())))
 
 
-def _size_at_kill(situation: Situation, state: VpaState, tracked: Tracked, container: Container) -> Size | None:
+def _size_at_kill(inputs: PlanInput, state: VpaState, tracked: Tracked, container: Container) -> Size | None:
     """None if the kill is history, has been answered, or was at a size that nothing tells any more."""
     pod, record, name, killed_at = tracked.pod, tracked.record, container.name, container.ended_at
     answered = max(record.oom if record else 0, state.forced_at)
-    if killed_at <= answered or situation.now >= killed_at + situation.options.floor_lifetime:
+    if killed_at <= answered or inputs.now >= killed_at + inputs.options.floor_lifetime:
         return None
     recorded = record is not None and record.to.get(name) == container.spec
     resized_at = max(pod.resizers.resized_at, record.at if record and record.before and recorded else 0)

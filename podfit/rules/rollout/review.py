@@ -7,7 +7,7 @@ from podfit.api.records.state import Change, Floor, Hold, Outcome, VpaState
 from podfit.api.size import RESOURCES, UNSET, format_amount
 from podfit.api.vpa import Mode, digest
 from podfit.rules.model.compare import cuts, most_common, moved, without_shrinking
-from podfit.rules.model.situation import Situation
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.floors import floor_under_cut, news_among, way_back_from_harm, with_floors
 from podfit.rules.rollout.gates import after_readings
 from podfit.rules.rollout.harm import Failing, find_harm
@@ -28,42 +28,42 @@ class Review(NamedTuple):
     look_again_at: float | None
 
 
-def review(situation: Situation, state: VpaState, pods: list[Pod], *, sample: bool = False) -> Review:
+def review(inputs: PlanInput, state: VpaState, pods: list[Pod], *, sample: bool = False) -> Review:
     """A `sample` of the pods can show an OOM kill, but not whether more of them fail than is usual."""
-    state = with_template(situation, _without_expired(situation, _of_this_workload(situation, state)))
+    state = with_template(inputs, _without_expired(inputs, _of_this_workload(inputs, state)))
     # A time far in the future would count every change as proven.
-    if not 0 < state.proven_at < situation.now + situation.options.oom_watch + 60:
-        state = state.but(proven_at=first_proven_at(situation, pods))
-    tracked = list(track_all(situation, state, pods))
-    if not situation.containers <= state.proven.keys():
+    if not 0 < state.proven_at < inputs.now + inputs.options.oom_watch + 60:
+        state = state.but(proven_at=first_proven_at(inputs, pods))
+    tracked = list(track_all(inputs, state, pods))
+    if not inputs.containers <= state.proven.keys():
         by_age = sorted(tracked, key=lambda each: (not each.pod.live, each.pod.created))
         state = state.but(proven=most_common(each.way_back for each in by_age) | state.proven)
-    if pods and not state.images and cuts(situation.template, state.proven):
+    if pods and not state.images and cuts(inputs.template, state.proven):
         state = state.but(images=images_of(min(pods, key=lambda pod: (not pod.live, pod.created))))
-    state = _after_kills(situation, _without_outdated_rejection(situation, state, tracked), tracked)
-    harm = find_harm(situation, state, [] if sample else tracked)
-    state, gated = after_readings(situation, state, tracked)
+    state = _after_kills(inputs, _without_outdated_rejection(inputs, state, tracked), tracked)
+    harm = find_harm(inputs, state, [] if sample else tracked)
+    state, gated = after_readings(inputs, state, tracked)
     if (failing := harm.failing or gated) and state.hold is None:
-        state = _after_harm(situation, state, failing)
-    late = find_late_harm(situation, state, [] if sample else tracked)
-    state = _after_late_harm(situation, state, late.failing)
-    if state.trial and is_staged(situation):
-        state = state.but(trial=follow_the_target(situation, state.trial))
+        state = _after_harm(inputs, state, failing)
+    late = find_late_harm(inputs, state, [] if sample else tracked)
+    state = _after_late_harm(inputs, state, late.failing)
+    if state.trial and is_staged(inputs):
+        state = state.but(trial=follow_the_target(inputs, state.trial))
     ends = [harm.look_again_at, state.hold.until if state.hold else None, *(each.until for each in state.floors)]
-    ends += (late.look_again_at, template_raise_ends(situation, state, pods))
-    return Review(state, tracked, harm.tolerated, min((at for at in ends if at and at > situation.now), default=None))
+    ends += (late.look_again_at, template_raise_ends(inputs, state, pods))
+    return Review(state, tracked, harm.tolerated, min((at for at in ends if at and at > inputs.now), default=None))
 
 
-def _of_this_workload(situation: Situation, state: VpaState) -> VpaState:
+def _of_this_workload(inputs: PlanInput, state: VpaState) -> VpaState:
     """What another workload's pods ran proves nothing of these."""
-    workload = str(situation.vpa.target)
+    workload = str(inputs.vpa.target)
     known = state.workload in ("", workload)
     return state.but(workload=workload) if known else VpaState(workload=workload, cleared=state.cleared + 1)
 
 
-def _without_expired(situation: Situation, state: VpaState) -> VpaState:
-    now, hold = situation.now, state.hold
-    lifetime_ends = int(now + situation.options.floor_lifetime)
+def _without_expired(inputs: PlanInput, state: VpaState) -> VpaState:
+    now, hold = inputs.now, state.hold
+    lifetime_ends = int(now + inputs.options.floor_lifetime)
     floors = [each if each.until else each.but(until=lifetime_ends) for each in state.floors]
     hold = hold and hold.but(until=hold.until or lifetime_ends)
     return state.but(
@@ -71,26 +71,26 @@ def _without_expired(situation: Situation, state: VpaState) -> VpaState:
     )
 
 
-def _without_outdated_rejection(situation: Situation, state: VpaState, pods: list[Tracked]) -> VpaState:
+def _without_outdated_rejection(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> VpaState:
     hold = state.hold
     if hold is None or hold.undone:
         return state
-    today = targets_to_store(situation, hold.targets)
+    today = targets_to_store(inputs, hold.targets)
     # A recommendation that is missing for a moment has not moved.
-    if not today or not moved(hold.targets, today, situation.tolerance):
+    if not today or not moved(hold.targets, today, inputs.tolerance):
         return state
     # The next target must not take the blame for a pod that still has the rejected size.
     restoring = any(each.on_trial and each.pod.live and each.record and each.record.at <= hold.at for each in pods)
-    return state if restoring and situation.now < hold.at + situation.options.oom_watch else state.but(hold=None)
+    return state if restoring and inputs.now < hold.at + inputs.options.oom_watch else state.but(hold=None)
 
 
-def _after_kills(situation: Situation, state: VpaState, pods: list[Tracked]) -> VpaState:
-    found = [(each, floor) for each in pods if each.pod.last_oom for floor in floors_for_kills(situation, state, each)]
+def _after_kills(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> VpaState:
+    found = [(each, floor) for each in pods if each.pod.last_oom for floor in floors_for_kills(inputs, state, each)]
     news = news_among((floor for _, floor in found), state.floors)
     if news:
         floors = with_floors(state.floors, news)
-        state = state.but(floors=with_floors(floors, news_among(shared_by_two(situation, floors), floors)))
-    if situation.controls.paused or situation.surroundings.paused:
+        state = state.but(floors=with_floors(floors, news_among(shared_by_two(inputs, floors), floors)))
+    if inputs.controls.paused or inputs.surroundings.paused:
         pending = {
             floor.container: floor.killed_at
             for each, floor in sorted(found, key=lambda pair: pair[1].killed_at)
@@ -103,27 +103,27 @@ def _after_kills(situation: Situation, state: VpaState, pods: list[Tracked]) -> 
     if cut is None:
         return state
     killed = next(each for each, floor in found if floor.incident == cut.incident)
-    rejected = cut.pod in situation.vpa.pod_targets and is_staged(situation)
-    return _rolled_back(situation, state, killed, [cut], cut.cause, rejected=rejected)
+    rejected = cut.pod in inputs.vpa.pod_targets and is_staged(inputs)
+    return _rolled_back(inputs, state, killed, [cut], cut.cause, rejected=rejected)
 
 
-def _after_harm(situation: Situation, state: VpaState, failing: list[Failing]) -> VpaState:
+def _after_harm(inputs: PlanInput, state: VpaState, failing: list[Failing]) -> VpaState:
     first = failing[0]
-    found = _floors_for(situation, state, failing, _incident(first.tracked))
+    found = _floors_for(inputs, state, failing, _incident(first.tracked))
     # One pod's own floor says nothing of the next pod's, and the stages would try them one by one.
-    rejected = not found or (is_staged(situation) and any(each.pod for each in found))
+    rejected = not found or (is_staged(inputs) and any(each.pod for each in found))
     state = _with_slow_starts(state.but(floors=with_floors(state.floors, news_among(found, state.floors))), failing)
     return _rolled_back(
-        situation, state, first.tracked, found, found[0].cause if found else first.cause, rejected=rejected
+        inputs, state, first.tracked, found, found[0].cause if found else first.cause, rejected=rejected
     )
 
 
-def _after_late_harm(situation: Situation, state: VpaState, failing: list[Failing]) -> VpaState:
+def _after_late_harm(inputs: PlanInput, state: VpaState, failing: list[Failing]) -> VpaState:
     for each in failing:
-        found = _floors_for(situation, state, [each], digest(each.tracked.pod.uid, each.cut))
+        found = _floors_for(inputs, state, [each], digest(each.tracked.pod.uid, each.cut))
         if news := news_among(found, state.floors):
             state = _with_slow_starts(state.but(floors=with_floors(state.floors, news)), [each])
-            state = _rolled_back(situation, state, each.tracked, news, news[0].cause, rejected=False)
+            state = _rolled_back(inputs, state, each.tracked, news, news[0].cause, rejected=False)
     return state
 
 
@@ -133,35 +133,33 @@ def _with_slow_starts(state: VpaState, failing: list[Failing]) -> VpaState:
     return state.but(slow_starts=sorted({*state.slow_starts, *slow}))
 
 
-def _floors_for(situation: Situation, state: VpaState, failing: list[Failing], incident: str) -> list[Floor]:
+def _floors_for(inputs: PlanInput, state: VpaState, failing: list[Failing], incident: str) -> list[Floor]:
     floors = []
     for tracked, what, cut, *_ in failing:
         for name, resource in ((name, r) for name in cut for r in RESOURCES if cut[name].of_resource(r) != UNSET):
-            size, had = cut[name].of_resource(resource), way_back_from_harm(situation, tracked, name)
+            size, had = cut[name].of_resource(resource), way_back_from_harm(inputs, tracked, name)
             amount = format_amount(resource, size.limit(resource) or size.request(resource))
             doing = whose_doing(state, tracked.record, name, resource, size, had)
             cause = f"{what}; {resource} was {amount}, and {doing}"
-            floors.append(
-                floor_under_cut(situation, state, tracked, name, resource, size, cause).but(incident=incident)
-            )
+            floors.append(floor_under_cut(inputs, state, tracked, name, resource, size, cause).but(incident=incident))
     return floors
 
 
 def _rolled_back(
-    situation: Situation, state: VpaState, harmed: Tracked, floors: list[Floor], cause: str, *, rejected: bool
+    inputs: PlanInput, state: VpaState, harmed: Tracked, floors: list[Floor], cause: str, *, rejected: bool
 ) -> VpaState:
     """Ends the trial. What no floor stands against goes on, as a trial of its own, unless it is `rejected`."""
-    now, trial, before, tried = int(situation.now), state.trial, harmed.way_back, harmed.tried
+    now, trial, before, tried = int(inputs.now), state.trial, harmed.way_back, harmed.tried
     started = trial.started if trial else harmed.record.at if harmed.record else now
     if rejected:
         hold = Hold(
             # A pod with a target of its own has its way back in its record.
-            sizes=state.proven if harmed.pod.name in situation.vpa.pod_targets else before,
+            sizes=state.proven if harmed.pod.name in inputs.vpa.pod_targets else before,
             tried=tried,
-            targets=trial.targets if trial else targets_to_store(situation),
+            targets=trial.targets if trial else targets_to_store(inputs),
             started=started,
             at=now,
-            until=int(now + situation.options.floor_lifetime),
+            until=int(now + inputs.options.floor_lifetime),
             cause=cause,
             incident=_incident(harmed),
         )
@@ -176,10 +174,10 @@ def _incident(tracked: Tracked) -> str:
     return digest(tracked.pod.uid, tracked.record and tracked.record.at)
 
 
-def with_harm_seen(situation: Situation, reviewed: VpaState) -> VpaState:
+def with_harm_seen(inputs: PlanInput, reviewed: VpaState) -> VpaState:
     """The stored state with no more than what a review has made of harm, for when nothing else may move on."""
-    stored, vpa = situation.controls.state, situation.vpa
-    if vpa.mode is Mode.OFF or vpa.deleting or not situation.controls.state_is_read:
+    stored, vpa = inputs.controls.state, inputs.vpa
+    if vpa.mode is Mode.OFF or vpa.deleting or not inputs.controls.state_is_read:
         return stored
     if stored.workload not in ("", reviewed.workload):
         return stored

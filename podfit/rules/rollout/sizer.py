@@ -40,7 +40,7 @@ def _what_sizing_sees(tracked: Tracked, given: Given) -> Hashable:
     eventful = record and (record.eventful or record.to != pod.sizes)
     return (
         tuple(map(_of_container, pod.containers)),
-        (tuple(rooms_for(given.situation, pod) or ()), pod.placement.overhead, bool(pod.placement.node)),
+        (tuple(rooms_for(given.inputs, pod) or ()), pod.placement.overhead, bool(pod.placement.node)),
         (bool(pod.node), pod.phase, pod.ready, pod.pod_level, pod.pod_level_resources),
         (id(record), bool(pod.resizers.resized_at)) if eventful else None,
         tuple(given.origin.items()),

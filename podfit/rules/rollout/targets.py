@@ -8,30 +8,30 @@ from podfit.api.size import FIELDS, UNSET, Size, Sizes
 from podfit.api.vpa import Goal, Mode, Targets
 from podfit.rules.model.compare import size_moved
 from podfit.rules.model.controls import asks_by_annotation
-from podfit.rules.model.situation import Situation
+from podfit.rules.model.plan_input import PlanInput
 
 
-def is_staged(situation: Situation) -> bool:
-    return bool(situation.controls.stages) and situation.vpa.mode is not Mode.INITIAL
+def is_staged(inputs: PlanInput) -> bool:
+    return bool(inputs.controls.stages) and inputs.vpa.mode is not Mode.INITIAL
 
 
-def targets_to_store(situation: Situation, beside: Sizes | None = None) -> Sizes:
+def targets_to_store(inputs: PlanInput, beside: Sizes | None = None) -> Sizes:
     """Today's targets in a form small enough to store, and comparable with `beside` even while there are no pods."""
-    vpa = situation.vpa
-    names = sorted(vpa.targets.keys() & (situation.containers | set(beside or ())))
+    vpa = inputs.vpa
+    names = sorted(vpa.targets.keys() & (inputs.containers | set(beside or ())))
     targets = {name: vpa.targets[name].size for name in names}
     if own := [goal.size for each in vpa.pod_targets.values() for goal in each.values()]:
         targets[PER_POD] = Size(*(sum(value or 0 for value in column) or None for column in zip(*own, strict=True)))
     return targets
 
 
-def targets_for(situation: Situation, state: VpaState, pod: Pod) -> Targets:
-    vpa, targets = situation.vpa, situation.vpa.targets
-    if state.trial and is_staged(situation):
+def targets_for(inputs: PlanInput, state: VpaState, pod: Pod) -> Targets:
+    vpa, targets = inputs.vpa, inputs.vpa.targets
+    if state.trial and is_staged(inputs):
         held = state.trial.targets
         targets = {name: goal._replace(size=held.get(name, goal.size)) for name, goal in targets.items()}
     targets = targets | vpa.pod_targets.get(pod.name, {})
-    roles = ("app",) if asks_by_annotation(vpa, situation.options) else ("app", "sidecar")
+    roles = ("app",) if asks_by_annotation(vpa, inputs.options) else ("app", "sidecar")
     return {each.name: targets[each.name] for each in pod.containers if each.role in roles and each.name in targets}
 
 
@@ -40,16 +40,16 @@ def as_targets(sizes: Sizes, targets: Targets) -> Targets:
     return {name: Goal(sizes[name].only(goal.size)) for name, goal in targets.items() if name in sizes}
 
 
-def follow_the_target(situation: Situation, trial: Trial) -> Trial:
+def follow_the_target(inputs: PlanInput, trial: Trial) -> Trial:
     """A milder target takes the candidate's place at once. Any other that matters starts again at the canary."""
-    today = targets_to_store(situation, trial.targets)
+    today = targets_to_store(inputs, trial.targets)
     if not today or today == trial.targets:
         return trial
     # Each new start doubles the bar, so a target that drifts on cannot hold the rollout at its canary.
-    bar = max(situation.tolerance, 0.01) * 2 ** min(trial.restarts, 16)
+    bar = max(inputs.tolerance, 0.01) * 2 ** min(trial.restarts, 16)
     names = today.keys() - {PER_POD}
     followed = {
-        name: _followed(trial.before.get(name, UNSET), trial.targets.get(name), today[name], situation.tolerance, bar)
+        name: _followed(trial.before.get(name, UNSET), trial.targets.get(name), today[name], inputs.tolerance, bar)
         for name in sorted(names)
     }
     kept = {name: size for name, size in followed.items() if size is not None}
@@ -62,7 +62,7 @@ def follow_the_target(situation: Situation, trial: Trial) -> Trial:
         stage=0,
         since=None,
         restarts=trial.restarts + 1,
-        growth_only=not situation.window_open,
+        growth_only=not inputs.window_open,
     )
 
 

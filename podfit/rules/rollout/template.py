@@ -5,14 +5,14 @@ from podfit.api.records.last_change import LastChange
 from podfit.api.records.state import Outcome, VpaState
 from podfit.api.size import RESOURCES, UNSET, Resource, Size, Sizes, format_amount
 from podfit.api.times import format_time
-from podfit.rules.model.situation import Situation
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.sizing.given import origin_of, template_of
 from podfit.rules.sizing.qos import qos_class
 
 
-def back_to_template(situation: Situation, pod: Pod, record: LastChange | None) -> Sizes:
+def back_to_template(inputs: PlanInput, pod: Pod, record: LastChange | None) -> Sizes:
     """As far as the VPA may go there. A pod of an earlier template keeps what is not the VPA's, and its QoS class."""
-    vpa, origin, sizes = situation.vpa, origin_of(pod, record), template_of(situation, pod, record)
+    vpa, origin, sizes = inputs.vpa, origin_of(pod, record), template_of(inputs, pod, record)
     sized, guaranteed = vpa.sized(), qos_class(pod, {}) == "Guaranteed" and not pod.pod_level_resources
     for name, resource in ((name, resource) for name in sizes for resource in RESOURCES):
         rule, size = vpa.rule_for(name), sizes[name]
@@ -27,9 +27,9 @@ def back_to_template(situation: Situation, pod: Pod, record: LastChange | None) 
     return sizes
 
 
-def under_template(situation: Situation, pod: Pod, record: LastChange | None) -> Sizes:
+def under_template(inputs: PlanInput, pod: Pod, record: LastChange | None) -> Sizes:
     """The values that it runs with and that are lower than the template's."""
-    template = back_to_template(situation, pod, record)
+    template = back_to_template(inputs, pod, record)
     under = {name: size.lower_than(template[name]).only(template[name]) for name, size in pod.current_sizes.items()}
     return {name: size for name, size in under.items() if size != UNSET}
 

@@ -10,7 +10,7 @@ from podfit.api.records.reading import last_change_of
 from podfit.api.records.state import VpaState
 from podfit.api.size import Sizes
 from podfit.rules.model.compare import cuts, growth_only, restarted_by
-from podfit.rules.model.situation import Situation
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.template import back_to_template, has_new_image
 
 # A run that ended this soon after a resize may not have had the new size yet.
@@ -55,26 +55,26 @@ class Tracked(NamedTuple):
         return edited_at >= record.at or (bool(record.before) and self.pod.sizes != record.before)
 
 
-def track(situation: Situation, state: VpaState, pod: Pod) -> Tracked:
+def track(inputs: PlanInput, state: VpaState, pod: Pod) -> Tracked:
     stored = last_change_of(pod)
-    record = _with_fresh_baseline(pod, stored, situation.now)
+    record = _with_fresh_baseline(pod, stored, inputs.now)
     on_trial, way_back = False, pod.current_sizes
     if record and is_unproven(record, state):
         way_back = pod.sizes | _own(record.way_back, pod)
         # What an earlier image ran proves nothing of this one.
         if anew := has_new_image(state, pod):
-            way_back = growth_only(way_back, back_to_template(situation, pod, record))
+            way_back = growth_only(way_back, back_to_template(inputs, pod, record))
         on_trial = way_back != pod.sizes
-        if on_trial and not anew and only_catches_up(situation, state, pod, way_back, pod.sizes):
+        if on_trial and not anew and only_catches_up(inputs, state, pod, way_back, pod.sizes):
             # It needs no trial, but an early OOM kill is still answered with what it had.
             on_trial = False
-            way_back = way_back if situation.now < record.at + situation.options.oom_watch else pod.current_sizes
+            way_back = way_back if inputs.now < record.at + inputs.options.oom_watch else pod.current_sizes
     if record and on_trial:
-        record = _with_late_apply(pod, record, situation.now)
+        record = _with_late_apply(pod, record, inputs.now)
         # It was not failing when it was changed, but had yet to get ready.
         if not record.healthy and record.before and pod.ready and is_starting(pod, record.at):
             record = record.but(healthy=True)
-    record = _with_clock(pod, record, situation.now, on_trial=on_trial)
+    record = _with_clock(pod, record, inputs.now, on_trial=on_trial)
     # This pass judges what has befallen the size that it runs. The pending one must not be blamed for that later.
     note = _with_restarts(pod, record) if record and not pod.applied else record
     if not pod.applied and pod.last_oom > (record.oom if record else 0):
@@ -82,17 +82,17 @@ def track(situation: Situation, state: VpaState, pod: Pod) -> Tracked:
     return Tracked(on_our_clock(pod, record), record, way_back, on_trial, None if note is stored else note, pod.name)
 
 
-def only_catches_up(situation: Situation, state: VpaState, pod: Pod, had: Sizes, sizes: Sizes) -> bool:
+def only_catches_up(inputs: PlanInput, state: VpaState, pod: Pod, had: Sizes, sizes: Sizes) -> bool:
     """Whether these are the proven sizes. A cut is still tried on a pod that sat out the trial that proved it."""
-    if pod.name in situation.vpa.pod_targets or not sizes.items() <= state.proven.items():
+    if pod.name in inputs.vpa.pod_targets or not sizes.items() <= state.proven.items():
         return False
     return pod.created >= state.proven_at or not cuts(had, sizes)
 
 
-def first_proven_at(situation: Situation, pods: Iterable[Pod]) -> int:
+def first_proven_at(inputs: PlanInput, pods: Iterable[Pod]) -> int:
     """For a VPA that remembers nothing: a change counts as proven if it was applied a whole watch ago."""
     unapplied = (record.trying_since - 1 for pod in pods if not pod.applied and (record := last_change_of(pod)))
-    return max(min([int(situation.now - situation.options.oom_watch) - 1, *unapplied]), 1)
+    return max(min([int(inputs.now - inputs.options.oom_watch) - 1, *unapplied]), 1)
 
 
 def is_healthy(pod: Pod, record: LastChange | None, now: float) -> bool:

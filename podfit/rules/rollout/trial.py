@@ -7,7 +7,7 @@ from podfit.api.size import Sizes
 from podfit.api.times import format_time
 from podfit.rules.model.compare import cuts, most_common, moved
 from podfit.rules.model.controls import ALL_PODS
-from podfit.rules.model.situation import Situation
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.assignment import Assignment, Purpose, one_of_each
 from podfit.rules.rollout.cohort import Cohort, trying_since
 from podfit.rules.rollout.floors import without_own_raise
@@ -27,45 +27,45 @@ class Advanced(NamedTuple):
     look_again_at: float | None = None
 
 
-def advance_trial(situation: Situation, state: VpaState, pods: Cohort) -> Advanced:
-    staged, trial = is_staged(situation), state.trial
-    if trial and not staged and pods.due and moved(trial.targets, targets_to_store(situation), situation.tolerance):
-        state, trial = after_a_newer_target(situation, state, trial, pods), None
-    trial = trial or _started(situation, pods)
+def advance_trial(inputs: PlanInput, state: VpaState, pods: Cohort) -> Advanced:
+    staged, trial = is_staged(inputs), state.trial
+    if trial and not staged and pods.due and moved(trial.targets, targets_to_store(inputs), inputs.tolerance):
+        state, trial = after_a_newer_target(inputs, state, trial, pods), None
+    trial = trial or _started(inputs, pods)
     if trial is None:
         return Advanced(state, 0)
     trial = trial.but(to=trial.to or _candidate(pods))
     # A recommendation that is missing for a moment must not end a rollout at its canary.
-    if staged and not targets_to_store(situation, trial.targets):
+    if staged and not targets_to_store(inputs, trial.targets):
         return Advanced(state.but(trial=trial), 0)
 
-    waiting = pods.waiting(situation, trial)
+    waiting = pods.waiting(inputs, trial)
     if not (pods.due or waiting or pods.members or pods.awaited or _unapplied(pods.everyone)):
-        return Advanced(after_passing(situation, state, trial, pods), 0)
-    since = _since(situation, trial, pods, waiting)
+        return Advanced(after_passing(inputs, state, trial, pods), 0)
+    since = _since(inputs, trial, pods, waiting)
     trial = trial.but(since=since, check=trial.check if since == trial.since and since else None)
-    soaked, later = pods.soaked(trial), _next_stage(situation, trial, pods) if waiting else None
-    ends_at = None if trial.since is None else trial.since + _watch(situation, soaked, last=later is None)
-    if ends_at is not None and _has_passed(situation, trial, pods, ends_at):
+    soaked, later = pods.soaked(trial), _next_stage(inputs, trial, pods) if waiting else None
+    ends_at = None if trial.since is None else trial.since + _watch(inputs, soaked, last=later is None)
+    if ends_at is not None and _has_passed(inputs, trial, pods, ends_at):
         if later is None:
-            return Advanced(after_passing(situation, state, trial, pods), 0 if staged else len(pods.due))
+            return Advanced(after_passing(inputs, state, trial, pods), 0 if staged else len(pods.due))
         trial, ends_at = trial.but(stage=later, since=None), None
 
     state = state.but(trial=trial)
     if not staged:
-        stalls_at = _stalls_at(situation, pods) if trial.since is None and waiting else None
+        stalls_at = _stalls_at(inputs, pods) if trial.since is None and waiting else None
         return Advanced(state, len(pods.due), look_again_at=ends_at or stalls_at)
-    return _in_its_stage(situation, state, trial, pods, ends_at)
+    return _in_its_stage(inputs, state, trial, pods, ends_at)
 
 
-def _in_its_stage(situation: Situation, state: VpaState, trial: Trial, pods: Cohort, ends_at: float | None) -> Advanced:
+def _in_its_stage(inputs: PlanInput, state: VpaState, trial: Trial, pods: Cohort, ends_at: float | None) -> Advanced:
     """After the last soak a cut is watched on until `ends_at`, but the rollout is over."""
-    size = _stage_size(situation, trial.stage, pods)
-    soak_ends_at = None if trial.since is None else trial.since + situation.controls.soak
+    size = _stage_size(inputs, trial.stage, pods)
+    soak_ends_at = None if trial.since is None else trial.since + inputs.controls.soak
     admitted = max(size - len(pods.members) - pods.awaited, 0)
-    if soak_ends_at and ends_at and soak_ends_at <= situation.now < ends_at:
+    if soak_ends_at and ends_at and soak_ends_at <= inputs.now < ends_at:
         return Advanced(state, admitted, look_again_at=ends_at)
-    stages = len(situation.controls.stages)
+    stages = len(inputs.controls.stages)
     summary = f"stage {min(trial.stage + 1, stages)} of {stages}: {len(pods.members)} of {size} pods changed"
     if trial.check:
         summary += f", held while {trial.check.gate} {trial.check.detail}"
@@ -74,67 +74,67 @@ def _in_its_stage(situation: Situation, state: VpaState, trial: Trial, pods: Coh
     return Advanced(state, admitted, summary, soak_ends_at)
 
 
-def _started(situation: Situation, pods: Cohort) -> Trial | None:
+def _started(inputs: PlanInput, pods: Cohort) -> Trial | None:
     movers = pods.due or pods.members
     if not movers:
         return None
     live = [each.pod for each in pods.everyone]
     others = [each.tracked for each in pods.everyone if not each.tracked.on_trial]
     # With stages the whole way from the proven size is tried, whatever a canary has now.
-    from_running = bool(pods.due) and not is_staged(situation)
+    from_running = bool(pods.due) and not is_staged(inputs)
     given = "pods have a new image" if has_new_image(movers[0].given.state, movers[0].pod) else "pods were given it"
     return Trial(
-        started=int(situation.now),
+        started=int(inputs.now),
         why=movers[0].move.why if movers[0].move else given,
         before=most_common(_before(each, from_running=from_running) for each in movers),
         to=_candidate(pods),
-        targets=targets_to_store(situation),
-        growth_only=is_staged(situation) and not situation.window_open,
-        restarting=round(restarted_share(others, situation.now - situation.options.oom_watch), 2),
+        targets=targets_to_store(inputs),
+        growth_only=is_staged(inputs) and not inputs.window_open,
+        restarting=round(restarted_share(others, inputs.now - inputs.options.oom_watch), 2),
         start_up=start_up_of(live),
     )
 
 
 def _before(mover: Assignment, *, from_running: bool) -> Sizes:
     had = mover.pod.current_sizes if from_running or not mover.tracked.on_trial else mover.tracked.way_back
-    return without_own_raise(mover.given.situation, mover.given.state, mover.pod, had)
+    return without_own_raise(mover.given.inputs, mover.given.state, mover.pod, had)
 
 
 def _candidate(pods: Cohort) -> Sizes:
     return most_common(each.move.size if each.move else each.pod.sizes for each in pods.due or pods.members)
 
 
-def _since(situation: Situation, trial: Trial, pods: Cohort, waiting: int) -> float | None:
+def _since(inputs: PlanInput, trial: Trial, pods: Cohort, waiting: int) -> float | None:
     """The watch begins once the stage has its pods and they run its size, and again if they are all gone."""
     if pods.soaked(trial):
         return trial.since
-    if is_staged(situation):
-        filled = len(pods.members) >= _stage_size(situation, trial.stage, pods)
+    if is_staged(inputs):
+        filled = len(pods.members) >= _stage_size(inputs, trial.stage, pods)
     else:
-        filled = situation.now >= (_stalls_at(situation, pods) or 0)
-    if not pods.members or pods.awaited or (waiting and not filled) or not _are_well(situation, pods.members, pods):
+        filled = inputs.now >= (_stalls_at(inputs, pods) or 0)
+    if not pods.members or pods.awaited or (waiting and not filled) or not _are_well(inputs, pods.members, pods):
         return None
-    return float(max(situation.now, *(trying_since(each) for each in pods.members)))
+    return float(max(inputs.now, *(trying_since(each) for each in pods.members)))
 
 
-def _stalls_at(situation: Situation, pods: Cohort) -> float | None:
+def _stalls_at(inputs: PlanInput, pods: Cohort) -> float | None:
     """Pods that a budget holds for long must not keep those that were changed on trial for as long."""
-    return max(map(trying_since, pods.members)) + situation.options.oom_watch if pods.members else None
+    return max(map(trying_since, pods.members)) + inputs.options.oom_watch if pods.members else None
 
 
-def _has_passed(situation: Situation, trial: Trial, pods: Cohort, ends_at: float) -> bool:
-    over, soaked = ends_at == trial.since or situation.now >= ends_at, pods.soaked(trial)
-    return over and _are_well(situation, soaked, pods) and gates_hold(situation, trial, (e.tracked for e in soaked))
+def _has_passed(inputs: PlanInput, trial: Trial, pods: Cohort, ends_at: float) -> bool:
+    over, soaked = ends_at == trial.since or inputs.now >= ends_at, pods.soaked(trial)
+    return over and _are_well(inputs, soaked, pods) and gates_hold(inputs, trial, (e.tracked for e in soaked))
 
 
-def _watch(situation: Situation, members: list[Assignment], *, last: bool) -> float:
+def _watch(inputs: PlanInput, members: list[Assignment], *, last: bool) -> float:
     """Growth alone can take no blame, so without stages or steps it needs no watch."""
     cut = any(cuts(each.tracked.way_back, each.pod.sizes) for each in one_of_each(members))
-    watch = situation.options.oom_watch if last and (cut or situation.controls.max_step) else 0
-    return max(watch, situation.controls.soak) if is_staged(situation) else watch
+    watch = inputs.options.oom_watch if last and (cut or inputs.controls.max_step) else 0
+    return max(watch, inputs.controls.soak) if is_staged(inputs) else watch
 
 
-def _are_well(situation: Situation, members: list[Assignment], pods: Cohort) -> bool:
+def _are_well(inputs: PlanInput, members: list[Assignment], pods: Cohort) -> bool:
     """A pod that was failing before the change says nothing about it."""
     # A boosted pod has yet to run the size that is tried.
     if not all(each.pod.applied and not each.pod.boosted for each in members):
@@ -142,19 +142,19 @@ def _are_well(situation: Situation, members: list[Assignment], pods: Cohort) -> 
     if any(each.move and each.move.purpose is not Purpose.TARGET for each in members):
         return False
     unready = (each for each in members if not each.pod.ready and each.tracked.record and each.tracked.record.healthy)
-    judged = (each for each in unready if is_staged(situation) or cuts(each.tracked.way_back, each.pod.sizes))
+    judged = (each for each in unready if is_staged(inputs) or cuts(each.tracked.way_back, each.pod.sizes))
     return sum(1 for _ in judged) <= min(pods.tolerated, len(members) - 1)
 
 
-def _stage_size(situation: Situation, stage: int, pods: Cohort) -> int:
-    stages, total = situation.controls.stages or (ALL_PODS,), len(pods.everyone) + pods.awaited
+def _stage_size(inputs: PlanInput, stage: int, pods: Cohort) -> int:
+    stages, total = inputs.controls.stages or (ALL_PODS,), len(pods.everyone) + pods.awaited
     return min(stages[min(stage, len(stages) - 1)].pods(total), total)
 
 
-def _next_stage(situation: Situation, trial: Trial, pods: Cohort) -> int | None:
+def _next_stage(inputs: PlanInput, trial: Trial, pods: Cohort) -> int | None:
     """A stage that would add no pod is skipped."""
-    later = range(trial.stage + 1, len(situation.controls.stages) if is_staged(situation) else 0)
-    return next((stage for stage in later if _stage_size(situation, stage, pods) > len(pods.members)), None)
+    later = range(trial.stage + 1, len(inputs.controls.stages) if is_staged(inputs) else 0)
+    return next((stage for stage in later if _stage_size(inputs, stage, pods) > len(pods.members)), None)
 
 
 def _unapplied(pods: list[Assignment]) -> bool:

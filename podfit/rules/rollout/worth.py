@@ -10,7 +10,7 @@ from podfit.api.pod import Container, Pod
 from podfit.api.records.last_change import LastChange
 from podfit.api.size import RESOURCES, Resource, Sizes, format_amount
 from podfit.api.vpa import Goal
-from podfit.rules.model.situation import Situation
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.totals import pod_totals
 from podfit.rules.rollout.tracking import Tracked
 from podfit.rules.sizing.adjustments import Sizing
@@ -87,31 +87,31 @@ def would_find_room(tracked: Tracked, sizes: Sizes) -> bool:
     return any((wanted.request(each) or 0) < (has.request(each) or 0) for each in pod.no_room_for)
 
 
-def judge(situation: Situation, tracked: Tracked, requests: list[Request]) -> Worth:
-    pod, record, options = tracked.pod, tracked.record, situation.options
+def judge(inputs: PlanInput, tracked: Tracked, requests: list[Request]) -> Worth:
+    pod, record, options = tracked.pod, tracked.record, inputs.options
     if why := out_of_range(requests):
         return Worth(why)
     change = difference(requests)
     if not change:
         return Worth()
     record = _if_it_went_through(pod, record)
-    quick = situation.vpa.quick_oom_seconds or options.evict_after_oom_threshold
-    answered = max(record.oom if record else 0, situation.now - options.floor_lifetime)
+    quick = inputs.vpa.quick_oom_seconds or options.evict_after_oom_threshold
+    answered = max(record.oom if record else 0, inputs.now - options.floor_lifetime)
     for container, *_ in requests if grows(requests) else ():
         if container.oom_killed and container.ran_for < quick and container.ended_at > answered:
             return Worth(f"{container.name} was OOM-killed after {container.ran_for}s")
     if change < options.pod_update_threshold or not pod.started:
         return Worth()
-    at = ripe_at(situation, pod, record)
-    return Worth(f"its requests are {change:.0%} off target") if situation.now >= at else Worth(at=at)
+    at = ripe_at(inputs, pod, record)
+    return Worth(f"its requests are {change:.0%} off target") if inputs.now >= at else Worth(at=at)
 
 
-def ripe_at(situation: Situation, pod: Pod, record: LastChange | None) -> float:
+def ripe_at(inputs: PlanInput, pod: Pod, record: LastChange | None) -> float:
     """When it is old enough to be changed though its requests are within the bounds."""
     record = _if_it_went_through(pod, record)
     # The API server's clock dates a pod's creation, and only its start can lie in the future.
-    changed_at = max(pod.created if pod.started > situation.now else pod.started, record.at if record else 0)
-    return changed_at + situation.options.in_recommendation_bounds_eviction_lifetime_threshold
+    changed_at = max(pod.created if pod.started > inputs.now else pod.started, record.at if record else 0)
+    return changed_at + inputs.options.in_recommendation_bounds_eviction_lifetime_threshold
 
 
 def _if_it_went_through(pod: Pod, record: LastChange | None) -> LastChange | None:

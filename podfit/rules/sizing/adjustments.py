@@ -99,7 +99,7 @@ def _usable(given: Given) -> Targets:
     sizes, targets = given.pod.sizes, {}
     for name, goal in ((name, goal) for name, goal in given.targets.items() if name in sizes):
         size = goal.size
-        for resource in RESOURCES if given.situation.vpa.standard else ():
+        for resource in RESOURCES if given.inputs.vpa.standard else ():
             # Any request would exceed an explicit limit of zero.
             size = size.taking(resource, UNSET) if sizes[name].limit(resource) == 0 else size
         if size != UNSET or goal.other:
@@ -111,12 +111,12 @@ def _recommended(given: Given) -> Sizes:
     sizes = dict(given.pod.sizes)
     for name, resource in given.targeted():
         target = given.targets[name].size
-        if given.situation.vpa.standard:
+        if given.inputs.vpa.standard:
             size = given.requesting(name, resource, target.request(resource) or 0, peak=Peak())
         else:
             size = sizes[name].overlaid(target)
             # The API server gives a limit that has no request one of the same amount.
-            size = size if asks_by_annotation(given.situation.vpa, given.situation.options) else size.defaulted()
+            size = size if asks_by_annotation(given.inputs.vpa, given.inputs.options) else size.defaulted()
         sizes[name] = sizes[name].taking(resource, size)
     return sizes
 
@@ -128,7 +128,7 @@ def _with_bounds(given: Given, goals: Targets) -> Targets:
         return goals
 
     def fitted(bounds: Sizes, pick: Callable[[int, int], int]) -> Sizes:
-        sizes, vpa = bounds, given.situation.vpa
+        sizes, vpa = bounds, given.inputs.vpa
         if given.limit_range.items or vpa.rules or vpa.peaks or vpa.generated or given.state.floors:
             bound = replace(given, targets={name: Goal(size) for name, size in bounds.items() if size != UNSET})
             sizes = _through(FITTING, bound, _recommended(bound))[0]

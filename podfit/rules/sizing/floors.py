@@ -15,7 +15,7 @@ from podfit.rules.sizing.growth import describe_bound, most_memory
 
 
 def stay_above_floors(given: Given, sizes: Sizes) -> Iterator[Amendment]:
-    tolerance, vpa_name = given.situation.tolerance, given.situation.vpa.name
+    tolerance, vpa_name = given.inputs.tolerance, given.inputs.vpa.name
     for each in floors_over(given.pod, sizes, given.state, tolerance):
         name, resource, has = each.container, each.resource, given.pod.sizes[each.container]
         size = without_shrinking(sizes[name], each.instead if each.proven else _allowed_raise(given, each))
@@ -71,7 +71,7 @@ def what_is_too_little(the_floor: Floor) -> str:
 
 def forbids_more_memory(given: Given, name: str) -> str:
     """The field of the VPA's policy that leaves this container's memory to others, if any."""
-    vpa, goal = given.situation.vpa, given.targets.get(name)
+    vpa, goal = given.inputs.vpa, given.targets.get(name)
     rule = vpa.rule_for(name)
     # A Katalyst policy filters a recommendation, but not a target that is written directly.
     named = goal.size if goal and not vpa.standard else Size()
@@ -84,7 +84,7 @@ def forbids_more_memory(given: Given, name: str) -> str:
 
 def ceiling_on_memory(given: Given, name: str, wanted: Size) -> tuple[Fraction, str]:
     """The share of `wanted` that may be given, and what sets it."""
-    vpa, limits = given.situation.vpa, given.situation.surroundings.limit_range.container
+    vpa, limits = given.inputs.vpa, given.inputs.surroundings.limit_range.container
     request, largest = wanted.memory_request or wanted.memory_limit, memory_of(wanted)
     # Where a raise leaves the request, maxAllowed bounds the limit in the template's proportion.
     if given.keeps_limit(name, "memory") and (ratio := given.ratio(name, "memory")):
@@ -109,7 +109,7 @@ def _allowed_raise(given: Given, the_floor: Floor) -> Size:
     name, has, instead = the_floor.container, given.pod.sizes[the_floor.container], the_floor.instead
     if forbids_more_memory(given, name):
         return has
-    named = given.targets[name].size if name in given.targets and not given.situation.vpa.standard else Size()
+    named = given.targets[name].size if name in given.targets and not given.inputs.vpa.standard else Size()
     # A Katalyst target for the request alone would at once cut a request that had been raised with the limit.
     if named.memory_request and not named.memory_limit and has.memory_limit not in (None, has.memory_request):
         instead = instead._replace(memory_request=None)

@@ -14,8 +14,8 @@ from podfit.api.records.state import VpaState
 from podfit.api.size import RESOURCES, UNSET, Peak, Resource, Size, Sizes
 from podfit.api.vpa import ContainerRule, Targets
 from podfit.rules.model.limits import covering, follows_request, sized_apart
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.sizing.limit_ranger import as_created, largest_limit, smallest_request
 
 _ONE = Fraction(1)
@@ -37,7 +37,7 @@ class Amendment(NamedTuple):
 
 @dataclass(frozen=True)
 class Given:
-    situation: Situation
+    inputs: PlanInput
     state: VpaState
     pod: Pod
     record: LastChange | None
@@ -51,11 +51,11 @@ class Given:
 
     @property
     def has_own_target(self) -> bool:
-        return self.pod.name in self.situation.vpa.pod_targets
+        return self.pod.name in self.inputs.vpa.pod_targets
 
     @property
     def limit_range(self) -> LimitRange:
-        return self.situation.surroundings.limit_range
+        return self.inputs.surroundings.limit_range
 
     @cached_property
     def origin(self) -> Sizes:
@@ -63,7 +63,7 @@ class Given:
 
     @cached_property
     def template(self) -> Sizes:
-        return template_of(self.situation, self.pod, self.record)
+        return template_of(self.inputs, self.pod, self.record)
 
     @cached_property
     def defaulted_pod(self) -> Pod:
@@ -74,7 +74,7 @@ class Given:
             yield from ((name, r) for r in RESOURCES if goal.size.of_resource(r) != UNSET)
 
     def rule_for(self, container: str) -> ContainerRule:
-        rule = self.situation.vpa.rule_for(container)
+        rule = self.inputs.vpa.rule_for(container)
         return rule if self.bounded else ContainerRule(requests_only=rule.requests_only)
 
     def ratio(self, container: str, resource: str) -> Fraction | None:
@@ -95,11 +95,11 @@ class Given:
         return max(ratio, _ONE)
 
     def peak(self, container: str) -> Peak:
-        return self.situation.vpa.peaks.get(container, _NO_PEAK)
+        return self.inputs.vpa.peaks.get(container, _NO_PEAK)
 
     def keeps_limit(self, container: str, resource: Resource) -> bool:
         """Whether its request falls alone, as under the label. A VPA that a person wrote keeps the proportion."""
-        return self.situation.vpa.generated and not self._follows_request(container, resource)
+        return self.inputs.vpa.generated and not self._follows_request(container, resource)
 
     def least_limit(self, container: str, resource: Resource) -> int:
         """A pod with a lower limit is worth a change, whatever its request is."""
@@ -119,7 +119,7 @@ class Given:
             # maxAllowed keeps it from growing to the peak, but takes no limit under it.
             allowed = self.rule_for(container).maximum.request(resource) or least
             request = limit = max(request, min(least, max(allowed, spec.limit(resource) or 0)))
-        elif self.situation.vpa.generated:
+        elif self.inputs.vpa.generated:
             apart = sized_apart(self._declared(container), resource, request, peak, guaranteed=False)
             limit = least = max(min(apart.limit(resource) or 0, most), request)
             # One that has risen need not fall either.
@@ -145,12 +145,12 @@ class Given:
         return all(follows_request(size, resource, guaranteed=True) for size in sizes for resource in RESOURCES)
 
 
-def template_of(situation: Situation, pod: Pod, record: LastChange | None) -> Sizes:
+def template_of(inputs: PlanInput, pod: Pod, record: LastChange | None) -> Sizes:
     """What its containers would have without podfit. What the template leaves open is as the pod came."""
-    defaults = situation.surroundings.limit_range.default
+    defaults = inputs.surroundings.limit_range.default
     return {
-        name: size.overlaid(defaults.only(size)).overlaid(situation.template[name].defaulted())
-        if name in situation.template
+        name: size.overlaid(defaults.only(size)).overlaid(inputs.template[name].defaulted())
+        if name in inputs.template
         else size
         for name, size in origin_of(pod, record).items()
     }

@@ -13,7 +13,7 @@ _MEBIBYTE = 2**20
 
 def bound_the_growth(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     """A recommender follows a leak as the raises do. Another's target is trusted until a kill has needed a raise."""
-    vpa = given.situation.vpa
+    vpa = given.inputs.vpa
     raised = {each.container for each in given.state.floors if not each.proven}
     for name in (name for name, resource in given.targeted() if resource == "memory"):
         size, most = sizes[name], most_memory(given, name)
@@ -29,10 +29,10 @@ def bound_the_growth(given: Given, sizes: Sizes) -> Iterator[Amendment]:
 
 def most_memory(given: Given, name: str) -> int | None:
     """None where `maxAllowed` is the bound instead."""
-    rule, declared = given.situation.vpa.rule_for(name), memory_of(given.template[name])
+    rule, declared = given.inputs.vpa.rule_for(name), memory_of(given.template[name])
     if rule.maximum.memory_request or not declared:
         return None
-    most = int(declared * given.situation.options.max_growth) // _MEBIBYTE * _MEBIBYTE
+    most = int(declared * given.inputs.options.max_growth) // _MEBIBYTE * _MEBIBYTE
     # What the pods have come to by other means, a new one must get too.
     return max(most, declared, rule.minimum.memory_request or 0, memory_of(given.state.proven.get(name, UNSET)))
 

@@ -16,7 +16,7 @@ def keep_the_held_size(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     if hold is None:
         return
     reason = Reason.UNDONE if hold.undone else Reason.ROLLED_BACK
-    detail, (held, tried) = describe_hold(hold, given.situation.vpa.name), _sizes_for(given, hold)
+    detail, (held, tried) = describe_hold(hold, given.inputs.vpa.name), _sizes_for(given, hold)
     for name, has in given.pod.sizes.items():
         was = held.get(name, has)
         # A resource that neither the change nor the target touches stays as each pod has it.
@@ -27,7 +27,7 @@ def keep_the_held_size(given: Given, sizes: Sizes) -> Iterator[Amendment]:
                 size = without_shrinking(has, size)
             elif hold.undone and not given.new:
                 size = without_shrinking(size, _before_its_growth(given, name))
-            elif given.new and given.situation.vpa.standard and _is_under_its_peak(given, name, resource, size):
+            elif given.new and given.inputs.vpa.standard and _is_under_its_peak(given, name, resource, size):
                 size = without_shrinking(size, given.requesting(name, resource, size.request(resource) or 0))
             yield Amendment(name, resource, size, reason, detail, hold.until)
 
@@ -37,7 +37,7 @@ def _may_shrink(given: Given, name: str, resource: Resource, was: Size, tried: S
     if given.new:
         return True
     has, was, tried = (each.of_resource(resource) for each in (given.pod.sizes[name], was, tried))
-    beyond = size_moved(tried, without_shrinking(tried, has), given.situation.tolerance)
+    beyond = size_moved(tried, without_shrinking(tried, has), given.inputs.tolerance)
     return any(was.lower_than(tried)) and not (beyond or _is_under_its_peak(given, name, resource, was))
 
 

@@ -16,7 +16,7 @@ _ROOM_PERCENT = 150
 
 
 def leave_what_an_hpa_scales_on(given: Given, sizes: Sizes) -> Iterator[Amendment]:
-    mode = given.situation.controls.hpa
+    mode = given.inputs.controls.hpa
     for hpa in _heeded(given):
         for name, resource in (each for each in given.targeted() if hpa.scales_on(*each)):
             why = f"{keys.HPA} is hold" if mode is HpaMode.HOLD else f"is not converted: {_why_not(given, hpa)}"
@@ -41,9 +41,9 @@ def keep_its_target_in_reach(given: Given, sizes: Sizes) -> Iterator[Amendment]:
 
 
 def _heeded(given: Given) -> list[Hpa]:
-    return [] if given.situation.controls.hpa is HpaMode.WARN else given.situation.surroundings.hpas
+    return [] if given.inputs.controls.hpa is HpaMode.WARN else given.inputs.surroundings.hpas
 
 
 def _why_not(given: Given, hpa: Hpa) -> str:
-    situation = given.situation
-    return why_not_converted(hpa, situation.vpa, situation.controls, situation.pod_set) or "that is the next step"
+    inputs = given.inputs
+    return why_not_converted(hpa, inputs.vpa, inputs.controls, inputs.pod_set) or "that is the next step"

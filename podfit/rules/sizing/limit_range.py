@@ -19,7 +19,7 @@ _Requests = dict[str, int]
 
 def fit_the_pod(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     """Scales the recommended requests together until the pod is inside a Pod LimitRange."""
-    for resource in RESOURCES if given.situation.vpa.standard and any(given.limit_range.pod) else ():
+    for resource in RESOURCES if given.inputs.vpa.standard and any(given.limit_range.pod) else ():
         names = [name for name, each in given.targeted() if each == resource]
         start = {name: _settled(given, name, resource, sizes[name].request(resource) or 0) for name in names}
         requests = _scaled_up(given, resource, start)
@@ -30,14 +30,14 @@ def fit_the_pod(given: Given, sizes: Sizes) -> Iterator[Amendment]:
 
 
 def fit_each_container(given: Given, sizes: Sizes) -> Iterator[Amendment]:
-    for name, resource in given.targeted() if given.situation.vpa.standard and any(given.limit_range.container) else ():
+    for name, resource in given.targeted() if given.inputs.vpa.standard and any(given.limit_range.container) else ():
         request = _fitting_request(given, name, resource, sizes[name].request(resource) or 0)
         yield Amendment(name, resource, given.requesting(name, resource, request))
 
 
 def keep_the_pod_ratio(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     """Containers that each keep their own ratio shift the pod's, so their limits give way together."""
-    for resource in RESOURCES if given.situation.vpa.standard else ():
+    for resource in RESOURCES if given.inputs.vpa.standard else ():
         if resource in given.limit_range.pod.max_ratio:
             names = [
                 name for name, each in given.targeted() if each == resource and _limit_gives_way(given, name, resource)

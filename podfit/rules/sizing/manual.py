@@ -9,19 +9,19 @@ from podfit.api.records.state import VpaState
 from podfit.api.size import RESOURCES, UNSET, Size, Sizes
 from podfit.api.times import format_time
 from podfit.rules.model.compare import cuts, differing, without_shrinking
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.sizing.given import Amendment, Given
 
 
 def keep_what_a_person_raised(given: Given, sizes: Sizes) -> Iterator[Amendment]:
-    situation, has = given.situation, given.pod.sizes
+    inputs, has = given.inputs, given.pod.sizes
     raises = {
         "the template": given.state.template_raised,
-        "it": raise_of(situation, given.state, given.pod, given.record),
+        "it": raise_of(inputs, given.state, given.pod, given.record),
     }
     for what, raised in raises.items():
-        until = (raised.ran_since or raised.at) + situation.options.manual_hold if raised else 0
+        until = (raised.ran_since or raised.at) + inputs.options.manual_hold if raised else 0
         ends = (
             f"its pods have run with it, {format_time(until)} at the earliest" if what != "it" else format_time(until)
         )
@@ -33,18 +33,18 @@ def keep_what_a_person_raised(given: Given, sizes: Sizes) -> Iterator[Amendment]
             sizes = sizes | {name: sizes[name].overlaid(without_shrinking(sizes[name], kept).only(kept))}
             detail = (
                 f"a person raised {what}, and that stands until {ends}, "
-                f"or until `podfit sync {situation.vpa.name} --force`"
+                f"or until `podfit sync {inputs.vpa.name} --force`"
             )
             yield from (Amendment(name, r, sizes[name], Reason.MANUAL_HOLD, detail, until) for r in RESOURCES)
 
 
-def raise_of(situation: Situation, state: VpaState, pod: Pod, record: LastChange | None) -> Raise | None:
+def raise_of(inputs: PlanInput, state: VpaState, pod: Pod, record: LastChange | None) -> Raise | None:
     """What a person has raised on this pod, for as long as that stands."""
     if not (record or pod.resizers.edited):
         return None
-    earlier = record.raised if record and record.raised and _stands(situation, state, record.raised.at) else None
+    earlier = record.raised if record and record.raised and _stands(inputs, state, record.raised.at) else None
     parts, at = _raised_by_hand(pod, record)
-    if not parts or not _stands(situation, state, at):
+    if not parts or not _stands(inputs, state, at):
         return earlier
     sizes = dict(earlier.sizes) if earlier else {}
     for name, resource in parts:
@@ -52,39 +52,37 @@ def raise_of(situation: Situation, state: VpaState, pod: Pod, record: LastChange
     return Raise(sizes=sizes, at=at)
 
 
-def with_template(situation: Situation, state: VpaState) -> VpaState:
+def with_template(inputs: PlanInput, state: VpaState) -> VpaState:
     """Notes the workload's template, and each resource that has grown in it."""
-    template, raised = situation.template or state.template, state.template_raised
-    raised = _unless_judged(situation, raised) if raised and raised.at > state.forced_at else None
+    template, raised = inputs.template or state.template, state.template_raised
+    raised = _unless_judged(inputs, raised) if raised and raised.at > state.forced_at else None
     for name, resource in differing(state.template, template):
         old, new = state.template[name].of_resource(resource), template[name].of_resource(resource)
         sizes = raised.sizes if raised else {}
         if any((after or 0) > (before or 0) for before, after in zip(old, new, strict=True)):
-            raised = Raise(sizes=sizes | {name: sizes.get(name, UNSET).taking(resource, new)}, at=int(situation.now))
+            raised = Raise(sizes=sizes | {name: sizes.get(name, UNSET).taking(resource, new)}, at=int(inputs.now))
         elif raised and name in sizes:
             raised = raised.but(sizes=sizes | {name: sizes[name].taking(resource, UNSET)})
     return state.but(template=template, template_raised=raised)
 
 
-def template_raise_ends(situation: Situation, state: VpaState, pods: list[Pod]) -> float | None:
+def template_raise_ends(inputs: PlanInput, state: VpaState, pods: list[Pod]) -> float | None:
     """When time alone may move it on."""
     if (raised := state.template_raised) is None:
         return None
-    shown = (_shows_at(situation, pod) for pod in pods if pod.ready and _has_raise(pod, raised))
-    times = [*shown, raised.ran_since + situation.options.manual_hold]
-    return min((at for at in times if situation.now < at < inf), default=None)
+    shown = (_shows_at(inputs, pod) for pod in pods if pod.ready and _has_raise(pod, raised))
+    times = [*shown, raised.ran_since + inputs.options.manual_hold]
+    return min((at for at in times if inputs.now < at < inf), default=None)
 
 
-def _unless_judged(situation: Situation, raised: Raise) -> Raise | None:
+def _unless_judged(inputs: PlanInput, raised: Raise) -> Raise | None:
     """It counts from when a pod first ran with it, and ends only while one does. A Job may run once a week."""
-    pods = (pod for pod in situation.pod_set.pods if _has_raise(pod, raised))
-    ran = [
-        pod for pod in pods if pod.phase == "Succeeded" or (pod.ready and situation.now >= _shows_at(situation, pod))
-    ]
+    pods = (pod for pod in inputs.pod_set.pods if _has_raise(pod, raised))
+    ran = [pod for pod in pods if pod.phase == "Succeeded" or (pod.ready and inputs.now >= _shows_at(inputs, pod))]
     if not ran:
         return raised
     since = raised.ran_since or max(raised.at, min(pod.started or pod.created for pod in ran))
-    return raised.but(ran_since=since) if situation.now < since + situation.options.manual_hold else None
+    return raised.but(ran_since=since) if inputs.now < since + inputs.options.manual_hold else None
 
 
 def _has_raise(pod: Pod, raised: Raise) -> bool:
@@ -93,9 +91,9 @@ def _has_raise(pod: Pod, raised: Raise) -> bool:
     )
 
 
-def _shows_at(situation: Situation, pod: Pod) -> float:
+def _shows_at(inputs: PlanInput, pod: Pod) -> float:
     """When a running pod has shown what it needs. A Job's has only once it is done."""
-    watch = min(situation.options.oom_watch, situation.options.manual_hold)
+    watch = min(inputs.options.oom_watch, inputs.options.manual_hold)
     return inf if pod.owner and pod.owner.kind == "Job" else (pod.started or pod.created) + watch
 
 
@@ -114,5 +112,5 @@ def _raised_by_hand(pod: Pod, record: LastChange | None) -> tuple[list[tuple[str
     return raised, edited_at if fresh else max(resized_at, record.at)
 
 
-def _stands(situation: Situation, state: VpaState, at: int) -> bool:
-    return at > state.forced_at and situation.now < at + situation.options.manual_hold
+def _stands(inputs: PlanInput, state: VpaState, at: int) -> bool:
+    return at > state.forced_at and inputs.now < at + inputs.options.manual_hold

@@ -12,7 +12,7 @@ from podfit.rules.sizing.given import Amendment, Given
 
 
 def limit_the_step(given: Given, sizes: Sizes) -> Iterator[Amendment]:
-    share = given.situation.controls.max_step
+    share = given.inputs.controls.max_step
     if share is None:
         return
     detail = f"{keys.MAX_STEP} allows {float(share * 100):g}% at a time; the next step follows this one's watch"
@@ -27,7 +27,7 @@ def limit_the_step(given: Given, sizes: Sizes) -> Iterator[Amendment]:
             continue
         size = Size(*(_stepped(*values, share) for values in zip(wanted, start, has, strict=True)))
         request = size.request(resource) or 0
-        if given.situation.vpa.standard:
+        if given.inputs.vpa.standard:
             size = wanted if request == wanted.request(resource) else given.requesting(name, resource, request)
         elif (limit := size.limit(resource)) and request > limit:
             size = size.with_resource(resource, limit, limit)

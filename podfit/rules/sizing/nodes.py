@@ -6,8 +6,8 @@ from functools import partial
 from podfit.api.pod import Pod
 from podfit.api.size import RESOURCES, Resource, Size, Sizes, format_amount
 from podfit.rules.model.compare import differing, mixed, size_moved
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
-from podfit.rules.model.situation import Situation
 from podfit.rules.model.totals import reserved
 from podfit.rules.sizing.given import Amendment, Given
 from podfit.rules.sizing.part_way import as_far_as_fits
@@ -18,7 +18,7 @@ _LEAST = Size(1, 1, 2**20, 2**20)
 
 def fit_a_node(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     """It only holds back growth, so a node that leaves the cluster shrinks no pod."""
-    pod, rooms = given.pod, rooms_for(given.situation, given.pod)
+    pod, rooms = given.pod, rooms_for(given.inputs, given.pod)
     if not rooms or any(fits(pod, room, RESOURCES, sizes) for room in rooms):
         return
     # A value that no pod may have is a mistake to report, and no reason to fill a node.
@@ -29,13 +29,13 @@ def fit_a_node(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     for name, resource in differing(sizes, fitted):
         size, has = fitted[name].of_resource(resource), pod.current_sizes[name].of_resource(resource)
         # Nodes of one type differ by a little, which is worth no change.
-        size = has if pod.node and not size_moved(has, size, given.situation.tolerance) else size
+        size = has if pod.node and not size_moved(has, size, given.inputs.tolerance) else size
         yield Amendment(name, resource, size, Reason.NODE_TOO_SMALL, _describe(pod, room, resource))
 
 
-def node_refusal(situation: Situation, pod: Pod, sizes: Sizes) -> Obstacle | None:
+def node_refusal(inputs: PlanInput, pod: Pod, sizes: Sizes) -> Obstacle | None:
     """Why a new pod of this size would find no node."""
-    rooms = rooms_for(situation, pod)
+    rooms = rooms_for(inputs, pod)
     if rooms is None or any(fits(pod, room, RESOURCES, sizes) for room in rooms):
         return None
     totals = reserved(pod, sizes)
@@ -43,9 +43,9 @@ def node_refusal(situation: Situation, pod: Pod, sizes: Sizes) -> Obstacle | Non
     return Obstacle(Reason.NODE_TOO_SMALL, f"no node that it may run on can hold {needs}; {_remedy(pod)}")
 
 
-def rooms_for(situation: Situation, pod: Pod) -> list[Size] | None:
+def rooms_for(inputs: PlanInput, pod: Pod) -> list[Size] | None:
     """None if any size will do, or nothing is known."""
-    rooms, options = situation.pod_set.rooms.get(pod.placement.key), situation.options
+    rooms, options = inputs.pod_set.rooms.get(pod.placement.key), inputs.options
     if pod.placement.node:
         return rooms
     if options.largest_node:

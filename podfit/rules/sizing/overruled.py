@@ -16,7 +16,7 @@ def accept_what_admission_gave(given: Given, sizes: Sizes) -> Iterator[Amendment
     asked, has = _asked_for(given), given.pod.sizes
     for name, resource in differing(asked, has):
         values = (each[name].of_resource(resource) for each in (asked, has, sizes))
-        if all(_is_in_vain(a, b, c, given.situation.tolerance) for a, b, c in zip(*values, strict=True)):
+        if all(_is_in_vain(a, b, c, given.inputs.tolerance) for a, b, c in zip(*values, strict=True)):
             wanted, got = (each[name].of_resource(resource).describe() for each in (asked, has))
             detail = f"podfit asked for {wanted or 'none'}, and another admission controller made that {got or 'none'}"
             yield Amendment(name, resource, has[name], Reason.OVERRULED, detail)

@@ -31,8 +31,8 @@ def raise_again_while_running(given: Given, sizes: Sizes) -> Iterator[Amendment]
 
 def containers_to_raise_again(given: Given) -> list[str]:
     """Only once a raise has not helped, so that on a sound kubelet the first is exact."""
-    record, situation = given.record, given.situation
-    if record is None or record.raises < 2 or asks_by_annotation(situation.vpa, situation.options):
+    record, inputs = given.record, given.inputs
+    if record is None or record.raises < 2 or asks_by_annotation(inputs.vpa, inputs.options):
         return []
     return [
         each.name

@@ -17,14 +17,14 @@ RESIZABLE_SINCE = 36
 def stay_within_the_pod(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     pod = given.pod
     # Of a pod that cannot be resized at all, that is the thing to say.
-    resizable = given.new or given.situation.surroundings.server.minor >= RESIZABLE_SINCE
+    resizable = given.new or given.inputs.surroundings.server.minor >= RESIZABLE_SINCE
     for resource in RESOURCES if pod.pod_level_resources and resizable else ():
         fitted = as_far_as_fits(pod.sizes, sizes, resource, partial(_requests_fit, pod, resource))
         most = pod.pod_level.limit(resource)
         for name, size in fitted.items():
             request, limit = size.request(resource), size.limit(resource)
             size = size.with_resource(resource, request, limit and min(limit, most or limit))
-            held = request != sizes[name].request(resource) or not given.situation.vpa.standard
+            held = request != sizes[name].request(resource) or not given.inputs.vpa.standard
             yield Amendment(name, resource, size, Reason.POD_RESOURCES if held else None, _describe(pod, resource))
 
 

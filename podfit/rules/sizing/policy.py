@@ -12,7 +12,7 @@ def obey_the_policy(given: Given, sizes: Sizes) -> Iterator[Amendment]:
         least, most = rule.minimum.request(resource), rule.maximum.request(resource)
         if not (least or most or rule.requests_only):
             continue
-        if not given.situation.vpa.standard:
+        if not given.inputs.vpa.standard:
             # As in Katalyst, the range holds for a limit that the target names too.
             named = size.only(given.targets[name].size)
             bounded = Size(*(None if value is None else _within(value, least, most) for value in named))

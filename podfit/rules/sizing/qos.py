@@ -13,7 +13,7 @@ _SMALLEST_STEP = {"cpu": 1, "memory": 2**20}
 def stay_burstable(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     """Requests that reach their limits would make the pod Guaranteed, which no resize may do."""
     pod, limit_range = given.pod, given.limit_range
-    if not given.situation.vpa.standard or qos_class(pod, {}) != "Burstable":
+    if not given.inputs.vpa.standard or qos_class(pod, {}) != "Burstable":
         return
     defaulted = with_defaults(pod, sizes, limit_range) if limit_range.items else sizes
     if qos_class(pod, defaulted) == "Guaranteed":

@@ -27,7 +27,7 @@ def replacement_refusal(given: Given, wanted: Sizes) -> Obstacle | None:
 
 
 def _from_the_template(given: Given) -> Pod:
-    template, containers = given.situation.template | given.situation.template_inits, []
+    template, containers = given.inputs.template | given.inputs.template_inits, []
     for each in given.pod.containers:
         spec = template.get(each.name, each.spec)
         sides = zip(spec.defaulted()[2:], each.spec[2:], each.memory_rounding, strict=True)

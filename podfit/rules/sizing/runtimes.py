@@ -59,7 +59,7 @@ def describe(heap: Heap) -> str:
 
 
 def _misses_a_cut(given: Given, container: Container, wanted: Size) -> bool:
-    starts_anew = given.pod.phase == "Pending" or given.situation.vpa.mode in (Mode.RECREATE, Mode.INITIAL)
+    starts_anew = given.pod.phase == "Pending" or given.inputs.vpa.mode in (Mode.RECREATE, Mode.INITIAL)
     return not starts_anew and misses_resizes(container) and wanted.lower_than(container.spec).memory_limit is not None
 
 

@@ -11,7 +11,7 @@ from podfit.rules.sizing.given import Amendment, Given
 
 def leave_cpu_to_start_with(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     """Usage does not show what a start needs. Only a resize in place can take it away afterwards."""
-    in_place = given.situation.vpa.mode in (Mode.IN_PLACE, Mode.IN_PLACE_OR_RECREATE)
+    in_place = given.inputs.vpa.mode in (Mode.IN_PLACE, Mode.IN_PLACE_OR_RECREATE)
     for name in given.state.slow_starts if not (given.pod.ready and in_place) else ():
         if name in sizes:
             until = "until it is ready" if in_place else "in this mode"

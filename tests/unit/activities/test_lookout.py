@@ -9,7 +9,7 @@ from activities.vpa_payloads import Batch, VpaHandle
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.vpa import Flavor
-from podfit.kube.mirror import Scope
+from podfit.kube.informers import Scope
 from tests.unit.standard_cases import NAMESPACE, World
 
 

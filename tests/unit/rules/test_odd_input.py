@@ -12,8 +12,8 @@ from podfit.api.vpa import Flavor
 from podfit.rules.katalyst.current import resource_lists
 from podfit.rules.katalyst.status import conditions_for, status_patch
 from podfit.rules.katalyst.upkeep import plan_upkeep
+from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options, ResizeMethod
-from podfit.rules.model.subject import gather
 from podfit.rules.planner import plan
 from tests.harness import objects
 from tests.harness.profiles import state_of, stored
@@ -247,18 +247,18 @@ def run_rules(vpa_parts, vpa_notes, workload_notes, pod_parts, method):
     vpa = cluster.vpas[flavor].get("default", "web")
     options = Options(resize_method=method, use_admission_controller_status=False)
 
-    subject, pod_set = gather(vpa, cluster, options, NOW)
-    decided = plan(subject, pod_set, options, NOW)
+    context, pod_set = gather(vpa, cluster, options, NOW)
+    decided = plan(context, pod_set, options, NOW)
 
     assert [verdict.pod for verdict in decided.verdicts] == sorted(pod.name for pod in pod_set.pods)
     assert not (vpa.problem and decided.steps)
     assert decided.look_again_at is None or decided.look_again_at - NOW < float("inf")
     if flavor is Flavor.KATALYST:
-        plan_upkeep("default", "web", vpa, subject.match.workload, cluster)
-        status_patch(subject, conditions_for(subject, decided, options), resource_lists(vpa, pod_set.pods), NOW)
+        plan_upkeep("default", "web", vpa, context.match.workload, cluster)
+        status_patch(context, conditions_for(context, decided, options), resource_lists(vpa, pod_set.pods), NOW)
     # A payload that cannot be read back would fail its workflow task for ever.
     converter, report = (
         DATA_CONVERTER.payload_converter,
-        Report(subject=subject, version="1", planned=Planned(plan=decided)),
+        Report(subject=context, version="1", planned=Planned(plan=decided)),
     )
     assert converter.from_payloads(converter.to_payloads([report]), [Report])[0].planned.plan.steps == decided.steps

@@ -10,8 +10,8 @@ from podfit.api.records.reading import last_change_of
 from podfit.api.size import Size
 from podfit.api.vpa import Flavor
 from podfit.rules import planner
+from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import gather
 from podfit.rules.rollout import review, sizer, twins
 from tests.promises import driver
 from tests.promises.life import live
@@ -50,10 +50,10 @@ def with_copies(pod_set, now, random):
 
 
 def shared_and_not(inputs, random, monkeypatch):
-    cases = [(subject, with_copies(pods, now, random), options, now) for subject, pods, options, now in inputs]
+    cases = [(context, with_copies(pods, now, random), options, now) for context, pods, options, now in inputs]
     shared = [planner.plan(*each) for each in cases]
     monkeypatch.setattr(planner, "shaped", iter)
-    monkeypatch.setattr(twins, "_likeness", lambda situation, state, pod, record, dated: pod.name)
+    monkeypatch.setattr(twins, "_likeness", lambda inputs, state, pod, record, dated: pod.name)
     monkeypatch.setattr(sizer, "_what_sizing_sees", lambda tracked, given: given.pod.name)
     return shared, [planner.plan(*each) for each in cases]
 

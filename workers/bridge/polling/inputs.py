@@ -38,7 +38,7 @@ def profile_of(spd: StoredSpd, state: ClusterState, *, has_namesake: bool = Fals
     )
 
 
-def subject_of(
+def context_of(
     vpa: Vpa, workload: Workload, spd: StoredSpd, failures: Mapping[str, str], state: ClusterState
 ) -> Subject:
     """Raises ValidationError for an SPD or a policy that cannot be read."""

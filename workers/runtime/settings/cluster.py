@@ -7,7 +7,7 @@ from pydantic import Field
 
 from podfit.api.selector import parse_selector
 from podfit.kube.discovery import parse_resource
-from podfit.kube.mirror import Scope
+from podfit.kube.informers import Scope
 from workers.runtime.settings.base import CommaList, Duration, Flags, parsed_by
 
 

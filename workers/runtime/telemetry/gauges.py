@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from activities.key import Key
-from podfit.kube.mirror import Mirror
+from podfit.kube.informers import Informers
 from podfit.rules.model.plan import Tally
 from podfit.rules.model.reasons import EXEMPT, SATISFIED
 
@@ -28,12 +28,12 @@ class Flag(Collector):
 
 @dataclass(frozen=True, eq=False)
 class WatchGauges(Collector):
-    mirror: Mirror
+    informers: Informers
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         healthy = _gauge("podfit_watch_healthy", "1 unless the watch is broken", "resource")
         silence = _gauge("podfit_watch_silence_seconds", "Since the API server last answered the watch", "resource")
-        for informer in self.mirror.informers:
+        for informer in self.informers.informers:
             resource = [informer.source.kind.full_name]
             healthy.add_metric(resource, informer.healthy)
             silence.add_metric(resource, time.time() - informer.heard_at)

@@ -1,13 +1,13 @@
 """What an export writes where a template is not all that a pod is made of, or shares its room with others."""
 
+from cli.export.sizes import Advice, in_templates
+from cli.scan.inventory import Inventory
 from podfit.api import kinds
 from podfit.api.size import Size
 from podfit.api.vpa import Flavor
 from podfit.rules.model.options import Options
 from tests.harness import container, objects
 from tests.unit.standard_cases import NAMESPACE, NOW, World, with_memory
-from workers.cli.export.sizes import Advice, in_templates
-from workers.cli.scan.inventory import Inventory
 
 MI = 2**20
 

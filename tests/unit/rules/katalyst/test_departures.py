@@ -7,8 +7,8 @@ from podfit.api.times import format_time
 from podfit.api.vpa import Flavor
 from podfit.rules.katalyst.current import resource_lists
 from podfit.rules.katalyst.status import APPLIED, conditions_for
+from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options, ResizeMethod
-from podfit.rules.model.subject import gather
 from podfit.rules.planner import plan
 from tests.harness import objects
 from tests.harness.profiles import state_of, stored
@@ -32,11 +32,11 @@ def pod(name="p", cpu="100m", phase="Running", **metadata):
 def synced(*bodies):
     """`RecommendationApplied`, the lists to write in the status, and each pod's request."""
     state = state_of(*bodies)
-    subject, pods = gather(state.vpas[Flavor.KATALYST].get("default", "web"), state, BY_ANNOTATION, NOW)
-    decided = plan(subject, pods, BY_ANNOTATION, NOW)
-    (applied,) = (each for each in conditions_for(subject, decided, BY_ANNOTATION) if each.type == APPLIED)
+    context, pods = gather(state.vpas[Flavor.KATALYST].get("default", "web"), state, BY_ANNOTATION, NOW)
+    decided = plan(context, pods, BY_ANNOTATION, NOW)
+    (applied,) = (each for each in conditions_for(context, decided, BY_ANNOTATION) if each.type == APPLIED)
     requests = {step.pod: step.annotations.get(keys.RESIZE_RESOURCES) for step in decided.steps}
-    return applied, resource_lists(subject.vpa, pods.pods), requests
+    return applied, resource_lists(context.vpa, pods.pods), requests
 
 
 PENDING = pod(created=1, annotations={keys.RESIZE_RESOURCES: '{"app":{"requests":{"cpu":"500m"}}}'})

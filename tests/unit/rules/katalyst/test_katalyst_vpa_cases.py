@@ -14,8 +14,8 @@ from podfit.cache.cluster import ClusterState
 from podfit.rules.katalyst.current import resource_lists
 from podfit.rules.katalyst.status import conditions_for
 from podfit.rules.katalyst.upkeep import owner_references
+from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options, ResizeMethod
-from podfit.rules.model.subject import gather
 from podfit.rules.planner import plan
 from podfit.rules.sizing.refusals import invalid_values, qos_change
 from tests.harness import objects
@@ -37,8 +37,8 @@ def planned(given):
     state.workloads[STATEFUL_SET].add(given["workload"])
     for pod in given["pods"]:
         state.pods.add(pod)
-    subject, pods = gather(state.vpas[Flavor.KATALYST].add(given["vpa"]), state, AS_KATALYST, 0)
-    return subject, plan(subject, pods, AS_KATALYST, 0)
+    context, pods = gather(state.vpas[Flavor.KATALYST].add(given["vpa"]), state, AS_KATALYST, 0)
+    return context, plan(context, pods, AS_KATALYST, 0)
 
 
 def without_empty(value):
@@ -49,11 +49,11 @@ def without_empty(value):
 
 @cases("vpa_sync")
 def test_sync(given, expected):
-    subject, decided = planned(given)
+    context, decided = planned(given)
     annotations = {pod["metadata"]["name"]: {} for pod in given["pods"]}
     asked = {step.pod: {k: v for k, v in step.annotations.items() if k != keys.LAST_CHANGE} for step in decided.steps}
     assert annotations | asked == expected["podAnnotations"]
-    owners = owner_references(subject.vpa, subject.match.workload) or []
+    owners = owner_references(context.vpa, context.match.workload) or []
     assert without_empty(owners) == expected["vpaOwnerReferences"]
 
 

@@ -10,13 +10,13 @@ from podfit.api.vpa import Flavor
 from podfit.rules.katalyst.current import resource_lists
 from podfit.rules.katalyst.recommendation.plan import targets_write
 from podfit.rules.katalyst.status import APPLIED, conditions_for
+from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options, ResizeMethod
-from podfit.rules.model.subject import gather
 from podfit.rules.planner import plan
 from tests.harness import objects
 from tests.harness.profiles import recommendation, recommended, spd
 from tests.unit.standard_cases import NAMESPACE, World
-from workers.bridge.polling.inputs import subject_of
+from workers.bridge.polling.inputs import context_of
 
 CPU = {"cpu": "150m"}
 PROXY, APP = objects.katalyst_target("proxy", requests=CPU), objects.katalyst_target(requests=CPU)
@@ -40,8 +40,8 @@ class Mesh(World):
         self.put(kinds.KATALYST_VPA, self.raw_vpa)
 
     def applied(self, **options):
-        subject = gather(self.stored, self.state, Options(**options), self.now)[0]
-        return next(c for c in conditions_for(subject, self.plan(**options), Options(**options)) if c.type == APPLIED)
+        context = gather(self.stored, self.state, Options(**options), self.now)[0]
+        return next(c for c in conditions_for(context, self.plan(**options), Options(**options)) if c.type == APPLIED)
 
     def sidecars(self):
         return [cpu_of(pod) for pod in self.pods.values()]
@@ -82,8 +82,8 @@ def test_a_recommender_is_shown_the_sidecar_in_the_template_and_the_pods():
     mesh = Mesh({})
     mesh.put(kinds.SPD, spd())
     workload, profile = mesh.state.workload(NAMESPACE, mesh.stored.target), mesh.state.spds.get(NAMESPACE, "web")
-    subject = subject_of(mesh.stored, workload, profile, {}, mesh.state)
-    assert list(subject.template) == list(subject.pods["web-0"]) == ["app", "proxy"]
+    context = context_of(mesh.stored, workload, profile, {}, mesh.state)
+    assert list(context.template) == list(context.pods["web-0"]) == ["app", "proxy"]
 
 
 def test_current_is_the_sidecars():

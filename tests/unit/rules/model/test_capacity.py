@@ -12,7 +12,7 @@ from podfit.rules.katalyst.current import resource_lists
 from podfit.rules.katalyst.status import conditions_for
 from podfit.rules.model import capacity
 from podfit.rules.model.capacity import why_too_large
-from podfit.rules.model.subject import PodSet, gather
+from podfit.rules.model.context import PodSet, gather
 from podfit.rules.planner import plan
 from podfit.rules.rollout import twins
 from tests.unit.standard_cases import World, state_after
@@ -33,12 +33,12 @@ def toy():
 
 
 def gathered(toy, pods, containers, sizes=1):
-    """Its subject, and this many pods in this many sizes."""
-    subject, one = gather(toy.state.vpas[Flavor.KATALYST].add(toy.vpa), toy.state, toy.options, toy.now)
+    """Its context, and this many pods in this many sizes."""
+    context, one = gather(toy.state.vpas[Flavor.KATALYST].add(toy.vpa), toy.state, toy.options, toy.now)
     rest = [Container(f"c{index}", Size(100)) for index in range(containers - 1)]
     shapes = [(Container("app", Size(100 + index)), *rest) for index in range(sizes)]
     copies = (one.pods[0]._replace(name=f"web-{index}", containers=shapes[index % sizes]) for index in range(pods))
-    return subject, PodSet(list(copies))
+    return context, PodSet(list(copies))
 
 
 @pytest.mark.parametrize(
@@ -53,14 +53,14 @@ def gathered(toy, pods, containers, sizes=1):
     ],
 )
 def test_the_limits(toy, pods, containers, sizes, problem):
-    subject, pod_set = gathered(toy, pods, containers, sizes)
+    context, pod_set = gathered(toy, pods, containers, sizes)
 
-    assert why_too_large(subject.vpa, pod_set.pods) == problem
+    assert why_too_large(context.vpa, pod_set.pods) == problem
 
 
 def test_a_pod_with_its_own_target_differs_and_one_that_has_ended_does_not(toy):
-    subject, pod_set = gathered(toy, 51, 100)
-    vpa = replace(subject.vpa, pod_targets={pod.name: subject.vpa.targets for pod in pod_set.pods})
+    context, pod_set = gathered(toy, 51, 100)
+    vpa = replace(context.vpa, pod_targets={pod.name: context.vpa.targets for pod in pod_set.pods})
 
     assert why_too_large(vpa, pod_set.pods) == UNLIKE
     assert why_too_large(vpa, [pod_set.pods[0]._replace(active=False), *pod_set.pods[1:]]) == ""
@@ -68,18 +68,18 @@ def test_a_pod_with_its_own_target_differs_and_one_that_has_ended_does_not(toy):
 
 def test_it_is_refused_once_and_no_pod_is_planned(toy, monkeypatch):
     monkeypatch.delattr(twins, "track")
-    subject, pods = gathered(toy, 1000, 100, 1000)
-    first = plan(subject, pods, toy.options, toy.now)
+    context, pods = gathered(toy, 1000, 100, 1000)
+    first = plan(context, pods, toy.options, toy.now)
     assert (first.hold, first.hold_detail, first.steps) == ("InvalidVPA", IN_ALL, [])
     assert [notice.message for notice in first.notices] == [f"{IN_ALL}. No pod is changed meanwhile"]
     assert [verdict.reason for verdict in first.verdicts] == ["InvalidVPA"] * 1000
 
     toy.vpa["metadata"]["annotations"] |= state_after(first, toy.vpa)
-    subject, pods = gathered(toy, 990, 100, 900)
-    later = plan(subject, pods, toy.options, toy.now + 60)
+    context, pods = gathered(toy, 990, 100, 900)
+    later = plan(context, pods, toy.options, toy.now + 60)
     assert (later.notices, later.state, later.look_again_at) == ([], None, None)
-    assert conditions_for(subject, later, toy.options) == conditions_for(subject, first, toy.options)
-    assert resource_lists(subject.vpa, pods.pods) == {}
+    assert conditions_for(context, later, toy.options) == conditions_for(context, first, toy.options)
+    assert resource_lists(context.vpa, pods.pods) == {}
 
 
 def test_it_goes_on_once_it_is_within_the_limits(toy, monkeypatch):

@@ -8,9 +8,9 @@ from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.records.reading import read_state
 from podfit.api.vpa import Flavor
+from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Plan
-from podfit.rules.model.subject import gather
 from podfit.rules.restore.report import describe_round
 from podfit.rules.restore.rounds import Attempts, Standing, restore_round
 from tests.harness import objects
@@ -40,8 +40,8 @@ def one_round(world, attempts=None):
     attempts, options = attempts or Attempts(began=world.now), Options()
     world.annotate_vpa({keys.PAUSED: "true"})
     vpa = world.state.vpas[Flavor.STANDARD].get(NAMESPACE, "web")
-    subject, pods = gather(vpa, world.state, options, world.now)
-    planned = restore_round(subject, pods, world.state, options, world.now, "podfit restore", attempts)
+    context, pods = gather(vpa, world.state, options, world.now)
+    planned = restore_round(context, pods, world.state, options, world.now, "podfit restore", attempts)
     attempts.refused |= planned.refused
     with patch.object(world, "plan", return_value=Plan(steps=planned.steps, state=planned.state)):
         world.sync()

@@ -8,8 +8,8 @@ from podfit.api.pod import summarize_pod
 from podfit.api.records.state import Outcome
 from podfit.api.times import format_time
 from podfit.api.vpa import Flavor
+from podfit.rules.model.context import gather, pod_set
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import gather, pod_set
 from podfit.rules.planner import remember_harm
 from podfit.rules.rollout.undo import undo
 from tests.harness.objects import recommendation
@@ -165,8 +165,8 @@ def test_a_kill_that_no_pass_saw_is_stored_from_the_deleted_pod_once():
 
     def remembered():
         vpa = world.state.vpas[Flavor.STANDARD].get("shop", NAME)
-        subject, pods = gather(vpa, world.state, Options(), world.now)
-        return remember_harm(subject, pod_set(vpa, [*pods.pods, gone], world.state), Options(), world.now)
+        context, pods = gather(vpa, world.state, Options(), world.now)
+        return remember_harm(context, pod_set(vpa, [*pods.pods, gone], world.state), Options(), world.now)
 
     assert last_seen_harmed(gone, None, Options(), world.now) and not last_seen_harmed(gone, gone, Options(), world.now)
     assert not last_seen_harmed(summarize_pod(world.pods["web-1"]), None, Options(), world.now)

@@ -9,9 +9,9 @@ from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.records.reading import read_state
 from podfit.api.vpa import Flavor
+from podfit.rules.model.context import PodSet, gather
 from podfit.rules.model.conversion import hpas_to_tend, plan_hpa
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import PodSet, gather
 from tests.harness import objects
 from tests.unit.standard_cases import NAMESPACE, World, resources_of, with_memory
 
@@ -102,9 +102,9 @@ class Scaled(World):
     def tend(self):
         """As the workflow's step does. Returns the HPA's metrics."""
         vpa, options = self.state.vpas[Flavor.STANDARD].get(NAMESPACE, "web"), Options()
-        subject, pods = gather(vpa, self.state, options, self.now) if vpa else (None, PodSet())
-        for each in hpas_to_tend(NAMESPACE, "vpa/web", subject, self.state, options):
-            if write := plan_hpa(each, "vpa/web", subject, pods, options, self.now):
+        context, pods = gather(vpa, self.state, options, self.now) if vpa else (None, PodSet())
+        for each in hpas_to_tend(NAMESPACE, "vpa/web", context, self.state, options):
+            if write := plan_hpa(each, "vpa/web", context, pods, options, self.now):
                 patch = hpa_patch(self.hpa, write)
                 merged = self.hpa["metadata"].get("annotations", {}) | patch["metadata"]["annotations"]
                 self.hpa["metadata"]["annotations"] = {key: value for key, value in merged.items() if value}

@@ -18,7 +18,7 @@ KEY = Key("vpa", "", "web")
 
 
 class Bridge:
-    """Stands in for the mirror and the dispatcher."""
+    """Stands in for the informers and the dispatcher."""
 
     def __init__(self, cluster):
         self.cluster, self.state, self.touched = cluster, cluster.state, []

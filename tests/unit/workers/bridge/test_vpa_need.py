@@ -7,8 +7,8 @@ from podfit.api import kinds
 from podfit.api.records.reading import read_state
 from podfit.api.records.state import Refused
 from podfit.api.vpa import Flavor
+from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options
-from podfit.rules.model.subject import gather
 from podfit.rules.planner import plan
 from tests.unit.standard_cases import NAMESPACE, World
 from workers.bridge.controller import ROOM
@@ -17,9 +17,9 @@ from workers.bridge.vpa_need import need_of
 
 
 def need(world):
-    subject, pods = gather(world.state.vpas[Flavor.STANDARD].get(NAMESPACE, "web"), world.state, Options(), world.now)
-    decided = plan(subject, pods, Options(), world.now)
-    return need_of(subject, pods, decided, world.state, Options(), world.now, dry_run=False)
+    context, pods = gather(world.state.vpas[Flavor.STANDARD].get(NAMESPACE, "web"), world.state, Options(), world.now)
+    decided = plan(context, pods, Options(), world.now)
+    return need_of(context, pods, decided, world.state, Options(), world.now, dry_run=False)
 
 
 def test_a_week_behind_a_disruption_budget_needs_no_pass_after_the_first():

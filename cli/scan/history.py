@@ -1,0 +1,187 @@
+"""Surveys workloads from their history in Prometheus."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from cli.layout import counted, span_text
+from cli.scan.result import Points, Scan
+from podfit.api.sample import has_start_up
+from podfit.cache.cluster import ClusterState
+from podfit.rules.advice.advisor import Trouble
+from podfit.rules.advice.entry import Doubt
+from podfit.rules.advice.history import histories_of
+from podfit.rules.advice.roster import Member
+from podfit.rules.advice.survey import Evidence, Survey
+from podfit.usage.batch_client import DAY, Table
+from podfit.usage.errors import PrometheusError, Unreachable
+from podfit.usage.past import Past
+from podfit.usage.pod_names import Owner, has_many_replicas, owners_in, pod_uids, workloads_with_namesakes
+from podfit.usage.prometheus import PrometheusClient
+from podfit.usage.series import NO_SERIES, Series, SeriesReader
+
+# A query through the API server is in its URL, and some gateways take no more than 8 KiB of that.
+_BATCH_SIZE, _BATCH_SIZE_WITH_MANY_REPLICAS = 16, 2
+_QUERIES_AT_ONCE = 3
+_GIVES_UP_AFTER = 4
+# Feeding many containers together is cheaper for each, and this bounds the memory that it takes.
+_SAMPLES_FED_TOGETHER = 1_400_000
+_PLOT_POINTS = 112
+
+
+class _Answer(NamedTuple):
+    survey: Survey
+    series: dict[str, Series]
+    pasts: dict[str, Past]
+    trouble: Trouble | None = None
+
+
+class HistoryScan:
+    def __init__(
+        self, client: PrometheusClient, cluster: ClusterState, scan: Scan, advance: Callable[[int], None]
+    ) -> None:
+        self._reader, self._scan, self._advance = SeriesReader(client), scan, advance
+        self._reader.census_taker.call_witnesses(owners_in(cluster))
+        self._cluster, self._namesakes = cluster, cache(partial(workloads_with_namesakes, cluster))
+        self._step = step = self._reader.step
+        self._last = scan.at // step * step
+        self._first = self._last - self._reader.reach + step
+        self._outages: list[str] = []
+        """Since the last answer."""
+        self._failures: dict[str, int] = {}
+        scan.described = f"{span_text(self._reader.reach)} of usage from Prometheus at {client.name}"
+        scan.plot_start, scan.plot_step = self._first, -(-self._reader.reach // (_PLOT_POINTS * step)) * step
+
+    async def run(self, surveys: list[Survey], *, plots: bool) -> None:
+        """The next batches are read while the last are replayed."""
+        loop, batches, waiting, samples = asyncio.get_running_loop(), _batches(surveys), list[_Answer](), 0
+        threads = ThreadPoolExecutor(_QUERIES_AT_ONCE)
+        asked: deque[asyncio.Future[list[_Answer]]] = deque()
+        ahead = max(_SAMPLES_FED_TOGETHER * self._step // (self._reader.reach * _BATCH_SIZE * 2), _QUERIES_AT_ONCE)
+        try:
+            while True:
+                while len(asked) < ahead and (batch := next(batches, None)):
+                    asked.append(loop.run_in_executor(threads, self._read, batch))
+                if asked:
+                    answers = await asked.popleft()
+                    self._advance(len(answers))
+                    waiting += answers
+                    samples += sum(len(each.series) for each in answers) * self._reader.reach // self._step
+                    if samples < _SAMPLES_FED_TOGETHER:
+                        continue
+                if not waiting:
+                    break
+                await asyncio.to_thread(self._survey, waiting, plots)
+                waiting, samples = [], 0
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+        for message, count in list(self._failures.items())[:5]:
+            self._scan.notes.append(f"nothing is recommended for {counted(count, 'workload')}: {message}")
+
+    def _read(self, batch: list[Survey]) -> list[_Answer]:
+        owners = [
+            _owner(survey)._replace(
+                has_namesake=(each.ref.kind, each.name) in self._namesakes(each.namespace),
+                pod_uids=pod_uids(self._cluster, each.namespace, each.ref),
+            )
+            for survey, each in ((survey, survey.workload) for survey in batch)
+        ]
+        read = partial(self._reader.read, now=self._scan.at, kills_since=0, peaks_since=0, hours=True)
+        try:
+            if len(self._outages) >= _GIVES_UP_AFTER:
+                raise Unreachable(self._outages[-1])
+            reading = read(owners, self._first, self._last, by_pod=all(map(_is_lone, batch)))
+        except PrometheusError as error:
+            if isinstance(error, Unreachable):
+                self._outages.append(str(error))
+            elif half := len(batch) // 2:
+                # Halving finds the workload that is too much for Prometheus, and lets the others through.
+                return self._read(batch[:half]) + self._read(batch[half:])
+            return [_Answer(each, {}, {}, Trouble(Doubt.UNAVAILABLE, str(error))) for each in batch]
+        self._outages = []
+        trouble = Trouble(Doubt.PARTIAL, f"Prometheus warns: {reading.warning}") if reading.warning else None
+        troubles = [each or trouble for each in reading.refusals]
+        return [_Answer(*each) for each in zip(batch, reading.containers, reading.pasts, troubles, strict=True)]
+
+    def _survey(self, answers: list[_Answer], plots: bool) -> None:
+        fed = {
+            (position, member.name): (table, member.headroom)
+            for position, answer in enumerate(answers)
+            for member in answer.survey.members
+            if (table := answer.series.get(member.name, NO_SERIES).table).size
+        }
+        tables, headrooms = zip(*fed.values(), strict=True) if fed else ((), ())
+        histories = dict(zip(fed, histories_of(tables, self._step, headrooms), strict=True))
+        for position, (survey, series, pasts, trouble) in enumerate(answers):
+            evidence, workload = {}, survey.workload
+            for member in survey.members:
+                name, own = member.name, series.get(member.name, NO_SERIES)
+                doubt = trouble or self._doubt(workload.ref.kind, member, own)
+                days, killed_at = pasts.get(name, Past())
+                running = self._running(own, days)
+                evidence[name] = Evidence(histories.get((position, name)), doubt, killed_at, days, running)
+                if plots and own.table.size:
+                    self._scan.plots[workload.namespace, workload.ref, name] = self._plot(own.table)
+            self._scan.findings.append(survey.finding(evidence, self._scan.at))
+            if trouble:
+                self._failures[trouble.message] = self._failures.get(trouble.message, 0) + 1
+                self._scan.unread += trouble.doubt is Doubt.UNAVAILABLE
+
+    def _doubt(self, kind: str, member: Member, series: Series) -> Trouble | None:
+        running = [each for each in member.replicas if each.created <= self._last - 2 * self._step]
+        if not series.table.size:
+            return Trouble(Doubt.MISSING, f"Prometheus has no usage of container {member.name}")
+        # A CronJob has no usage between its runs, nor at once when the next begins.
+        if (member.replicas if has_start_up(kind) else running) and (
+            age := self._last - series.table[0, -1]
+        ) > self._step:
+            return Trouble(
+                Doubt.STALE, f"Prometheus has no usage of container {member.name} in the last {span_text(age)}"
+            )
+        if not series.covers(running):
+            return Trouble(Doubt.PARTIAL, f"Prometheus lacks some replicas of container {member.name}")
+        return None
+
+    def _running(self, series: Series, days: Sequence[tuple[float, float, float]]) -> float | None:
+        """How many of a CronJob's pods ran at once, on average since its first run that Prometheus has."""
+        if series.pod_seconds is None or not series.table.size:
+            return None
+        first = float(series.table[0, 0])
+        began = self._first if days and days[0][0] + DAY <= self._first else first
+        return series.pod_seconds / (self._last - began + self._step)
+
+    def _plot(self, table: Table) -> tuple[Points, Points]:
+        parts = ((table[0] - self._first) // self._scan.plot_step).astype(int)
+
+        def peaks(values: Table) -> Points:
+            highest = np.full((self._last - self._first) // self._scan.plot_step + 1, -1.0)
+            np.maximum.at(highest, parts, np.ceil(values.round(3)))
+            return [None if each < 0 else int(each) for each in highest.tolist()]
+
+        return peaks(table[1] * 1000), peaks(table[2] / 2**20)
+
+
+def _owner(survey: Survey) -> Owner:
+    workload, pods = survey.workload, [pod.name for pod in survey.pods]
+    leaks_from = tuple((each.name, each.leaks_from) for each in survey.members)
+    return Owner(workload.namespace, workload.ref.kind, workload.name, pods, leaks_from=leaks_from)
+
+
+def _is_lone(survey: Survey) -> bool:
+    """Whether it has one pod, and is unlikely to have had many."""
+    return len(survey.pods) == 1 and not survey.hpas and survey.workload.ref.kind not in ("Job", "CronJob")
+
+
+def _batches(surveys: list[Survey]) -> Iterator[list[Survey]]:
+    def kind(survey: Survey) -> tuple[str, bool, bool]:
+        return survey.workload.namespace, has_many_replicas(_owner(survey)), _is_lone(survey)
+
+    for (_, many, _), group in groupby(sorted(surveys, key=kind), kind):
+        alike, size = list(group), _BATCH_SIZE_WITH_MANY_REPLICAS if many else _BATCH_SIZE
+        yield from (alike[start : start + size] for start in range(0, len(alike), size))

@@ -1,0 +1,70 @@
+"""Stores an undo on a VPA, or lifts it. An undo then resizes the pods, so it needs no worker."""
+
+import time
+from dataclasses import replace
+
+from cli.answers.live import LiveCluster
+from cli.answers.names import VpaName
+from cli.commands.options import ResizeSettings
+from cli.controls import change_state, find_vpa
+from cli.layout import print_notes, say, size_cells, table, warn
+from cli.restore import Resizing, resize_pods, tell
+from podfit.api import annotations as keys
+from podfit.api.records.reading import read_state
+from podfit.api.records.state import VpaState
+from podfit.api.times import format_time
+from podfit.api.vpa import Mode, Vpa
+from podfit.errors import PodfitError
+from podfit.kube.client import KubeClient
+from podfit.rules.model.plan import describe_tally
+from podfit.rules.model.reasons import Reason
+from podfit.rules.restore.rounds import UNDO
+from podfit.rules.rollout.undo import lift_undo, undo
+
+
+async def undo_last_change(
+    kube: KubeClient, settings: ResizeSettings, namespace: str, wanted: VpaName, *, lift: bool, dry_run: bool
+) -> None:
+    vpa = await find_vpa(kube, namespace, wanted)
+    title = f"{vpa.key} in {vpa.namespace}"
+
+    def changed(fresh: Vpa) -> VpaState:
+        try:
+            state = read_state(fresh.annotations.get(keys.STATE, "{}"))
+            return lift_undo(state) if lift else undo(state, time.time(), settings.manual_hold)
+        except (PodfitError, ValueError) as error:
+            raise PodfitError(f"{title}: {error}") from error
+
+    # Planned first, so that a caller who may not see the pods is stopped before anything is written.
+    cluster, state = LiveCluster(kube, settings, namespace), changed(vpa)
+    await cluster.vpas()
+    (found,) = await cluster.assess([replace(vpa, annotations=vpa.annotations | {keys.STATE: state.encode()})])
+    if not dry_run:
+        state = await change_state(kube, vpa, changed)
+
+    plan, hold = found.plan, state.hold
+    if hold:
+        say(f"{title}: {'would go' if dry_run else 'is to go'} back to the size before its last change")
+        rows = ((name, *size_cells(hold.tried.get(name, size), size)) for name, size in hold.sizes.items())
+        table(["CONTAINER", "CPU REQUEST/LIMIT", "MEMORY REQUEST/LIMIT"], rows, indent=2)
+        command = f"podfit undo {vpa.key} -n {vpa.namespace} --lift"
+        say(f"It {'would be' if dry_run else 'is'} held there until {format_time(hold.until)}. `{command}` lifts that.")
+    else:
+        say(f"{title}: the undo {'would be' if dry_run else 'is'} lifted, so that the target applies again")
+    print_notes([*cluster.notes, *(["this was a dry run, and nothing has changed"] if dry_run else [])])
+    if dry_run or not hold:
+        say(f"Pods, as a worker would plan them: {describe_tally(plan.tally) or 'none'}.")
+        if plan.hold and not (hold and plan.hold is Reason.PAUSED):
+            warn(plan.hold_detail)
+    elif vpa.mode is Mode.INITIAL and plan.hold is not Reason.PAUSED:
+        warn(f"{plan.hold_detail}; only new pods get this size")
+    else:
+        # A worker that may act could restart other pods at the same time, and in mode Recreate it has to evict.
+        alone = plan.hold is not None
+        job = Resizing(vpa, UNDO, resizes=alone or vpa.mode is not Mode.RECREATE, restarts=alone)
+        (last,) = await resize_pods(cluster, [job], settings.timeout)
+        if not tell(job, last, "that size"):
+            raise PodfitError(
+                "the undo is stored, but could not be carried out on every pod. Evictions and restarts are left to "
+                f"the workers; `podfit restore {vpa.key} -n {vpa.namespace}` needs none"
+            )

@@ -1,0 +1,54 @@
+"""Which pods are not a VPA's to change, and when none is."""
+
+from podfit.api import annotations as keys
+from podfit.api.pod import Pod
+from podfit.api.records.base import MOST_CONTAINERS
+from podfit.api.records.reading import newer_record_on
+from podfit.api.vpa import Mode
+from podfit.rules.model.matching import of_matching_age
+from podfit.rules.model.plan_input import PlanInput
+from podfit.rules.model.reasons import Obstacle, Reason
+
+
+def why_none_changes(inputs: PlanInput) -> Obstacle | None:
+    vpa, controls = inputs.vpa, inputs.controls
+    if vpa.problem:
+        return Obstacle(Reason.INVALID_VPA, vpa.problem)
+    if (count := len(inputs.containers)) > MOST_CONTAINERS:
+        return Obstacle(
+            Reason.INVALID_VPA, f"its pods have {count} containers, and podfit sizes {MOST_CONTAINERS} at most"
+        )
+    if problem := controls.problem or next(filter(None, map(newer_record_on, inputs.pod_set.pods)), ""):
+        return Obstacle(Reason.INVALID_ANNOTATION, problem)
+    if vpa.deleting:
+        return Obstacle(Reason.OFF, "the VPA is being deleted")
+    if vpa.mode is Mode.OFF and keys.RESTORING in vpa.annotations:
+        return Obstacle(Reason.OFF, "its workload has left mode apply, and its pods are to go back to the template")
+    paused = controls.paused or inputs.surroundings.paused
+    if vpa.mode is Mode.OFF or (vpa.mode is Mode.INITIAL and not paused):
+        return Obstacle(Reason(vpa.mode), f"the mode is {vpa.mode_name}, which changes no running pod")
+    if controls.paused:
+        return Obstacle(Reason.PAUSED, f"{keys.PAUSED} is true; `podfit resume {vpa.name}` lifts it")
+    if on := inputs.surroundings.paused_on:
+        return Obstacle(Reason.PAUSED, f"{keys.PAUSED} is set on {on}; it holds until that is taken off")
+    return Obstacle(Reason.PAUSED, "all VPAs are paused; `podfit resume --all` lifts it") if paused else None
+
+
+def ends_boosts(inputs: PlanInput, blocker: Obstacle) -> bool:
+    """Modes Off and Initial do, but a VPA that is paused or cannot be read does not."""
+    paused = inputs.controls.paused or inputs.surroundings.paused
+    return blocker.reason in (Reason.OFF, Reason.INITIAL) and not paused
+
+
+def why_not_ours(inputs: PlanInput, pod: Pod) -> Obstacle | None:
+    if not of_matching_age(inputs.vpa, pod):
+        return Obstacle(Reason.NOT_SELECTED, f"podMatchingStrategy is {inputs.vpa.matching}")
+    rival = inputs.pod_set.rivals.get(pod.name)
+    return Obstacle(Reason.OTHER_VPA, f"{rival} selects it too, and is older") if rival else None
+
+
+def why_passed_over(inputs: PlanInput, pod: Pod) -> Obstacle:
+    """For a pod that gets no size assigned."""
+    if not pod.active:
+        return Obstacle(Reason.TERMINATED, "")
+    return why_not_ours(inputs, pod) or Obstacle(Reason.TERMINATING, "")

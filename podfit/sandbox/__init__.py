@@ -1,5 +1,0 @@
-"""A real Kubernetes control plane and Temporal on loopback, with a simulated node."""
-
-from podfit.sandbox.sandbox import Sandbox
-
-__all__ = ["Sandbox"]

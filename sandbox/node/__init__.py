@@ -1,0 +1,7 @@
+"""One simulated node that plays scheduler and kubelet. No container runs; only pod status is real."""
+
+from sandbox.node.faults import Faults
+from sandbox.node.machine import Machine
+from sandbox.node.simulated import SimulatedNode
+
+__all__ = ["Faults", "Machine", "SimulatedNode"]
