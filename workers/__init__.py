@@ -1,1 +1,1 @@
-"""Whatever is started: the worker, the bridge, the webhook and the command line."""
+"""The processes: the worker, the bridge, the webhook and the recommender."""

@@ -32,7 +32,7 @@ LOCAL_STEP: dict[str, Any] = {"start_to_close_timeout": timedelta(minutes=1), "r
 _FIRST_BACKOFF_SECONDS = 0.25
 
 
-class Turn(IntEnum):
+class SyncPriority(IntEnum):
     """Temporal's priority keys. They count only while its queue has a backlog."""
 
     FIRST = 1

@@ -10,7 +10,7 @@ from temporalio.common import Priority
 from temporalio.exceptions import FailureError, is_cancelled_exception
 
 from workflows.recommendation import PendingRecommendation
-from workflows.sync import FEW_ATTEMPTS, LOCAL_STEP, Trigger, Turn, explain_failure, one_line
+from workflows.sync import FEW_ATTEMPTS, LOCAL_STEP, SyncPriority, Trigger, explain_failure, one_line
 
 with workflow.unsafe.imports_passed_through():
     from activities.interceptor import TRANSIENT
@@ -169,7 +169,9 @@ async def resize_pods(whole: Batch, harm_is_seen: Callable[[], bool]) -> list[Ba
     steps, slots = whole.steps, asyncio.Semaphore(_BATCHES_AT_ONCE)
     urgent = _answers_harm(steps)
     # A large workload must not keep the small ones waiting. Others have their run's priority.
-    priority = Priority(priority_key=Turn.FIRST if urgent else Turn.LATER if len(steps) > _BATCH_SIZE else None)
+    priority = Priority(
+        priority_key=SyncPriority.FIRST if urgent else SyncPriority.LATER if len(steps) > _BATCH_SIZE else None
+    )
 
     async def run_batch(batch: list[Step]) -> BatchResult:
         async with slots:

@@ -8,7 +8,7 @@ from workers.runtime.settings.recommender import RecommenderSettings
 @with_settings("vpa_object_namespace", "dry_run", "prometheus_url", "context")
 def run(settings: Settings) -> None:
     """Run the bridge, a worker and the recommender. Outside a cluster, with no Temporal configured, start one."""
-    from workers.roles.all_in_one import serve_all
+    from workers.run import serve_all
     from workers.runtime.process import run_process
 
     run_process(settings, lambda process: serve_all(process, settings))
@@ -17,9 +17,9 @@ def run(settings: Settings) -> None:
 @with_settings("vpa_object_namespace", "dry_run", "context")
 def worker(settings: Settings) -> None:
     """Run workflows and their activities. Start as many as you like."""
-    from workers.roles.worker import WorkerRole
     from workers.runtime.process import run_process
-    from workers.service import serve
+    from workers.runtime.service import serve
+    from workers.worker.role import WorkerRole
 
     run_process(settings, lambda process: serve(process, settings, [WorkerRole]))
 
@@ -27,9 +27,9 @@ def worker(settings: Settings) -> None:
 @with_settings("vpa_object_namespace", "dry_run", "context")
 def bridge(settings: Settings) -> None:
     """Watch the cluster, and signal a workflow when there is work."""
-    from workers.roles.bridge import BridgeRole
+    from workers.bridge.role import BridgeRole
     from workers.runtime.process import run_process
-    from workers.service import serve
+    from workers.runtime.service import serve
 
     run_process(settings, lambda process: serve(process, settings, [BridgeRole]))
 

@@ -18,7 +18,7 @@ from activities.key import Key
 from podfit.api.kinds import CNC, SPD
 from tests.harness import eventually
 from tests.harness.profiles import ENABLED
-from workers.worker import WORKFLOW_RUNNER
+from workers.worker.role import WORKFLOW_RUNNER
 from workflows.converter import FORMAT, FORMAT_KEY
 from workflows.sync import SIGNAL, Done, SyncInput, SyncWorkflow, Trigger
 

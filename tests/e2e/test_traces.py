@@ -9,7 +9,7 @@ from tests.harness import eventually
 from tests.harness.otlp import attribute, collecting
 from tests.harness.syncs import APPLIED, workflow_id
 from workers.runtime.telemetry.interceptor import TraceInterceptor
-from workers.worker import WORKFLOW_RUNNER, WORKFLOWS
+from workers.worker.role import WORKFLOW_RUNNER, WORKFLOWS
 from workflows.converter import DATA_CONVERTER
 
 STEPS = {"fetch_workload", "patch_owner_refs", "list_pods", "filter_by_policy", "resize_pods", "update_conditions"}

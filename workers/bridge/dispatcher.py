@@ -16,7 +16,7 @@ from workers.bridge.controller import Assessment, Controller, Need
 from workers.bridge.line import Lane, Line
 from workers.bridge.pacing import Pacing, Rewrites
 from workers.bridge.signaller import Signaller
-from workflows.sync import Turn
+from workflows.sync import SyncPriority
 
 _log = logging.getLogger(__name__)
 _tracer = trace.get_tracer("podfit")
@@ -201,12 +201,12 @@ class Dispatcher:
             if not self._undone_in[key.namespace]:
                 del self._undone_in[key.namespace]
 
-    def _turn(self, key: Key, need: Need, *, news: bool) -> Turn:
+    def _turn(self, key: Key, need: Need, *, news: bool) -> SyncPriority:
         if need.urgent:
-            return Turn.FIRST
+            return SyncPriority.FIRST
         if need.restless or not news:
-            return Turn.LAST
-        return Turn.LATER if self._undone_in[key.namespace] > _CROWD else Turn.USUAL
+            return SyncPriority.LAST
+        return SyncPriority.LATER if self._undone_in[key.namespace] > _CROWD else SyncPriority.USUAL
 
     def _assess(self, key: Key, now: float, signaller: Signaller) -> Assessment:
         try:

@@ -13,7 +13,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from activities.key import Key
 from workers.bridge.controller import Need
 from workers.bridge.search import SearchAttributes
-from workflows.sync import SIGNAL, SyncInput, Trigger, Turn, one_line
+from workflows.sync import SIGNAL, SyncInput, SyncPriority, Trigger, one_line
 
 _log = logging.getLogger(__name__)
 _TIMEOUT = timedelta(seconds=10)
@@ -26,7 +26,7 @@ class Signaller:
         self._linger = linger
         self._search = SearchAttributes(client) if search else None
 
-    async def signal(self, workflow: str, key: Key, need: Need, observed_at: float, turn: Turn) -> None:
+    async def signal(self, workflow: str, key: Key, need: Need, observed_at: float, turn: SyncPriority) -> None:
         trigger = Trigger(
             cause=need.cause,
             observed_at=observed_at,
@@ -45,11 +45,11 @@ class Signaller:
                 raise
             self._search.refused()
             await start(None)
-        if turn is Turn.FIRST:
+        if turn is SyncPriority.FIRST:
             await self._move_up(key)
 
     async def _start(
-        self, workflow: str, key: Key, trigger: Trigger, turn: Turn, attributes: TypedSearchAttributes | None
+        self, workflow: str, key: Key, trigger: Trigger, turn: SyncPriority, attributes: TypedSearchAttributes | None
     ) -> None:
         await self._client.start_workflow(
             workflow,
@@ -70,7 +70,7 @@ class Signaller:
             namespace=self._client.namespace,
             workflow_execution=WorkflowExecution(workflow_id=key.workflow_id(self.cluster)),
         )
-        request.workflow_execution_options.priority.priority_key = Turn.FIRST
+        request.workflow_execution_options.priority.priority_key = SyncPriority.FIRST
         request.update_mask.paths.append("priority.priority_key")
         try:
             await self._client.workflow_service.update_workflow_execution_options(request, timeout=_TIMEOUT)

@@ -1,6 +1,6 @@
 import asyncio
 
-from workers.slots import ActivitySlots
+from workers.worker.slots import ActivitySlots
 
 
 def free(slots):

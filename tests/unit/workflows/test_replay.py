@@ -13,7 +13,7 @@ from podfit.api import annotations as keys
 from podfit.api.pod import summarize_pod
 from podfit.api.records.base import VERSION
 from podfit.api.records.reading import last_change_of, read_state
-from workers.worker import WORKFLOWS
+from workers.worker.role import WORKFLOWS
 from workflows.converter import DATA_CONVERTER
 
 RECORDED = Path(__file__).parents[2] / "histories"

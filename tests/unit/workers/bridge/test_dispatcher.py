@@ -8,7 +8,7 @@ from tests.harness import eventually
 from workers.bridge import pacing
 from workers.bridge.controller import Assessment, Need
 from workers.bridge.dispatcher import Dispatcher
-from workflows.sync import Turn
+from workflows.sync import SyncPriority
 
 
 class Intents(dict):
@@ -82,4 +82,8 @@ async def test_a_rescue_overtakes_a_burst_here_and_in_temporal():
         temporal.answering.set()
         await eventually(lambda: "w100" in temporal.turns, interval=0.01)
     assert temporal.signalled.index("rescue") == under_way
-    assert [temporal.turns[name] for name in ("w4999", "w0", "w100")] == [Turn.FIRST, Turn.USUAL, Turn.LATER]
+    assert [temporal.turns[name] for name in ("w4999", "w0", "w100")] == [
+        SyncPriority.FIRST,
+        SyncPriority.USUAL,
+        SyncPriority.LATER,
+    ]

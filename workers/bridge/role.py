@@ -6,13 +6,13 @@ from podfit.api.vpa import Flavor
 from workers.bridge.dispatcher import Dispatcher
 from workers.bridge.harm_keeper import HarmKeeper
 from workers.bridge.onboarding_controller import OnboardingController
+from workers.bridge.profiles import bridge_profiles
 from workers.bridge.signaller import Signaller
 from workers.bridge.vpa_controller import VpaController
-from workers.roles.bridge_profiles import bridge_profiles
 from workers.runtime.connection import served_flavors
+from workers.runtime.service import Role, Service
 from workers.runtime.telemetry.gauges import PodGauges
 from workers.runtime.telemetry.savings import SavingsGauges
-from workers.service import Role, Service
 
 
 class BridgeRole(Role):

@@ -1,5 +1,7 @@
-"""Builds the Temporal worker."""
+"""Builds and starts the Temporal worker, and drains its work on the way out."""
 
+import asyncio
+import contextlib
 from datetime import timedelta
 
 from temporalio.client import Client
@@ -8,7 +10,10 @@ from temporalio.worker import FixedSizeSlotSupplier, UnsandboxedWorkflowRunner, 
 from activities.announcer import Postponed
 from activities.budget_claims import BudgetClaims
 from activities.interceptor import StepInterceptor
+from activities.node_cache import NodeCacheSteps
 from activities.onboarding import OnboardingSteps
+from activities.recommendation import RecommendationSteps
+from activities.spd import SpdSteps
 from activities.vpa_gates import VpaGates
 from activities.vpa_neighbours import VpaNeighbours
 from activities.vpa_pods import VpaPods
@@ -20,14 +25,16 @@ from podfit.api.constraints import EVICTION_LEASE, RESIZE_LEASE
 from podfit.kube.cluster_rate_limit import ClusterRateLimit
 from podfit.rules.model.options import Options
 from podfit.rules.pod.bucket import Rate
-from workers import profiles
 from workers.runtime.connection import Runtime
+from workers.runtime.service import Role
 from workers.runtime.settings import Settings
-from workers.slots import ActivitySlots
+from workers.worker.slots import ActivitySlots
+from workflows.node_cache import NodeCacheWorkflow
 from workflows.onboarding import OnboardingWorkflow
+from workflows.spd import SpdWorkflow
 from workflows.vpa import VpaWorkflow
 
-WORKFLOWS = [VpaWorkflow, OnboardingWorkflow, *profiles.WORKFLOWS]
+WORKFLOWS = [VpaWorkflow, OnboardingWorkflow, SpdWorkflow, NodeCacheWorkflow]
 
 # The SDK's sandbox would import the workflows again for each run, at about the cost of a whole pass.
 # The replay tests run them in it instead, which catches the same mistakes before a release.
@@ -37,6 +44,23 @@ WORKFLOW_RUNNER = UnsandboxedWorkflowRunner()
 # slow enough to time out and be done again; what waits in Temporal's queue costs nothing.
 _SLOTS = 12
 _MOST_ACTIVITIES = 256
+_DRAIN_SECONDS = 20
+
+
+class WorkerRole(Role):
+    def start(self, client: Client, cluster: str) -> None:
+        process, runtime, settings, options = self.service
+        postponed = Postponed(runtime.kube)
+        worker = build_worker(client, cluster, runtime, settings, options, postponed)
+
+        async def drain() -> None:
+            # With Temporal down there is nobody to hand the work back to.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(worker.shutdown(), _DRAIN_SECONDS)
+            await postponed.drain()
+
+        process.spawn(worker.run())
+        process.draining.push_async_callback(drain)
 
 
 def build_worker(
@@ -61,6 +85,7 @@ def build_worker(
         lend_slot=slots.lend,
     )
     onboarding = OnboardingSteps(kube, runtime.informers, settings.onboarding_options(), options)
+    spd = SpdSteps(kube, runtime.informers, settings.spd_options())
     return Worker(
         client,
         task_queue=cluster,
@@ -78,7 +103,11 @@ def build_worker(
             VpaReporting(kube, postponed, options).update_conditions,
             onboarding.keep_vpa,
             onboarding.announce,
-            *profiles.profile_activities(runtime, settings),
+            spd.sync_spd,
+            spd.annotate_pods,
+            spd.delete_spd,
+            NodeCacheSteps(kube, runtime.informers, settings.spd_options()).sync_node_cache,
+            RecommendationSteps(kube, runtime.informers).sync_recommendation,
         ],
         interceptors=[StepInterceptor(cluster)],
         workflow_runner=WORKFLOW_RUNNER,

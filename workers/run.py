@@ -6,12 +6,12 @@ from pathlib import Path
 
 from podfit.kube.config import in_cluster
 from podfit.local.temporal import TemporalServer
+from workers.bridge.role import BridgeRole
 from workers.recommender.service import Recommender
-from workers.roles.bridge import BridgeRole
-from workers.roles.worker import WorkerRole
 from workers.runtime.process import Process
+from workers.runtime.service import Role, Service, serve
 from workers.runtime.settings import Settings
-from workers.service import Role, Service, serve
+from workers.worker.role import WorkerRole
 
 _log = logging.getLogger(__name__)
 

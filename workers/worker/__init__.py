@@ -1,0 +1,1 @@
+"""The Temporal worker, which runs the workflows and their activities."""
