@@ -1,4 +1,4 @@
-"""Which VPAs a change bears on. Each of those is planned again from the cache, unless it stays at rest."""
+"""Which VPAs a change bears on. Each of those is planned again from the cache."""
 
 import logging
 import time
@@ -25,9 +25,7 @@ from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Count, Tally, with_failures
 from podfit.rules.model.reasons import OUT_OF_MEMORY, STEPS, Reason
 from podfit.rules.planner import plan
-from podfit.rules.pod.calm import calm_after
 from podfit.rules.savings.account import account_of
-from workers.bridge.calm_vpas import CalmVpas
 from workers.bridge.controller import Assessment, Need
 from workers.bridge.dispatcher import Dispatcher
 from workers.bridge.pressing import is_newly_undone, may_be_harmed
@@ -55,7 +53,6 @@ class VpaController:
         self._vpas = informers.state.vpas[flavor]
         self._options = options
         self._dispatcher = dispatcher
-        self._calm = CalmVpas(informers.state, self.tallies, self.accounts, dispatcher.touch)
         informers.on_change(self._on_change)
         informers.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
 
@@ -70,7 +67,6 @@ class VpaController:
         vpa = self._vpas.get(key.namespace, key.name)
         self.tallies.pop(key, None)
         self.accounts.pop(key, None)
-        self._calm.forget(key)
         previewed = self._previews.pop(key, None)
         if not self._informers.serves(self._flavor.kind):
             return Assessment(exists=False)
@@ -87,8 +83,6 @@ class VpaController:
             if preview != previewed and preview.sizes != preview.template:
                 _log.info("dry run: %s: new pods would get %s", vpa.title, describe_sizes(preview.sizes))
         need = need_of(context, pods, decided, self._state, self._options, now, dry_run=self._dry_run)
-        if need is None and not self._dry_run:
-            self._calm.remember(key, calm_after(decided, context, pods.pods, self._options))
         return Assessment(need, decided.look_again_at)
 
     def accepted(self, key: Key, need: Need) -> None:
@@ -125,9 +119,6 @@ class VpaController:
         owners = versions if old and new and old.owner != new.owner else versions[-1:]
         vpas = [vpa for pod in owners for vpa in candidate_vpas(pod, self._state)] if len(self._vpas) else []
         for key in [self._key(vpa) for vpa in vpas if vpa.flavor is self._flavor]:
-            if len(vpas) == 1 and self._calm.absorbs(key, old, new):
-                continue
-            self._calm.forget(key)
             if old and new and _was_changed(old, new):
                 self._dispatcher.progressed(key, new.uid)
             if may_be_harmed(old, new):
