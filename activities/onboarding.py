@@ -28,8 +28,7 @@ from podfit.rules.model.matching import is_selected, match_workload
 from podfit.rules.model.options import Options
 from podfit.rules.onboarding.generated import Choice, OnboardingOptions
 from podfit.rules.onboarding.plan import Write, plan_backup, plan_onboarding
-from podfit.rules.restore.report import describe_round
-from podfit.rules.restore.rounds import SETTLE_SECONDS, Attempts, Standing, restore_round
+from podfit.rules.restore.rounds import SETTLE_SECONDS, Attempts, Standing, describe_round, restore_round
 
 _log = logging.getLogger(__name__)
 _LONGEST_WAIT = 60

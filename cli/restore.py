@@ -19,8 +19,7 @@ from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import KubeError, Refused
 from podfit.rules.model.context import gather
-from podfit.rules.restore.report import describe_round
-from podfit.rules.restore.rounds import SETTLE_SECONDS, Attempts, Round, Standing, restore_round
+from podfit.rules.restore.rounds import SETTLE_SECONDS, Attempts, Round, Standing, describe_round, restore_round
 
 _WHY = "podfit restore"
 _SHORTEST_PAUSE_SECONDS = 0.3

@@ -14,7 +14,7 @@ from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Phase, Plan
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
 from podfit.rules.pod.left_behind import is_left_behind
-from podfit.rules.sizing.quotas import quota_refusal
+from podfit.rules.sizing.refusals import quota_refusal
 from workers.bridge.controller import ROOM, Need
 
 

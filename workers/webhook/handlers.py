@@ -17,8 +17,7 @@ from podfit.kube.client import KubeClient
 from podfit.kube.informer import Change
 from podfit.kube.informers import Informers
 from podfit.rules.admission.new_pod import Admission, admit_pod
-from podfit.rules.admission.note import note_patch, noted_sizes
-from podfit.rules.admission.patch import pod_patch
+from podfit.rules.admission.patch import note_patch, noted_sizes, pod_patch
 from podfit.rules.admission.second_call import admit_again
 from podfit.rules.admission.validation import default_vpa, validate_vpa
 from workers.runtime.connection import served_flavors

@@ -19,8 +19,7 @@ from podfit.rules.model.plan import Adjusted
 from podfit.rules.model.reasons import Obstacle
 from podfit.rules.model.totals import pod_totals
 from podfit.rules.rollout.machine import size_new_pod
-from podfit.rules.sizing.quotas import quota_refusal
-from podfit.rules.sizing.refusals import creation_refusal, qos_change
+from podfit.rules.sizing.refusals import creation_refusal, qos_change, quota_refusal
 
 _MEBIBYTE = 2**20
 

@@ -33,8 +33,7 @@ from podfit.rules.pod.steps import standard_marks
 from podfit.rules.rollout.machine import size_new_pod
 from podfit.rules.rollout.replacements import GIVE_UP_SECONDS
 from podfit.rules.sizing.boost import boosted_sizes
-from podfit.rules.sizing.quotas import quota_refusal
-from podfit.rules.sizing.refusals import creation_refusal, qos_change
+from podfit.rules.sizing.refusals import creation_refusal, qos_change, quota_refusal
 
 # An answer must not take longer for a larger workload.
 _MOST_SIBLINGS = 16

@@ -18,8 +18,7 @@ from podfit.rules.model.totals import pod_totals
 from podfit.rules.pod.steps import standard_marks
 from podfit.rules.sizing.nodes import node_refusal
 from podfit.rules.sizing.qos import qos_class
-from podfit.rules.sizing.quotas import quota_refusal
-from podfit.rules.sizing.refusals import creation_refusal
+from podfit.rules.sizing.refusals import creation_refusal, quota_refusal
 
 
 def admit_again(pod: Pod, own: Sizes, state: ClusterState, options: Options, now: float) -> Admission:

@@ -22,12 +22,12 @@ def covering(peak: Peak, resource: Resource) -> int:
     return _rounded_up(peak.of(resource) * _MARGIN, resource)
 
 
-def sized_apart(declared: Size, resource: Resource, request: int, peak: Peak, *, guaranteed: bool) -> Size:
+def sized_apart(declared: Size, resource: Resource, request: int, peak: Peak) -> Size:
     """The template's size `declared`, with the request that usage asks for and the limit that is safe with it."""
     limit = declared.limit(resource)
     if not limit:
         return declared.with_resource(resource, request, limit)
-    if follows_request(declared, resource, guaranteed=guaranteed):
+    if follows_request(declared, resource, guaranteed=False):
         amount = max(request, covering(peak, resource))
         return declared.with_resource(resource, amount, amount)
     headroom = min(Fraction(limit, min(declared.request(resource) or limit, limit)), _MOST_HEADROOM)

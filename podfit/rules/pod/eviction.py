@@ -17,7 +17,7 @@ from podfit.rules.sizing.floors import floors_over
 from podfit.rules.sizing.limit_ranger import with_defaults
 from podfit.rules.sizing.manual import raise_of
 from podfit.rules.sizing.nodes import node_refusal
-from podfit.rules.sizing.quotas import quota_refusal
+from podfit.rules.sizing.refusals import quota_refusal
 from podfit.rules.sizing.replacement import replacement_refusal
 
 _SHORT_RUN_SECONDS = 600

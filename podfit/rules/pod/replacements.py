@@ -24,7 +24,7 @@ from podfit.rules.rollout.replacements import (
 from podfit.rules.rollout.targets import targets_to_store
 from podfit.rules.rollout.tracking import is_healthy, is_starting
 from podfit.rules.rollout.worth import out_of_range, requests_of, was_injected
-from podfit.rules.sizing.quotas import quota_refusal
+from podfit.rules.sizing.refusals import quota_refusal
 
 _MOST_AT_ONCE = 32
 _WAITING = Obstacle(Reason.WAITING_FOR_REPLACEMENT, "the last evictions' replacements have to come back sized first")

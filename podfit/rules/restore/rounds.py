@@ -3,6 +3,7 @@
 It is planned afresh from the pods each time, so whoever is stopped halfway can begin again.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -45,6 +46,14 @@ class Standing(Enum):
     NEEDS_RESTART = auto()
     ANOTHERS = auto()
     """Another VPA sizes it."""
+
+
+_HEADINGS = {
+    Standing.NEEDS_RESTART: "Restart",
+    Standing.UNDER_WAY: "Not done:",
+    Standing.ANOTHERS: "Left alone:",
+    Standing.DONE: "Larger:",
+}
 
 
 class PodOutcome(NamedTuple):
@@ -234,3 +243,15 @@ def _sparing_a_boost(inputs: PlanInput, step: Step) -> Step:
 
 def _key(pod: Pod, size: Sizes) -> str:
     return digest(pod.uid, size)
+
+
+def describe_round(last: Round, size: str, most: int | None = None) -> Iterator[str]:
+    """Pods with the same story share a line, which names the first `most`."""
+    yield f"{len(last.having(Standing.DONE))} of {len(last.pods)} pods have at least {size}"
+    for standing, heading in _HEADINGS.items():
+        by_detail = defaultdict[str, list[str]](list)
+        for each in last.having(standing):
+            by_detail[each.detail].append(each.pod)
+        for detail, pods in ((detail, pods) for detail, pods in by_detail.items() if detail):
+            more = f" and {len(pods) - most} more" if most and len(pods) > most else ""
+            yield f"{heading} {'pod' if len(pods) == 1 else 'pods'} {', '.join(pods[:most])}{more} ({detail})"

@@ -15,8 +15,7 @@ from podfit.rules.sizing.given import Amendment, Given
 from podfit.rules.sizing.nodes import node_refusal
 from podfit.rules.sizing.part_way import as_far_as_fits
 from podfit.rules.sizing.qos import qos_class
-from podfit.rules.sizing.quotas import quota_refusal
-from podfit.rules.sizing.refusals import creation_refusal
+from podfit.rules.sizing.refusals import creation_refusal, quota_refusal
 
 BY_OPERATOR = "kube-startup-cpu-boost has raised its CPU, and will take that back"
 

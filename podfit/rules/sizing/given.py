@@ -120,7 +120,7 @@ class Given:
             allowed = self.rule_for(container).maximum.request(resource) or least
             request = limit = max(request, min(least, max(allowed, spec.limit(resource) or 0)))
         elif self.inputs.vpa.generated:
-            apart = sized_apart(self._declared(container), resource, request, peak, guaranteed=False)
+            apart = sized_apart(self._declared(container), resource, request, peak)
             limit = least = max(min(apart.limit(resource) or 0, most), request)
             # One that has risen need not fall either.
             limit = max(limit, min(self.pod.current_sizes[container].limit(resource) or 0, most))

@@ -15,26 +15,20 @@ from podfit.rules.sizing.given import Amendment, Given
 
 
 def keep_what_a_person_raised(given: Given, sizes: Sizes) -> Iterator[Amendment]:
-    inputs, has = given.inputs, given.pod.sizes
+    inputs, state, has = given.inputs, given.state, given.pod.sizes
     raises = {
-        "the template": given.state.template_raised,
-        "it": raise_of(inputs, given.state, given.pod, given.record),
+        "the template, and that stands until its pods have run with it, {} at the earliest": state.template_raised,
+        "it, and that stands until {}": raise_of(inputs, state, given.pod, given.record),
     }
     for what, raised in raises.items():
         until = (raised.ran_since or raised.at) + inputs.options.manual_hold if raised else 0
-        ends = (
-            f"its pods have run with it, {format_time(until)} at the earliest" if what != "it" else format_time(until)
-        )
+        detail = f"a person raised {what.format(format_time(until))}, or until `podfit sync {inputs.vpa.name} --force`"
         for name, size in raised.sizes.items() if raised else ():
             if name not in has:
                 continue
             # A pod that has less, such as one from the former template, is not raised. It is only not cut.
             kept = Size(*(value and mine and min(value, mine) for value, mine in zip(size, has[name], strict=True)))
             sizes = sizes | {name: sizes[name].overlaid(without_shrinking(sizes[name], kept).only(kept))}
-            detail = (
-                f"a person raised {what}, and that stands until {ends}, "
-                f"or until `podfit sync {inputs.vpa.name} --force`"
-            )
             yield from (Amendment(name, r, sizes[name], Reason.MANUAL_HOLD, detail, until) for r in RESOURCES)
 
 

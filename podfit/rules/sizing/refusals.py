@@ -1,10 +1,10 @@
 """What the API server would refuse, predicted so that no doomed request is sent."""
 
-from podfit.api.constraints import Server
+from podfit.api.constraints import Quota, QuotaScope, Server
 from podfit.api.limit_range import LimitRange
 from podfit.api.pod import Pod
 from podfit.api.quantity import INT64_MAX
-from podfit.api.size import FIELDS, RESOURCES, Size, Sizes
+from podfit.api.size import FIELDS, RESOURCES, Size, Sizes, format_amount
 from podfit.rules.model.reasons import Obstacle, Reason
 from podfit.rules.sizing.limit_ranger import limit_range_refusal
 from podfit.rules.sizing.pod_level import RESIZABLE_SINCE, pod_level_refusal
@@ -127,3 +127,26 @@ def _unresizable(pod: Pod, server: Server) -> Obstacle | None:
             f"the kubelet on {pod.node} does not support in-place resize; upgrade it to 1.33 or later",
         )
     return None
+
+
+def quota_refusal(quotas: list[Quota], pod: Pod, growth: Size) -> Obstacle | None:
+    for quota in (each for each in quotas if all(_is_in(scope, pod) for scope in each.scopes)):
+        for (resource, side), room, needed in zip(FIELDS, quota.room, growth, strict=True):
+            # A quota that is overdrawn already would refuse even a replacement of the same size.
+            if room is not None and (needed or 0) > room:
+                left = format_amount(resource, max(room, 0))
+                detail = f"ResourceQuota {quota.name} has {left} of {side}.{resource} left, too little for a new pod"
+                return Obstacle(Reason.QUOTA, detail)
+    return None
+
+
+def _is_in(scope: QuotaScope, pod: Pod) -> bool:
+    match scope:
+        case ("Terminating" | "NotTerminating", _, _):
+            return pod.has_deadline == (scope.name == "Terminating")
+        case ("PriorityClass", "Exists" | "DoesNotExist", _):
+            return bool(pod.priority_class) == (scope.operator == "Exists")
+        case ("PriorityClass", "In" | "NotIn", _):
+            return (pod.priority_class in scope.values) == (scope.operator == "In")
+    # A sized pod is NotBestEffort. For any other scope, counting the pod is the safe guess.
+    return True

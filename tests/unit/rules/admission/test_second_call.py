@@ -7,8 +7,7 @@ import pytest
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.pod import summarize_pod
-from podfit.rules.admission.note import note_patch, noted_sizes
-from podfit.rules.admission.patch import pod_patch
+from podfit.rules.admission.patch import note_patch, noted_sizes, pod_patch
 from podfit.rules.admission.replacements import Place, Replacements
 from podfit.rules.admission.second_call import admit_again
 from podfit.rules.model.options import Options

@@ -11,8 +11,7 @@ from podfit.api.vpa import Flavor
 from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Plan
-from podfit.rules.restore.report import describe_round
-from podfit.rules.restore.rounds import Attempts, Standing, restore_round
+from podfit.rules.restore.rounds import Attempts, Standing, describe_round, restore_round
 from tests.harness import objects
 from tests.unit.standard_cases import HOUR, NAMESPACE, World, resized_by_hand, resources_of, with_memory
 

@@ -88,7 +88,7 @@ def test_no_limit_is_lowered_needlessly_or_under_the_peak():
     for _ in range(2000):
         request, limit = sorted(rng.choice([64, 512, 4096]) * MI for _ in range(2))
         peak, wanted = Peak(memory=rng.randrange(8192 * MI)), rng.randrange(1, 8192) * MI
-        size = sized_apart(Size(None, None, request, limit), "memory", wanted, peak, guaranteed=False)
+        size = sized_apart(Size(None, None, request, limit), "memory", wanted, peak)
         assert size.memory_limit >= max(size.memory_request, peak.memory)
         if request == limit:
             assert size.memory_request == size.memory_limit == max(wanted, covering(peak, "memory"))
