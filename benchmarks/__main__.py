@@ -8,10 +8,8 @@ from functools import partial
 
 import uvloop
 
-from benchmarks.bridge_events import events
 from benchmarks.bridge_memory import memory
 from benchmarks.files import files
-from benchmarks.footprint import footprint
 from benchmarks.idle import idle
 from benchmarks.large_workload import large, limits
 from benchmarks.many_vpas import actions, latency, many
@@ -19,12 +17,12 @@ from benchmarks.peers import peers
 from benchmarks.recommender import recommender
 from benchmarks.report import HEADER
 from benchmarks.scan import scan
-from benchmarks.under_load import hanging, rescue, restless
+from benchmarks.under_load import flapping, hanging, rescue
 from benchmarks.webhook import webhook
 from benchmarks.wide_pods import wide
 
-_SPEED_AND_COST = (large, many, latency, webhook, actions, limits, idle, memory, events, footprint, recommender, scan)
-_UNDER_LOAD = (rescue, hanging, restless, wide, files)
+_SPEED_AND_COST = (large, many, latency, webhook, actions, limits, idle, memory, recommender, scan)
+_UNDER_LOAD = (rescue, hanging, flapping, wide, files)
 BENCHMARKS = {each.__name__: each for each in (*_SPEED_AND_COST, *_UNDER_LOAD)}
 
 

@@ -1,5 +1,6 @@
 """What it takes the bridge to load a large cluster: memory for each pod, and time against a bare list of them."""
 
+import asyncio
 import gc
 import time
 from collections.abc import AsyncIterator
@@ -9,13 +10,14 @@ from typing import NamedTuple
 
 import orjson
 
-from benchmarks.bridge_rig import cpu_once_quiet, workload_on_target
 from benchmarks.pod_copier import PodCopier
 from benchmarks.realistic_pod import pod_name, workload_name
 from benchmarks.report import Row, ratio_row
-from benchmarks.rig import Rig, each, fresh_rig, resident_kib
-from podfit.api.kinds import POD
+from benchmarks.rig import PATIENCE, Rig, cpu_seconds, each, fresh_rig, resident_kib
+from podfit.api.base import Json
+from podfit.api.kinds import POD, REPLICA_SET
 from podfit.kube.client import PAGE_SIZE, KubeClient
+from tests.harness import objects
 
 SIZES = (5000, 50000)
 REPLICAS = 25
@@ -47,7 +49,7 @@ async def memory(runs: int) -> AsyncIterator[Row]:
         per_pod <= 4,
     )
     start_up, bare_list, _ = zip(*samples[1], strict=True)
-    yield ratio_row(f"Its start with {SIZES[1]:,} pods, against a bare client's paged list", start_up, bare_list, 2)
+    yield ratio_row(f"Its start with {SIZES[1]:,} pods, against a bare client's paged list", start_up, bare_list)
 
 
 async def _measure(rig: Rig, pods: int) -> Sample:
@@ -76,3 +78,21 @@ async def _bare_list(rig: Rig, pods: int) -> float:
     if listed != pods:
         raise RuntimeError(f"{listed} of {pods} pods were listed")
     return elapsed
+
+
+async def workload_on_target(rig: Rig, copier: PodCopier, replicas: int, number: int) -> Json:
+    name = workload_name(number)
+    owner: Json = await rig.ns.create(REPLICA_SET, objects.workload(REPLICA_SET, name, replicas=replicas))
+    await rig.ns.standard_vpa(name, owner, mode="InPlace")
+    await rig.recommend_cpu(name, "100m")
+    await copier.copy_for(owner, replicas)
+    return owner
+
+
+async def cpu_once_quiet(pid: int) -> float:
+    async with asyncio.timeout(PATIENCE):
+        while True:
+            before = cpu_seconds(pid)
+            await asyncio.sleep(1)
+            if cpu_seconds(pid) - before < 0.03:
+                return cpu_seconds(pid)

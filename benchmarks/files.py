@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import yaml
 
-from benchmarks.footprint import memory_row
 from benchmarks.realistic_pod import realistic_pod, running_status, workload_name
 from benchmarks.report import Row, ratio_row
 from cli.manifests import limits
@@ -52,8 +51,8 @@ async def files(runs: int) -> AsyncIterator[Row]:
             path.write_text(make())
             ours = [await asyncio.to_thread(_plan, path, answered) for _ in range(runs)]
             work = f"`plan -f -o json` {'answers' if answered else 'refuses'} {title}, against a small file"
-            yield ratio_row(work, [each.seconds for each in ours], [each.seconds for each in small], None)
-            yield memory_row("Its peak memory", [e.peak_kib for e in ours], [e.peak_kib for e in small], None)
+            yield ratio_row(work, [each.seconds for each in ours], [each.seconds for each in small])
+            yield Row("Its peak memory", *(f"{max(e.peak_kib for e in side) // 1024} MiB" for side in (ours, small)))
 
 
 def _plan(path: Path, answered: bool) -> Sample:

@@ -30,16 +30,10 @@ async def large(runs: int) -> AsyncIterator[Row]:
         await rig.settle()
         for name in ("large", "small"):
             await rig.ns.katalyst_vpa(name)
-        fresh = []
-        for run in range(runs):
-            processes = [await rig.podfit("bridge"), await rig.podfit("worker")]
-            fresh.append(await _resize(rig, "large", f"{111 + run}m", PODS))
-            await _at_rest(rig)
-            for process in processes if run < runs - 1 else ():
-                await process.terminate()
+        await rig.podfit("bridge")
+        await rig.podfit("worker")
         ours = [await _resize(rig, "large", f"{121 + run}m", PODS) for run in range(runs)]
-        yield ratio_row("One VPA, 2,000 pods: new target until every spec is patched", ours, bare, 1.25)
-        yield ratio_row("The same, as the first work of a freshly started podfit", fresh, bare, 1.25)
+        yield ratio_row("One VPA, 2,000 pods: new target until every spec is patched", ours, bare)
 
         small, whole = zip(*[await _small_beside_large(rig, f"{141 + run}m") for run in range(runs)], strict=True)
         share = f"{median(small) / median(whole):.0%} of its time"

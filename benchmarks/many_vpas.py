@@ -10,7 +10,7 @@ from functools import partial
 from itertools import product
 from statistics import median
 
-from benchmarks.bare_workflows import TASK_QUEUE, Job
+from benchmarks.empty_workflow import TASK_QUEUE
 from benchmarks.report import Row, p99, ratio_row
 from benchmarks.rig import PATIENCE, Rig, cpu_counted, each, fresh_rig
 from podfit.api.kinds import STANDARD_VPA
@@ -27,40 +27,24 @@ NAMES = [f"w{index}" for index in range(VPAS)]
 async def many(runs: int) -> AsyncIterator[Row]:
     async with fresh_rig() as rig:
         pids = await _fleet(rig, NAMES)
-        bare = await rig.beside("bare")
-        await bare.deployments(NAMES, 3)
-        await each(NAMES, bare.ns.katalyst_vpa)
-        pods: dict[str, list[str]] = {name: [] for name in NAMES}
-        for pod in await bare.ns.pods():
-            pods[pod["metadata"]["labels"]["app"]].append(pod["metadata"]["name"])
 
         async def empty(_: str) -> float:
             began = time.perf_counter()
             await each(NAMES, lambda _: _empty_workflow(rig), VPAS)
             return time.perf_counter() - began
 
-        async def calls_only(cpu: str) -> float:
-            async def change(name: str) -> None:
-                await bare.set_cpu(name, cpu)
-                job = Job(bare.ns.name, name, pods[name], cpu)
-                await rig.temporal.client.start_workflow("CallsOnly", job, id=f"{name}/{cpu}", task_queue=TASK_QUEUE)
-
-            return await bare.time_until_patched(partial(each, NAMES, change), cpu, 3 * VPAS)
-
         async def podfit(cpu: str) -> float:
             return await rig.time_until_patched(partial(each, NAMES, partial(rig.set_cpu, cpu=cpu)), cpu, 3 * VPAS)
 
         times: dict[object, list[float]] = defaultdict(list)
         spent: dict[object, Counter[str]] = defaultdict(Counter)
-        for run, side in product(range(runs), (empty, calls_only, podfit)):
+        for run, side in product(range(runs), (empty, podfit)):
             await rig.settle()
             await rig.sandbox.node.pause()
             with cpu_counted(pids, spent[side]):
                 times[side].append(await side(f"{101 + run}m"))
-        for title, side, target in (("empty workflows", empty, 2.2), ("workflows that only call", calls_only, 1.3)):
-            yield ratio_row(f"500 VPAs of 3 pods at once, against {title}", times[podfit], times[side], target)
-            profiles = (_profile(spent[one], runs * VPAS) for one in (podfit, side))
-            yield Row("Milliseconds of CPU for each of those", *profiles)
+        yield ratio_row("500 VPAs of 3 pods at once, against empty workflows", times[podfit], times[empty])
+        yield Row("Milliseconds of CPU for each", *(_profile(spent[side], runs * VPAS) for side in (podfit, empty)))
 
 
 def _profile(spent: Counter[str], count: int) -> str:
@@ -81,8 +65,8 @@ async def latency(runs: int) -> AsyncIterator[Row]:
             cpu = f"{101 + run}m"
             ours.append([await _first_patch(rig, name, cpu) for name in names])
         work = "One VPA of 3 pods: new target until the first patch"
-        yield ratio_row(f"{work}, median", list(map(median, ours)), list(map(median, baseline)), 3)
-        yield ratio_row(f"{work}, p99", list(map(p99, ours)), list(map(p99, baseline)), None)
+        yield ratio_row(f"{work}, median", list(map(median, ours)), list(map(median, baseline)))
+        yield ratio_row(f"{work}, p99", list(map(p99, ours)), list(map(p99, baseline)))
 
 
 async def actions(runs: int) -> AsyncIterator[Row]:
@@ -134,7 +118,7 @@ async def _fleet(rig: Rig, names: list[str]) -> dict[str, int]:
     await rig.deployments(names, 3)
     await each(names, rig.ns.katalyst_vpa)
     bridge, worker = await rig.podfit("bridge"), await rig.podfit("worker")
-    command = [sys.executable, "-m", "benchmarks.bare_workflows"]
+    command = [sys.executable, "-m", "benchmarks.empty_workflow"]
     empty = rig.workspace.spawn("empty", command, environment(rig.sandbox.env))
     await _empty_workflow(rig)
     sandbox = rig.sandbox

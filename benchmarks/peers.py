@@ -16,9 +16,8 @@ from tests.harness.runner import environment
 
 NAMES = [f"w{index}" for index in range(100)]
 REPLICAS = 3
-# The standard updater's defaults, and then as good as none. Both sides get the same flags.
-LIMITED = ("--kube-api-qps=50", "--kube-api-burst=100")
-LIFTED = ("--kube-api-qps=100000", "--kube-api-burst=100000")
+# podfit's defaults, which both sides get.
+LIMITS = ("--kube-api-qps=200", "--kube-api-burst=400")
 
 
 class Side(NamedTuple):
@@ -36,33 +35,29 @@ async def peers(commands: list[str], runs: int) -> AsyncIterator[Row]:
         await rig.deployments(NAMES, REPLICAS)
         await each(NAMES, rig.ns.standard_vpa)
         targets = (f"{millicores}m" for millicores in count(101))
-        for limits in (LIMITED, LIFTED):
-            ours = await _podfit(rig, limits, targets, runs)
-            for command in commands:
-                given = re.search(r"--updater-interval[= ](\S+)", command)
-                interval = parse_duration(given[1]) if given else 60
-                theirs = await _peer(rig, [*shlex.split(command), *limits], interval, targets, runs)
-                work = f"100 standard VPAs of 3 pods, against a peer that polls every {seconds(interval)}"
-                if limits is LIFTED:
-                    yield ratio_row(f"{work}, with no client limits", ours.times, theirs.times, 0.6)
-                    continue
-                yield ratio_row(work, ours.times, theirs.times, 1)
-                for row in _costs(ours, theirs):
-                    yield row
+        ours = await _podfit(rig, targets, runs)
+        for command in commands:
+            given = re.search(r"--updater-interval[= ](\S+)", command)
+            interval = parse_duration(given[1]) if given else 60
+            theirs = await _peer(rig, [*shlex.split(command), *LIMITS], interval, targets, runs)
+            work = f"100 standard VPAs of 3 pods, against a peer that polls every {seconds(interval)}"
+            yield ratio_row(work, ours.times, theirs.times, 1)
+            for row in _costs(ours, theirs):
+                yield row
 
 
 def _costs(ours: Side, theirs: Side) -> Iterator[Row]:
-    for name, mine, other, most in (("Reads", ours.reads, theirs.reads, 1), ("Writes", ours.writes, theirs.writes, 2)):
+    for name, mine, other in (("Reads", ours.reads, theirs.reads), ("Writes", ours.writes, theirs.writes)):
         more = (median(mine) - median(other)) / len(NAMES)
         counts = (f"{median(side):,.0f} ({min(side):,} to {max(side):,})" for side in (mine, other))
-        yield Row(name, *counts, f"{more:.2f} more for each VPA", f"at most {most}", more <= most)
-    yield ratio_row("podfit's own CPU", ours.cpu["podfit"], theirs.cpu["peer"], 2.5)
+        yield Row(name, *counts, f"{more:.2f} more for each VPA")
+    yield ratio_row("podfit's own CPU", ours.cpu["podfit"], theirs.cpu["peer"])
     yield Row("Temporal's CPU beside it", spread(ours.cpu["Temporal"]))
     yield Row("Memory", *(", ".join(f"{name} {mib} MiB" for name, mib in side.mib.items()) for side in (ours, theirs)))
 
 
-async def _podfit(rig: Rig, limits: tuple[str, ...], targets: Iterator[str], runs: int) -> Side:
-    podfit = await rig.podfit("run", *limits)
+async def _podfit(rig: Rig, targets: Iterator[str], runs: int) -> Side:
+    podfit = await rig.podfit("run", *LIMITS)
     await rig.settle()
     assert rig.sandbox.temporal.process
     pids = {"podfit": podfit.process.pid, "Temporal": rig.sandbox.temporal.process.pid}

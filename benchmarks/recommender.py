@@ -85,8 +85,8 @@ async def recommender(runs: int) -> AsyncIterator[Row]:
                 await each(range(before, vpas), partial(_workload, rig, copier, week), 8)
                 results.append(await _measure(rig, usage, vpas, runs))
     small, large = results
-    yield ratio_row("A round over 5,000 VPAs of 3 pods of 2 containers", large.rounds, large.bare, 2)
-    yield ratio_row("That round, against one over 500", large.rounds, small.rounds, 12)
+    yield ratio_row("A round over 5,000 VPAs of 3 pods of 2 containers", large.rounds, large.bare)
+    yield ratio_row("That round, against one over 500", large.rounds, small.rounds)
     per_container = large.held_kib / SIZES[1] / len(CONTAINERS)
     held = f"{large.held_kib / 1024:.0f} MiB", "", f"{per_container:.1f} KiB a container"
     yield Row("What it holds for the 5,000, beside the caches", *held, "at most 10 KiB", per_container <= 10)

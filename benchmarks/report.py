@@ -32,7 +32,7 @@ def p99(values: Sequence[float]) -> float:
     return quantiles(values, n=100, method="inclusive")[98]
 
 
-def ratio_row(work: str, ours: Sequence[float], baseline: Sequence[float], at_most: float | None) -> Row:
+def ratio_row(work: str, ours: Sequence[float], baseline: Sequence[float], at_most: float | None = None) -> Row:
     ratio = median(ours) / median(baseline)
     target = f"at most {at_most:g}x" if at_most else ""
     return Row(work, spread(ours), spread(baseline), f"{ratio:.2f}x", target, at_most is None or ratio <= at_most)

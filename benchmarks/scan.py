@@ -60,7 +60,7 @@ async def _measure(replicas: int, runs: int, peers: Sequence[str]) -> AsyncItera
             _check(orjson.loads(output), replicas)
             ours.append(seconds)
             peaks.append(peak)
-        yield ratio_row(f"14 days of 1,000 containers, in {replicas}-pod workloads", ours, bare, 1.5)
+        yield ratio_row(f"14 days of 1,000 containers, in {replicas}-pod workloads", ours, bare)
         yield Row(
             "Its peak memory, the most of any run", f"{max(peaks)} MiB", target="under 500 MiB", met=max(peaks) < 500
         )

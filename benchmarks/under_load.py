@@ -21,7 +21,7 @@ from tests.harness.syncs import resizes, wait_for_watch
 
 QUEUED = 5000
 HANGING = 200
-RESTLESS = 500
+FLAPPING = 500
 SAMPLES = 10
 DEFAULT_LIMIT = ("--kube-api-qps", "200")
 
@@ -75,9 +75,9 @@ async def hanging(runs: int) -> AsyncIterator[Row]:
         yield Row(f"The slowest of those {runs * SAMPLES}", seconds(max(map(max, beside))))
 
 
-async def restless(runs: int) -> AsyncIterator[Row]:
+async def flapping(runs: int) -> AsyncIterator[Row]:
     async with fresh_rig(audit=True) as rig:
-        noisy, names = await rig.beside("noisy"), [f"w{index}" for index in range(RESTLESS)]
+        noisy, names = await rig.beside("noisy"), [f"w{index}" for index in range(FLAPPING)]
         await noisy.deployments(names, 1)
         await each(names, noisy.ns.katalyst_vpa)
         healthy = await _healthy(rig)
@@ -106,7 +106,7 @@ async def restless(runs: int) -> AsyncIterator[Row]:
             rate = next(rewrites) / (time.perf_counter() - began)
         slowest = max(map(max, beside))
         yield Row(
-            f"A healthy resize while another namespace rewrites {RESTLESS} targets ({rate:.0f} a second in all)",
+            f"A healthy resize while another namespace rewrites {FLAPPING} targets ({rate:.0f} a second in all)",
             spread(list(map(median, beside))),
             spread(alone),
             f"the slowest took {seconds(slowest)}",

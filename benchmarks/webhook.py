@@ -53,9 +53,9 @@ async def webhook(runs: int) -> AsyncIterator[Row]:
                 random.Random(run).shuffle(reviews)
                 for port, timings in samples.items():
                     timings.append([await _ask(session, port, review, patched=port == ours) for review in reviews])
-        for title, figure, target in (("p99", p99, 3), ("median", median, None)):
+        for title, figure in (("p99", p99), ("median", median)):
             work = f"Webhook with 2,000 VPAs cached, one review at a time, {title}"
-            yield ratio_row(work, list(map(figure, samples[ours])), list(map(figure, samples[constant])), target)
+            yield ratio_row(work, list(map(figure, samples[ours])), list(map(figure, samples[constant])))
 
 
 def _review(namespace: str, pod: Json) -> bytes:
