@@ -13,7 +13,7 @@ import yaml
 
 from benchmarks.realistic_pod import realistic_pod, running_status, workload_name
 from benchmarks.report import Row, ratio_row
-from cli.manifests import limits
+from cli.plan import limits
 from podfit.api.base import Json
 from tests.harness import objects
 from tests.harness.runner import COMMAND, environment

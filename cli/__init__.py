@@ -1,1 +1,1 @@
-"""Every command, its output, and the reading of manifests. No process imports it."""
+"""Each command is a module or a folder, with its flags, its code and its output. No process imports it."""

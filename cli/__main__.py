@@ -9,7 +9,7 @@ def main() -> None:
     gc.disable()
     from cli.app import build_app, run
 
-    app = build_app(*sys.argv[1:2])
+    app = build_app(*sys.argv[1:])
     gc.freeze()
     gc.enable()
     run(app)

@@ -1,5 +1,6 @@
 """The `podfit` command."""
 
+import inspect
 import io
 import sys
 from importlib import import_module
@@ -8,37 +9,43 @@ from typing import Annotated
 
 import typer
 
-from cli.commands.flags import with_go_switches
+from cli.shared.flags import with_go_switches
 from podfit.errors import PodfitError
 
-# Each command's module in `commands/`, in the order of `--help`.
+# Each command's module and summary, in the order of `--help`, which thus imports none of them.
 COMMANDS = {
-    "demo": "demo",
-    "scan": "scan",
-    "export": "export",
-    "status": "answers",
-    "explain": "answers",
-    "plan": "answers",
-    "history": "proof",
-    "savings": "proof",
-    "doctor": "doctor",
-    "sync": "control",
-    "pause": "control",
-    "resume": "control",
-    "undo": "undo",
-    "restore": "restore",
-    "backtest": "backtest",
-    "crds": "crds",
-    "run": "serve",
-    "worker": "serve",
-    "bridge": "serve",
-    "recommender": "serve",
-    "webhook": "webhook",
+    "demo": ("demo.command", "Take the tour, on a local control plane. It needs no cluster."),
+    "scan": ("scan.command", "See what right-sizing would save. It only reads."),
+    "export": ("export.command", "Write the sizes into a repository, or as Kustomize patches."),
+    "status": ("status", "List the VPAs with their sizes and states."),
+    "explain": ("explain.command", "Say why pods have their size. It takes pod/NAME too."),
+    "plan": ("plan.command", "Show what would change, in the cluster or from files."),
+    "history": ("history", "List what was changed, why, and with what outcome."),
+    "savings": ("savings", "Compare what pods request now with their templates."),
+    "doctor": ("doctor.command", "Check the installation, and say how to fix what is wrong."),
+    "sync": ("sync", "Ask the workers to look at a VPA now, without waiting for a retry."),
+    "pause": ("pause", "Stop changing the pods of one VPA, of a namespace's, or of all: running ones and new ones."),
+    "resume": ("pause", "Lift a pause or a restore: of one VPA, of a namespace's, or the cluster-wide one."),
+    "undo": ("undo", "Go back to the size before the last change, and stay there for --manual-hold."),
+    "restore": (
+        "restore",
+        "Return a workload, a namespace or the cluster to its templates' sizes, and keep it there until `resume`.",
+    ),
+    "backtest": ("backtest.command", "Replay usage through the recommender, beside a fixed size. It needs no cluster."),
+    "crds": ("crds", "Print the CRDs, for `kubectl apply -f -`."),
+    "run": (
+        "serve",
+        "Run the bridge, a worker and the recommender. Outside a cluster, with no Temporal configured, start one.",
+    ),
+    "worker": ("serve", "Run workflows and their activities. Start as many as you like."),
+    "bridge": ("serve", "Watch the cluster, and signal a workflow when there is work."),
+    "recommender": ("serve", "Recommend sizes from usage. Start as many as you like: one leads. It needs no Temporal."),
+    "webhook": ("serve", "Size new pods and validate VPAs at admission."),
 }
 
 
-def build_app(asked: str = "") -> typer.Typer:
-    """With only the command that is asked for, so that no other's code is loaded. With all, if that is none of them."""
+def build_app(*arguments: str) -> typer.Typer:
+    """Only the command that the arguments name is loaded. The others are just listed."""
     app = typer.Typer(
         help="Right-size running Kubernetes pods, with each sync a durable Temporal workflow.",
         no_args_is_help=True,
@@ -48,8 +55,10 @@ def build_app(asked: str = "") -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     app.callback()(_global_options)
-    for name in [asked] if asked in COMMANDS else COMMANDS:
-        app.command()(getattr(import_module(f"cli.commands.{COMMANDS[name]}"), name))
+    asked = next((each for each in arguments if not each.startswith("-")), None)
+    for name, (module, summary) in COMMANDS.items():
+        command = getattr(import_module(f"cli.{module}"), name) if name == asked else lambda: None
+        app.command(name, help=f"{summary}\n\n{inspect.getdoc(command) or ''}".strip())(command)
     return app
 
 

@@ -1,17 +1,21 @@
-"""Resizes pods from the command itself, waits for their nodes, and says what has really come of it."""
+"""`podfit restore`. It resizes pods itself, waits for their nodes, and says what has really come of it."""
 
 import asyncio
 import time
 from dataclasses import dataclass, field
+from typing import Annotated
+
+import typer
 
 from activities.restore import carry_out, restore_hpas
-from cli import controls
-from cli.answers.assessment import in_order
-from cli.answers.live import LiveCluster, NoVpaCrd
-from cli.answers.names import VpaName
-from cli.commands.options import PlanSettings
-from cli.layout import counted, print_notes, say, size_cells, table, warn
-from cli.listing import together
+from cli.pause import set_paused, switch_all
+from cli.shared.api_calls import together
+from cli.shared.flags import with_settings
+from cli.shared.live_cluster import LiveCluster, NoVpaCrd
+from cli.shared.names import VpaName
+from cli.shared.options import DryRun, Namespace, OptionalName, PlanSettings, ResizeSettings, on_cluster
+from cli.shared.output import counted, print_notes, say, size_cells, table, warn
+from cli.shared.vpa_plan import in_order
 from podfit.api import annotations as keys
 from podfit.api.kinds import DISRUPTION_BUDGET, HPA
 from podfit.api.vpa import Mode, Vpa
@@ -24,6 +28,26 @@ from podfit.rules.restore.rounds import SETTLE_SECONDS, Attempts, Round, Standin
 _WHY = "podfit restore"
 _SHORTEST_PAUSE_SECONDS = 0.3
 _VPAS_AT_ONCE = 8
+
+
+@with_settings("context", "timeout")
+def restore(
+    settings: ResizeSettings,
+    name: OptionalName = "",
+    namespace: Namespace = "",
+    every: Annotated[bool, typer.Option("--all-namespaces", "--all", "-A", help="The whole cluster.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+
+    if every == bool(name or namespace):
+        raise PodfitError("give either the NAME of a VPA or a workload, or -n for a namespace, or -A for the cluster")
+    wanted = VpaName.parse(name) if name else None
+
+    async def work(kube: KubeClient, settings: ResizeSettings) -> None:
+        where = "" if every else namespace or kube.default_namespace
+        await restore_sizes(kube, settings, where, wanted, timeout=settings.timeout, dry_run=dry_run)
+
+    on_cluster(settings, work)
 
 
 @dataclass
@@ -74,9 +98,9 @@ async def restore_sizes(
 
     if namespace:
         for vpa in vpas:
-            await controls.set_paused(kube, vpa, True)
+            await set_paused(kube, vpa, True)
     else:
-        say(await controls.switch_all(kube, settings.lease_namespace, paused=True))
+        say(await switch_all(kube, settings.lease_namespace, paused=True))
     failed = 0
     for job, last in zip(jobs, await resize_pods(cluster, jobs, timeout), strict=True):
         done = tell(job, last, "their template's size")

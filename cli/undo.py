@@ -1,14 +1,18 @@
-"""Stores an undo on a VPA, or lifts it. An undo then resizes the pods, so it needs no worker."""
+"""`podfit undo`. It stores the undo on the VPA and resizes the pods itself, so it needs no worker."""
 
 import time
 from dataclasses import replace
+from typing import Annotated
 
-from cli.answers.live import LiveCluster
-from cli.answers.names import VpaName
-from cli.commands.options import ResizeSettings
-from cli.controls import change_state, find_vpa
-from cli.layout import print_notes, say, size_cells, table, warn
+import typer
+
 from cli.restore import Resizing, resize_pods, tell
+from cli.shared.flags import with_settings
+from cli.shared.live_cluster import LiveCluster
+from cli.shared.names import VpaName, find_vpa
+from cli.shared.options import DryRun, Name, Namespace, ResizeSettings, on_cluster
+from cli.shared.output import print_notes, say, size_cells, table, warn
+from cli.sync import change_state
 from podfit.api import annotations as keys
 from podfit.api.records.reading import read_state
 from podfit.api.records.state import VpaState
@@ -19,7 +23,25 @@ from podfit.kube.client import KubeClient
 from podfit.rules.model.plan import describe_tally
 from podfit.rules.model.reasons import Reason
 from podfit.rules.restore.rounds import UNDO
-from podfit.rules.rollout.undo import lift_undo, undo
+from podfit.rules.rollout.undo import lift_undo
+from podfit.rules.rollout.undo import undo as with_undo
+
+
+@with_settings("context", "timeout")
+def undo(
+    settings: ResizeSettings,
+    name: Name,
+    dry_run: DryRun = False,
+    lift: Annotated[bool, typer.Option("--lift", help="End an undo early, so that the target applies again.")] = False,
+    namespace: Namespace = "",
+) -> None:
+
+    wanted = VpaName.parse(name)
+
+    async def work(kube: KubeClient, settings: ResizeSettings) -> None:
+        await undo_last_change(kube, settings, namespace or kube.default_namespace, wanted, lift=lift, dry_run=dry_run)
+
+    on_cluster(settings, work)
 
 
 async def undo_last_change(
@@ -31,14 +53,14 @@ async def undo_last_change(
     def changed(fresh: Vpa) -> VpaState:
         try:
             state = read_state(fresh.annotations.get(keys.STATE, "{}"))
-            return lift_undo(state) if lift else undo(state, time.time(), settings.manual_hold)
+            return lift_undo(state) if lift else with_undo(state, time.time(), settings.manual_hold)
         except (PodfitError, ValueError) as error:
             raise PodfitError(f"{title}: {error}") from error
 
     # Planned first, so that a caller who may not see the pods is stopped before anything is written.
     cluster, state = LiveCluster(kube, settings, namespace), changed(vpa)
     await cluster.vpas()
-    (found,) = await cluster.assess([replace(vpa, annotations=vpa.annotations | {keys.STATE: state.encode()})])
+    (found,) = await cluster.plan_vpas([replace(vpa, annotations=vpa.annotations | {keys.STATE: state.encode()})])
     if not dry_run:
         state = await change_state(kube, vpa, changed)
 

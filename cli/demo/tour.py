@@ -1,13 +1,25 @@
-"""What the demo shows. Each part ends only once the cluster shows its outcome."""
+"""What the demo shows: from a scan to measured savings, then a VPA of one's own. Each part waits for its outcome."""
 
-from cli.demo import path
-from cli.demo.scene import NAME, NAMESPACE, Scene, require
-from cli.layout import say, size_cells, table
+from pathlib import Path
+
+from cli.demo.cluster import CONTAINER, NAME, NAMESPACE, DemoCluster, require
+from cli.demo.workloads import PEAK_MEBIBYTES, SHOP, USUAL_MEBIBYTES, WEEKLY
+from cli.shared.output import say, size_cells, table
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.pod import Pod
-from podfit.api.size import Size
+from podfit.api.records.reading import read_state
+from podfit.api.size import Peak, Size, amount, format_amount
+from podfit.api.translate import translate
+from podfit.api.vpa import Flavor, Vpa
+from podfit.api.workload import summarize_workload
+from podfit.errors import PodfitError
+from podfit.rules.model.limits import covering
 from podfit.rules.model.reasons import Reason
+
+SHORT_WAITS = ("--recommender-interval=500ms", "--soak=1s", "--oom-watch=1s", "--linger=1s")
+REPORT = Path("podfit-report.html")
+_WORKLOADS = 4
 
 _STAGES, _SOAK = "1,50%,100%", "3s"
 _MEMORY_NEED = "150Mi"
@@ -15,13 +27,13 @@ _MORE_CPU = Size.of({"cpu": "400m", "memory": "128Mi"}, {"cpu": "800m", "memory"
 _TOO_LITTLE_MEMORY = Size.of({"cpu": "400m", "memory": "48Mi"}, {"cpu": "800m", "memory": "96Mi"})
 
 
-async def tour(scene: Scene) -> None:
+async def tour(cluster: DemoCluster) -> None:
     parts = (
-        path.look,
-        path.try_it,
-        path.apply,
-        path.prove,
-        path.survive,
+        _scan,
+        _recommend,
+        _apply,
+        _savings,
+        _weekly_peak,
         _resize,
         _profile,
         _staged_rollout,
@@ -29,77 +41,170 @@ async def tour(scene: Scene) -> None:
     )
     for number, part in enumerate(parts, 1):
         say()
-        await part(scene, f"{number}. ")
+        await part(cluster, f"{number}. ")
 
 
-async def _resize(scene: Scene, label: str) -> None:
+async def _scan(cluster: DemoCluster, label: str) -> None:
     say(
-        f"A VPA can be your own, too. This Deployment runs {scene.replicas} pods. Sizes are request/limit.", label=label
+        "Look. A scan needs nothing installed: it finds the cluster's Prometheus, which has the past usage.",
+        label=label,
     )
-    await scene.sandbox.apply([scene.deployment])
-    before = await scene.wait_for("the pods to start", scene.all_running)
+    await cluster.show("scan", "-A")
+    page = await cluster.output_of("scan", "-A", "-o", "html")
+    try:
+        REPORT.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise PodfitError(f"cannot write {REPORT.absolute()}: {error.strerror}; run the demo elsewhere") from error
+    say(f"$ podfit scan -A -o html > {REPORT}", indent=3)
+
+
+async def _recommend(cluster: DemoCluster, label: str) -> None:
+    say("Try. One label has podfit recommend for a namespace, and changes no pod.", label=label)
+    await _label(cluster, "recommend")
+
+    async def recommended() -> bool:
+        return sum(bool(vpa.targets) for vpa in await _vpas(cluster)) == _WORKLOADS
+
+    await cluster.wait_for("the recommendations", recommended)
+    await cluster.show("status", "-n", SHOP)
+
+
+async def _apply(cluster: DemoCluster, label: str) -> None:
+    say(
+        "Apply. Pods are resized in place, in stages and steps. Each is watched for a second here, not minutes.",
+        label=label,
+    )
+    await _label(cluster, "apply")
+
+    async def settled() -> bool:
+        vpas, pods = await _vpas(cluster), await cluster.pods(SHOP)
+        states = [read_state(vpa.annotations.get(keys.STATE, "{}")) for vpa in vpas]
+        near = all(_is_near(pod, vpa) for vpa in vpas for pod in pods if pod.labels["app"] == vpa.target.name)
+        return near and all(state.proven and not state.trial for state in states)
+
+    await cluster.wait_for("the pods to be resized", settled)
+    await cluster.show("history", "-n", SHOP)
+
+
+async def _savings(cluster: DemoCluster, label: str) -> None:
+    say("Prove. What the running pods request, against their templates.", label=label)
+    await cluster.show("savings", "-n", SHOP)
+
+
+async def _weekly_peak(cluster: DemoCluster, label: str) -> None:
+    (vpa,) = (each for each in await _vpas(cluster) if each.target.name == WEEKLY)
+    target, peak = format_amount("memory", vpa.targets[CONTAINER].size.memory_request), f"{PEAK_MEBIBYTES}Mi"
+    say(
+        f"A weekly peak. {WEEKLY} uses {USUAL_MEBIBYTES}Mi, but {peak} once a week, and its target is {target}. "
+        "Its limit equals its request, so the cut has stopped above that peak.",
+        label=label,
+    )
+    say(f"The peak comes now, and the node kills each container whose limit is under {peak}.", indent=3)
+    node, raw = cluster.sandbox.node, await cluster.kube.get(kinds.DEPLOYMENT, SHOP, WEEKLY)
+    template = summarize_workload(kinds.DEPLOYMENT, raw).template[CONTAINER]
+    node.inject(SHOP, f"{WEEKLY}-*", memory_need=peak, memory_usage=peak)
+    await node.idle()
+    used = {each["metadata"]["name"]: each["containers"][0]["usage"]["memory"] for each in node.measure(SHOP)}
+    apps = {pod.name: pod.containers[0] for pod in await cluster.pods(SHOP) if pod.labels["app"] == WEEKLY}
+    require(all(each.running and not each.oom_killed for each in apps.values()), f"the peak has killed {WEEKLY}")
+    rows = (
+        [
+            name,
+            size_cells(template, each.current)[1],
+            format_amount("memory", amount("memory", used[name])),
+            str(each.restarts),
+        ]
+        for name, each in apps.items()
+    )
+    table(["POD", "MEMORY", "IN USE", "RESTARTS"], rows, indent=3)
+    say("Survived: no container was killed.", indent=3)
+    node.clear(SHOP, f"{WEEKLY}-*")
+
+
+def _is_near(pod: Pod, vpa: Vpa) -> bool:
+    goal, has = vpa.targets[CONTAINER], pod.containers[0].current.memory_request or 0
+    most = max(goal.upper.memory_request or 0, covering(vpa.peaks.get(CONTAINER, Peak()), "memory"))
+    return (goal.lower.memory_request or 0) <= has <= most
+
+
+async def _label(cluster: DemoCluster, mode: str) -> None:
+    say(f"$ kubectl label namespace {SHOP} {keys.MODE}={mode} --overwrite", indent=3)
+    await cluster.kube.patch(kinds.NAMESPACE, "", SHOP, {"metadata": {"labels": {keys.MODE: mode}}})
+
+
+async def _vpas(cluster: DemoCluster) -> list[Vpa]:
+    return [translate(Flavor.STANDARD, raw) for raw in await cluster.kube.list_all(kinds.STANDARD_VPA, SHOP)]
+
+
+async def _resize(cluster: DemoCluster, label: str) -> None:
+    say(
+        f"A VPA can be your own, too. This Deployment runs {cluster.replicas} pods. Sizes are request/limit.",
+        label=label,
+    )
+    await cluster.sandbox.apply([cluster.deployment])
+    before = await cluster.wait_for("the pods to start", cluster.all_running)
     _show(before, before)
 
-    entry = scene.vpa["status"]["containerResources"][0]
+    entry = cluster.vpa["status"]["containerResources"][0]
     target = Size.of(entry["requests"]["target"], entry["limits"]["target"])
     say(f"A Katalyst VPA asks for {target.describe()}.", indent=3)
-    await scene.sandbox.apply([scene.vpa])
-    await scene.set_target(target)
-    after = await scene.wait_for("the pods to be resized", lambda: scene.all_running(target))
+    await cluster.sandbox.apply([cluster.vpa])
+    await cluster.set_target(target)
+    after = await cluster.wait_for("the pods to be resized", lambda: cluster.all_running(target))
     _show(before, after)
     require(not any(pod.containers[0].restarts for pod in after), "a container restarted")
     say("Resized in place: the same pods, with no restart.", indent=3)
 
 
-async def _profile(scene: Scene, label: str) -> None:
+async def _profile(cluster: DemoCluster, label: str) -> None:
     say(f"The Deployment has {keys.SPD_ENABLE}, so podfit keeps a service profile (SPD) for it.", label=label)
 
     async def row() -> list[str] | None:
-        spd = await scene.kube.find(kinds.SPD, NAMESPACE, NAME)
-        linked = sum(pod.annotations.get(keys.SPD_NAME) == NAME for pod in await scene.pods())
+        spd = await cluster.kube.find(kinds.SPD, NAMESPACE, NAME)
+        linked = sum(pod.annotations.get(keys.SPD_NAME) == NAME for pod in await cluster.pods())
         config_hash = spd and spd["metadata"].get("annotations", {}).get(keys.CONFIG_HASH)
-        if not spd or not config_hash or linked < scene.replicas:
+        if not spd or not config_hash or linked < cluster.replicas:
             return None
         return [NAME, "{kind}/{name}".format_map(spd["spec"]["targetRef"]), config_hash, str(linked)]
 
-    table(["SPD", "TARGET", "HASH", "LINKED PODS"], [await scene.wait_for("the SPD", row)], indent=3)
+    table(["SPD", "TARGET", "HASH", "LINKED PODS"], [await cluster.wait_for("the SPD", row)], indent=3)
 
 
-async def _staged_rollout(scene: Scene, label: str) -> None:
+async def _staged_rollout(cluster: DemoCluster, label: str) -> None:
     say(f"A staged rollout of more CPU, with {keys.STAGES}: {_STAGES} and {keys.SOAK}: {_SOAK}.", label=label)
-    before, shown = await scene.pods(), set()
-    await scene.annotate({keys.STAGES: _STAGES, keys.SOAK: _SOAK})
-    await scene.set_target(_MORE_CPU)
+    before, shown = await cluster.pods(), set()
+    await cluster.annotate({keys.STAGES: _STAGES, keys.SOAK: _SOAK})
+    await cluster.set_target(_MORE_CPU)
 
     async def finished() -> list[Pod]:
-        pods, trial = await scene.pods(), await scene.trial()
+        pods, trial = await cluster.pods(), await cluster.trial()
         if trial and trial.since and trial.stage not in shown:
             shown.add(trial.stage)
-            changed = sum(pod.containers[0].actual == _MORE_CPU for pod in await scene.pods())
+            changed = sum(pod.containers[0].actual == _MORE_CPU for pod in await cluster.pods())
             say(f"stage {trial.stage + 1}: {changed} of {len(pods)} pods resized, soaking", indent=3)
         done = all(pod.containers[0].actual == _MORE_CPU for pod in pods) and not trial
         return pods if done else []
 
-    _show(before, await scene.wait_for("the rollout to finish", finished))
+    _show(before, await cluster.wait_for("the rollout to finish", finished))
     require(bool(shown), "the rollout had no stages")
 
 
-async def _rollback(scene: Scene, label: str) -> None:
+async def _rollback(cluster: DemoCluster, label: str) -> None:
     say(f"A bad target: the app needs {_MEMORY_NEED}, and the VPA cuts its memory limit to 96Mi.", label=label)
-    before = await scene.pods()
-    scene.sandbox.node.inject(NAMESPACE, memory_need=_MEMORY_NEED)
+    before = await cluster.pods()
+    cluster.sandbox.node.inject(NAMESPACE, memory_need=_MEMORY_NEED)
     # Long enough that a slow machine cannot pass the stage before its node reports the kill.
-    await scene.annotate({keys.SOAK: "1m"})
-    await scene.set_target(_TOO_LITTLE_MEMORY)
-    message = await scene.wait_for("the rollback", lambda: scene.event(Reason.ROLLED_BACK))
+    await cluster.annotate({keys.SOAK: "1m"})
+    await cluster.set_target(_TOO_LITTLE_MEMORY)
+    message = await cluster.wait_for("the rollback", lambda: cluster.event(Reason.ROLLED_BACK))
     say(f"Event {Reason.ROLLED_BACK}: {message}.", indent=3)
-    after = await scene.wait_for("the canary to be restored", lambda: scene.all_running(_MORE_CPU))
+    after = await cluster.wait_for("the canary to be restored", lambda: cluster.all_running(_MORE_CPU))
     _show(before, after)
     # The node kills each pod that gets the bad size.
     cut = [pod for pod in after if pod.last_oom > 0]
     require(len(cut) == 1, f"{len(cut)} pods got the bad size, not one canary")
     say(f"Rolled back: the canary {cut[0].name} has its memory again, and no other pod was touched.", indent=3)
-    await scene.annotate({keys.SOAK: _SOAK})
+    await cluster.annotate({keys.SOAK: _SOAK})
 
 
 def _show(before: list[Pod], after: list[Pod]) -> None:

@@ -5,8 +5,8 @@ import time
 
 from cli.doctor.finding import Finding, ok, problem
 from cli.doctor.setup import Setup
-from cli.installation import read_mounted
-from cli.layout import some_of
+from cli.shared.installation import read_mounted
+from cli.shared.output import some_of
 from podfit.api import annotations as keys
 from podfit.api.meta import Ref
 from podfit.api.vpa import Vpa

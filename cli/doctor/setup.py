@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from cli.installation import Component, completed_from, find_components, meant_by
-from cli.listing import together, try_list
+from cli.shared.api_calls import together, try_list
+from cli.shared.installation import Component, completed_from, find_components, meant_by
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.advised import asks_for

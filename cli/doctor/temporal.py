@@ -13,7 +13,7 @@ from temporalio.service import RPCError
 
 from cli.doctor.finding import Finding, ok, problem
 from cli.doctor.setup import Setup
-from cli.layout import counted, some_of
+from cli.shared.output import counted, some_of
 from podfit.api.times import format_duration
 from podfit.errors import PodfitError
 from workers.runtime.connection import cluster_name

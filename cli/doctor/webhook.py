@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from cli.doctor.finding import Finding, ok, problem, unseen
 from cli.doctor.setup import Setup
-from cli.installation import Component
-from cli.layout import counted, some_of
-from cli.listing import try_list
+from cli.shared.api_calls import try_list
+from cli.shared.installation import Component
+from cli.shared.output import counted, some_of
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.constraints import WEBHOOK_LEASE, summarize_lease

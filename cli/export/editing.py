@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from cli.export.templates import KeyPath, nested
-from cli.manifests.documents import Unreadable, parse_documents
-from cli.manifests.limits import Budget
+from cli.export.key_paths import KeyPath, nested
+from cli.plan.documents import Unreadable, parse_documents
+from cli.plan.limits import Budget
 from podfit.errors import PodfitError
 from podfit.yaml_writer import as_yaml
 

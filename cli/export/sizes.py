@@ -1,21 +1,22 @@
-"""The sizes to export: from each workload's VPA, or else from a scan."""
+"""A workload with the sizes to export."""
 
 import time
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from cli.answers.assessment import with_recommendation
-from cli.commands.options import PlanSettings
-from cli.export.sized import Sized
-from cli.layout import counted
 from cli.scan.inventory import Inventory, take_inventory
 from cli.scan.settings import UsageSettings
+from cli.shared.options import PlanSettings
+from cli.shared.output import counted
+from cli.shared.vpa_plan import with_recommendation
 from podfit.api import annotations as keys
+from podfit.api.base import Json
 from podfit.api.kinds import JOB
 from podfit.api.pod import Pod
-from podfit.api.size import RESOURCES, UNSET, Size, Sizes, format_amount
+from podfit.api.size import RESOURCES, UNSET, Peak, Size, Sizes, format_amount
 from podfit.api.vpa import Vpa
 from podfit.api.workload import Workload
 from podfit.kube.client import KubeClient
@@ -27,6 +28,21 @@ from podfit.rules.savings.footprint import Footprint, footprint_of
 from podfit.rules.savings.prices import Requests
 
 _NO_ADVICE = "there is no recommendation yet"
+
+
+class Sized(NamedTuple):
+    workload: Workload
+    sizes: Sizes
+    raw: Json
+    """The object in the cluster."""
+    reasons: Mapping[str, str] = {}
+    peaks: Mapping[str, Peak] = {}
+    saved_at: Callable[[Sizes], Requests] = lambda _: Requests()
+    """What all its pods would save with these sizes. A container that is left out stays as it is."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.workload.ref.kind} {self.workload.namespace}/{self.workload.name}"
 
 
 class Advice(NamedTuple):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cli.export.editing import YamlFile
+from cli.export.key_paths import GROUPS, at, containers_of, walk
 from cli.export.kustomize import FILE_NAMES
 from cli.export.rendering import (
     Candidates,
@@ -18,9 +19,8 @@ from cli.export.rendering import (
     objects_in,
     run_renderer,
 )
-from cli.export.templates import GROUPS, at, containers_of, walk
-from cli.manifests.documents import Unreadable, parse_documents
-from cli.manifests.limits import FILES, Budget, check
+from cli.plan.documents import Unreadable, parse_documents
+from cli.plan.limits import FILES, Budget, check
 from podfit.api.size import FIELDS, RESOURCES, SIDES
 from podfit.errors import PodfitError
 

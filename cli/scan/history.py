@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cli.layout import counted, span_text
 from cli.scan.result import Points, Scan
+from cli.shared.output import counted, span_text
 from podfit.api.sample import has_start_up
 from podfit.cache.cluster import ClusterState
 from podfit.rules.advice.advisor import Trouble

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from cli.layout import counted, some_of
-from cli.listing import add_dynamic_kinds, together, try_list
+from cli.shared.api_calls import add_dynamic_kinds, together, try_list
+from cli.shared.output import counted, some_of
 from podfit.api import kinds
 from podfit.api.advised import AdvisedVpa, summarize_advised
 from podfit.api.base import Json

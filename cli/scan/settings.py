@@ -1,6 +1,6 @@
 """The flags of a scan."""
 
-from cli.commands.options import PlanSettings, PriceSettings
+from cli.shared.options import PlanSettings, PriceSettings
 from workers.runtime.settings.cluster import ConnectionSettings
 from workers.runtime.settings.prometheus import PrometheusSettings
 from workers.runtime.settings.recommender import MethodSettings

@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 
-from cli.controls import set_cluster_paused
+from cli.pause import set_cluster_paused
 from podfit.api import annotations as keys
 from podfit.api.kinds import DEPLOYMENT, POD, SPD, STANDARD_VPA
 from podfit.kube.errors import Forbidden, NotFound, NotServed

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from cli.commands.flags import default_of, flag_of
-from cli.commands.options import PriceSettings
 from cli.scan.settings import ScanSettings
+from cli.shared.flags import default_of, flag_of
+from cli.shared.options import PriceSettings
 from workers.runtime.settings import Settings
 from workers.runtime.settings.recommender import MethodSettings, RecommenderSettings
 from workers.runtime.settings.webhook import WebhookSettings

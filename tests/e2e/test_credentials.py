@@ -13,7 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from cli.doctor.run import examine
+from cli.doctor.command import examine
 from podfit.api.kinds import POD, SERVICE
 from podfit.kube import config, credentials
 from podfit.kube.client import KubeClient

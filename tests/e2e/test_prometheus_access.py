@@ -18,7 +18,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from activities.vpa_gates import VpaGates
-from cli.doctor.usage import examine_prometheus
+from cli.doctor.recommender import examine_prometheus
 from podfit.api.meta import Ref
 from podfit.local.process import LOOPBACK
 from podfit.rules.model.gates import Probe

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from cli.doctor.usage import examine_prometheus
+from cli.doctor.recommender import examine_prometheus
 from podfit.api.meta import Ref
 from podfit.rules.model.gates import Probe, Reading
 from podfit.usage.gates import read_gate, throttling_query

@@ -10,9 +10,9 @@ import pytest
 import yaml
 from playwright.async_api import async_playwright, expect
 
-from cli.commands.options import PriceSettings
-from cli.scan.as_html import report
+from cli.scan.report import report
 from cli.scan.result import Scan
+from cli.shared.options import PriceSettings
 from podfit.api.kinds import DEPLOYMENT
 from podfit.api.pod import Container
 from podfit.api.size import Size

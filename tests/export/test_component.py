@@ -8,8 +8,8 @@ import yaml
 
 from cli.export.files import write_all
 from cli.export.kustomize import component, components_in, without_injected
-from cli.export.sized import Sized
-from cli.scan.as_html import _yaml
+from cli.export.sizes import Sized
+from cli.scan.report import _yaml
 from podfit.api import annotations as keys
 from podfit.api.kinds import DEPLOYMENT, Kind
 from podfit.api.size import Size

@@ -7,9 +7,9 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from cli.commands.options import PriceSettings
-from cli.export.as_markdown import pull_request
 from cli.export.files import Change, diff_of, write_all
+from cli.export.markdown import pull_request
+from cli.shared.options import PriceSettings
 from podfit.api.size import Peak, Size
 from podfit.errors import PodfitError
 from podfit.rules.savings.prices import Requests

@@ -1,8 +1,8 @@
 """Writes sizes into files, as `podfit export --into` does, without a cluster."""
 
+from cli.export.command import edits_in
 from cli.export.files import write_all
-from cli.export.into import edits_in
-from cli.export.sized import Sized
+from cli.export.sizes import Sized
 from podfit.api.kinds import DEPLOYMENT
 from podfit.api.size import Size
 from podfit.api.workload import summarize_workload

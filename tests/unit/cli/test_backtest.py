@@ -7,9 +7,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from cli import usage_file
 from cli.app import build_app
-from cli.usage_file import read_usage
+from cli.backtest import usage_file
+from cli.backtest.usage_file import read_usage
 from podfit.errors import PodfitError
 
 START, MI = 1704067200, 2**20

@@ -9,7 +9,7 @@ NOT_LOADED = {
     *("botocore", "cryptography", "jinja2", "kubernetes", "numpy", "plotly", "rattler", "rich"),
     *("opentelemetry.exporter.otlp", "podfit.local", "podfit.plugins.prometheus", "sandbox"),
     *("activities.vpa_payloads", "workflows.vpa", "workers.worker", "workers.recommender", "workers.webhook"),
-    "cli.commands.options",
+    "cli.shared.options",
 }
 PROGRAM = """
 import sys

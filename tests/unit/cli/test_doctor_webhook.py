@@ -3,7 +3,7 @@
 import pytest
 
 from cli.doctor.webhook import how_to_reach, registration_problems, why_pods_are_missing
-from cli.installation import Component
+from cli.shared.installation import Component
 
 SCC = "is forbidden: unable to validate against any security context constraint"
 

@@ -5,11 +5,11 @@ import json
 import pytest
 import yaml
 
-from cli.answers.files import assess_files
-from cli.answers.names import VpaName
-from cli.manifests import limits
-from cli.manifests.documents import parse_documents
-from cli.manifests.objects import Manifest, read_manifests
+from cli.plan import limits
+from cli.plan.command import plan_files
+from cli.plan.documents import parse_documents
+from cli.plan.manifests import Manifest, read_manifests
+from cli.shared.names import VpaName
 from podfit.errors import PodfitError
 from podfit.rules.model.options import Options
 from tests.harness import objects
@@ -17,7 +17,7 @@ from tests.harness import objects
 
 def planned(bodies, name=None):
     manifests = [Manifest("file", body) for body in bodies]
-    return assess_files(manifests, Options(), name=name and VpaName.parse(name))[0]
+    return plan_files(manifests, Options(), name=name and VpaName.parse(name))[0]
 
 
 def sized(name="web", replicas=1, containers=1, **fields):
@@ -82,7 +82,7 @@ def test_what_no_count_foresees_is_stopped_by_the_clock(monkeypatch):
             pass
 
     monkeypatch.setattr(limits, "MOST_SECONDS", 0.5)
-    monkeypatch.setattr("cli.answers.files.assess", endless)
+    monkeypatch.setattr("cli.plan.command.plan_vpas", endless)
     with pytest.raises(PodfitError, match=r"file: VerticalPodAutoscaler web: planning may take at most 0\.5 s"):
         planned(sized())
 
@@ -119,7 +119,7 @@ def test_files_that_fit_alone_add_up(tmp_path, monkeypatch, limit, left, cause):
     paths = [tmp_path / "a.json", tmp_path / "b.json"]
     for path in paths:
         path.write_text(json.dumps(several("Node", 2)))
-    monkeypatch.setattr("cli.manifests.objects.Budget", lambda: with_less({limit: left}))
+    monkeypatch.setattr("cli.plan.manifests.Budget", lambda: with_less({limit: left}))
     assert len(read_manifests([str(paths[1])])) == 2
     for given in (paths, [tmp_path]):
         with pytest.raises(PodfitError, match=cause):

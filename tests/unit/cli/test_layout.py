@@ -4,8 +4,8 @@ import csv
 
 import pytest
 
-from cli.commands.options import PriceSettings
-from cli.layout import bytes_text, cores_text, print_csv
+from cli.shared.options import PriceSettings
+from cli.shared.output import bytes_text, cores_text, print_csv
 
 
 def test_text_in_a_csv_stays_text_and_a_number_a_number(capsys):

@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cli.answers.as_json import plan_json
-from cli.answers.files import assess_files
-from cli.manifests.documents import MOST_BYTES
-from cli.manifests.objects import read_manifests
+from cli.plan.command import plan_files, plan_json
+from cli.plan.documents import MOST_BYTES
+from cli.plan.manifests import read_manifests
 from podfit.errors import PodfitError
 from podfit.rules.model.options import Options
 
@@ -23,7 +22,7 @@ def planned(tmp_path):
     def plan(content):
         path = tmp_path / "app.yaml"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return plan_json(*assess_files(read_manifests([str(path)]), Options()))
+        return plan_json(*plan_files(read_manifests([str(path)]), Options()))
 
     return plan
 

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from cli.answers.as_json import plan_json
-from cli.answers.files import assess_files
-from cli.answers.links import run_url
-from cli.answers.names import VpaName
-from cli.manifests.objects import Manifest
+from cli.explain.details import run_url
+from cli.plan.command import plan_files, plan_json
+from cli.plan.manifests import Manifest
+from cli.shared.names import VpaName
 from podfit.api import kinds
 from podfit.errors import PodfitError
 from podfit.rules.model.options import Options
@@ -21,7 +20,7 @@ EXAMPLE = ROOT / "examples/katalyst-vpa.yaml"
 
 def planned(*bodies, name=None):
     manifests = [Manifest("file", body) for body in bodies]
-    return plan_json(*assess_files(manifests, Options(), name=name and VpaName.parse(name)))
+    return plan_json(*plan_files(manifests, Options(), name=name and VpaName.parse(name)))
 
 
 def reasons(result):

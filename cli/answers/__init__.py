@@ -1,1 +1,0 @@
-"""What `status`, `explain` and `plan` find out, and how they print it."""

@@ -1,0 +1,1 @@
+"""`podfit backtest`: replays a table of usage through the recommender."""

@@ -1,1 +1,0 @@
-"""The commands of `podfit`, one module for each family."""

@@ -1,0 +1,1 @@
+"""`podfit explain`: why pods have their size."""

@@ -1,1 +1,0 @@
-"""Reads manifest files into a cluster state, for `podfit plan -f`."""

@@ -1,1 +1,0 @@
-"""`podfit history` and `podfit savings`. Both read only Kubernetes, so Temporal's retention does not matter."""

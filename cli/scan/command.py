@@ -1,0 +1,44 @@
+"""`podfit scan`."""
+
+from cli.scan.inventory import take_inventory
+from cli.scan.output import print_scan, print_scan_csv, scan_json
+from cli.scan.result import Scan
+from cli.scan.run import run_scan
+from cli.scan.settings import ScanSettings
+from cli.shared.flags import with_settings
+from cli.shared.options import AllNamespaces, Namespace, ReportFormat, ReportOutput, Selector, on_cluster
+from cli.shared.output import counted, print_json, print_notes, print_page
+from podfit.errors import PodfitError
+from podfit.kube.client import KubeClient
+
+
+@with_settings("prometheus_url", "prometheus_history", "cpu_price", "memory_price", "context")
+def scan(
+    settings: ScanSettings,
+    namespace: Namespace = "",
+    everywhere: AllNamespaces = False,
+    selector: Selector = "",
+    output: ReportOutput = ReportFormat.TEXT,
+) -> None:
+
+    async def work(kube: KubeClient, as_installed: ScanSettings) -> Scan:
+        where = "" if everywhere else namespace or kube.default_namespace
+        inventory = await take_inventory(kube, where, selector, as_installed.dynamic_resources)
+        return await run_scan(kube, settings, as_installed.options(), inventory, plots=output == ReportFormat.HTML)
+
+    found, prices = on_cluster(settings, work), settings.prices()
+    found.findings.sort(key=lambda each: (not each.is_advised, -prices.of(each.saved), -prices.of(each.unconfirmed)))
+    if output == ReportFormat.TEXT:
+        print_scan(found, settings, with_namespace=everywhere)
+    elif output == ReportFormat.JSON:
+        print_json(scan_json(found, settings))
+    elif output == ReportFormat.CSV:
+        print_scan_csv(found, prices)
+        print_notes([*found.notes, settings.assumptions()])
+    else:
+        from cli.scan.report import report
+
+        print_page(report(found, settings))
+        print_notes(found.notes)
+    if found.unread and found.unread == len(found.findings):
+        raise PodfitError(f"Prometheus has failed for all {counted(found.unread, 'workload')}")

@@ -1,0 +1,143 @@
+"""The options and settings that the operator's commands share."""
+
+import asyncio
+import re
+import sys
+from collections.abc import Awaitable, Callable
+from enum import StrEnum
+from typing import Annotated, TypeVar
+
+import typer
+from pydantic import Field
+
+from cli.shared.installation import S, completed_from, find_components, meant_by
+from cli.shared.output import say
+from podfit.api.base import Json
+from podfit.api.selector import parse_selector
+from podfit.errors import PodfitError
+from podfit.kube.client import KubeClient
+from podfit.rules.savings.prices import Prices
+from workers.runtime.settings.base import Duration, Flags
+from workers.runtime.settings.cluster import ClusterSettings
+from workers.runtime.settings.planning import PlanningSettings
+
+T = TypeVar("T")
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class ReportFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    CSV = "csv"
+    HTML = "html"
+
+
+def _not_onto_a_terminal(form: ReportFormat) -> ReportFormat:
+    if form == ReportFormat.HTML and sys.stdout.isatty():
+        raise PodfitError("-o html prints a whole page; send it to a file, as in `-o html > report.html`")
+    return form
+
+
+def _selector(text: str) -> str:
+    try:
+        parse_selector(text)
+    except ValueError as error:
+        raise PodfitError(f"-l: {error}") from error
+    return text
+
+
+def _namespace(text: str) -> str:
+    if not re.fullmatch(r"([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?", text):
+        raise PodfitError(f"-n: {text[:80]!r} is not the name of a namespace")
+    return text
+
+
+_NAME_HELP = "A VPA, or its workload: web, vpa/web or deploy/web."
+Name = Annotated[str, typer.Argument(metavar="NAME", help=_NAME_HELP)]
+OptionalName = Annotated[str, typer.Argument(metavar="NAME", show_default=False, help=_NAME_HELP)]
+Namespace = Annotated[
+    str,
+    typer.Option(
+        "--namespace", "-n", metavar="NAME", callback=_namespace, show_default=False, help="By default the context's."
+    ),
+]
+AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what it would do, and change nothing.")]
+Output = Annotated[Format, typer.Option("--output", "-o", metavar="FORM", help="text or json.", show_default=False)]
+ReportOutput = Annotated[
+    ReportFormat,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FORM",
+        callback=_not_onto_a_terminal,
+        help="text, json, csv or html.",
+        show_default=False,
+    ),
+]
+Selector = Annotated[
+    str,
+    typer.Option(
+        "--selector",
+        "-l",
+        metavar="LABELS",
+        callback=_selector,
+        show_default=False,
+        help="Only workloads with these labels.",
+    ),
+]
+
+
+class PriceSettings(Flags):
+    cpu_price: float = Field(23, ge=0, le=10**9)
+    """Of a core, for a month."""
+    memory_price: float = Field(3, ge=0, le=10**9)
+    """Of a GiB, for a month."""
+    currency: str = Field("$", max_length=8)
+    """The sign to show before sums of money."""
+
+    def prices(self) -> Prices:
+        return Prices(self.cpu_price, self.memory_price)
+
+    def money(self, amount: float) -> str:
+        digits = 2 if abs(amount) < 9.995 and round(amount, 2) else 0
+        sign = "-" if round(amount, digits) < 0 else ""
+        return f"{sign}{self.currency}{' ' * self.currency[-1:].isalpha()}{abs(amount):,.{digits}f}"
+
+    def assumptions(self) -> str:
+        return (
+            f"Prices are assumptions: {self.currency}{self.cpu_price:g} for a core and "
+            f"{self.currency}{self.memory_price:g} for a GiB, a month (--cpu-price, --memory-price). "
+            "Lower requests save money only when nodes go, as by an autoscaler."
+        )
+
+    def prices_json(self) -> Json:
+        return {"cpuCoreMonth": self.cpu_price, "memoryGiBMonth": self.memory_price, "currency": self.currency}
+
+
+class PlanSettings(PlanningSettings, ClusterSettings):
+    """A command plans as the server does only with the same flags."""
+
+
+class ResizeSettings(PlanSettings):
+    timeout: Duration = 120
+    """Give up on the pods that are left once none has moved for this long."""
+
+
+def on_cluster(given: S, work: Callable[[KubeClient, S], Awaitable[T]]) -> T:
+    """`work` gets the flags of the chart's worker in place of those left out, so that it sees what podfit does."""
+
+    async def connected() -> T:
+        async with await KubeClient.connect(given.kubeconfig, context=given.context or None) as kube:
+            components = meant_by(given, await find_components(kube, given.lease_namespace, kube.default_namespace))
+            workers = [each for each in components if each.role == "worker"]
+            if len(workers) > 1:
+                titles = " and ".join(each.title for each in workers)
+                say(f"{titles} each run podfit; --lease-namespace picks one", label="note: ", to_stderr=True)
+            return await work(kube, completed_from(given, workers[0]) if len(workers) == 1 else given)
+
+    return asyncio.run(connected())
