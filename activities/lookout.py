@@ -14,7 +14,7 @@ from podfit.api.vpa import Vpa
 from podfit.api.workload import summarize_workload
 from podfit.kube.client import KubeClient
 from podfit.kube.informers import Informers
-from podfit.rules.model.pauses import is_paused, pauses_around
+from podfit.rules.model.context import is_paused, pauses_around
 
 # A budget that was counted, or a cut that was judged safe, longer ago than this may no longer hold.
 PLAN_LASTS_SECONDS = 30

@@ -20,7 +20,7 @@ from podfit.kube.errors import Conflict, Forbidden, KubeError, NotFound, NotServ
 from podfit.kube.events import About
 from podfit.rules.model.plan import Action, Step
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
-from podfit.rules.pod.answers import overruled_record, refused_record
+from podfit.rules.pod.steps import overruled_record, refused_record
 
 _log = logging.getLogger(__name__)
 # Dashboards and alerts written for the standard updater select its events by this.

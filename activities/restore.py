@@ -17,7 +17,7 @@ from podfit.kube.backup import back_up
 from podfit.kube.client import KubeClient
 from podfit.kube.events import About
 from podfit.rules.model.context import PodSet
-from podfit.rules.model.conversion import plan_hpa
+from podfit.rules.model.hpa_conversion import plan_hpa
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Step
 from podfit.rules.model.reasons import Reason

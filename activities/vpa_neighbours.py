@@ -18,9 +18,9 @@ from podfit.kube.errors import Conflict, NotFound, Refused, TransientError
 from podfit.kube.events import About
 from podfit.kube.informers import Informers
 from podfit.rules.model.context import PodSet
-from podfit.rules.model.conversion import HpaWrite, plan_hpa
+from podfit.rules.model.hpa_conversion import HpaWrite, plan_hpa
 from podfit.rules.model.options import Options
-from podfit.rules.pod.left_behind import is_left_behind, step_for_left_behind
+from podfit.rules.pod.boost import is_left_behind, step_for_left_behind
 
 
 class VpaNeighbours:

@@ -13,9 +13,8 @@ from podfit.kube.client import FEW_PODS, FROM_CACHE, KubeClient, Query
 from podfit.kube.informers import Informers
 from podfit.rules.model.context import PodSet, VpaContext, pod_set
 from podfit.rules.model.controls import read_controls
-from podfit.rules.model.matching import belongs_to, cached_pods
+from podfit.rules.model.matching import belongs_to, cached_pods, covering, selector_naming, selectors_below
 from podfit.rules.model.options import Options
-from podfit.rules.model.owners import covering, selector_naming, selectors_below
 
 _KEPT_SECONDS = 30
 

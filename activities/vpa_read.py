@@ -24,7 +24,7 @@ from podfit.kube.informers import Informers
 from podfit.rules.katalyst.current import as_resized, resource_lists
 from podfit.rules.katalyst.upkeep import Upkeep, plan_upkeep
 from podfit.rules.model.context import VpaContext, surroundings_of
-from podfit.rules.model.conversion import hpas_to_tend
+from podfit.rules.model.hpa_conversion import hpas_to_tend
 from podfit.rules.model.matching import match_found
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Step

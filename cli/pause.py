@@ -30,7 +30,7 @@ from podfit.errors import PodfitError
 from podfit.kube.backup import back_up
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Forbidden, NotFound
-from podfit.rules.model.pauses import pauses_around
+from podfit.rules.model.context import pauses_around
 from workers.runtime.settings.cluster import ConnectionSettings
 
 _All = Annotated[bool, typer.Option("--all", "-A", help="Every VPA of the cluster, by a Lease in --lease-namespace.")]

@@ -13,7 +13,7 @@ from podfit.rules.admission.preview import Preview, preview_new_pod
 from podfit.rules.katalyst.recommendation.lookup import recommendation_of
 from podfit.rules.katalyst.recommendation.plan import targets_write
 from podfit.rules.model.context import VpaContext, gather
-from podfit.rules.model.conversion import hpas_to_tend, plan_hpa
+from podfit.rules.model.hpa_conversion import hpas_to_tend, plan_hpa
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Action, Plan, Step, Verdict
 from podfit.rules.model.reasons import EXEMPT, FAILURES, OBSTACLES, SATISFIED, Reason

@@ -12,7 +12,7 @@ from podfit.api.base import Json
 from podfit.api.kinds import LEASE
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, Refused
-from podfit.rules.pod.bucket import Appointment, Line, Rate, Turn, appointment, take_in_turn
+from podfit.rules.pod.rate_limit import Appointment, Grant, Queue, Rate, appointment, take_in_turn
 
 _ATTEMPTS = 6
 _LINE = "podfit.dev/waiting"
@@ -27,10 +27,10 @@ class ClusterRateLimit:
         self._lock = asyncio.Lock()
         self._appointments: dict[str, Appointment] = {}
 
-    async def take(self, namespace: str, wanted: int) -> Turn:
+    async def take(self, namespace: str, wanted: int) -> Grant:
         """Tokens are stored as spent before they are used. Raises if the count cannot be read or stored."""
         if self._rate.per_second <= 0 or self._kube.dry_run or not wanted:
-            return Turn(wanted, 0, 0, {})
+            return Grant(wanted, 0, 0, {})
         async with self._lock:
             for attempt in range(_ATTEMPTS - 1):
                 try:
@@ -42,7 +42,7 @@ class ClusterRateLimit:
     async def give_back(self) -> None:
         await self.take("", -1)
 
-    def appointment(self, namespace: str, caller: str, wanted: int, turn: Turn) -> float:
+    def appointment(self, namespace: str, caller: str, wanted: int, turn: Grant) -> float:
         """In how many seconds a caller that got too few tokens should come back.
 
         It reserves nothing. It only keeps hundreds of VPAs from all trying for each token.
@@ -53,7 +53,7 @@ class ClusterRateLimit:
             made[caller] = appointment(self._rate, turn, list(made.values()), namespace, wanted, now)
         return made[caller].at - now
 
-    async def _take(self, namespace: str, wanted: int) -> Turn:
+    async def _take(self, namespace: str, wanted: int) -> Grant:
         lease = await self._kube.find(LEASE, self._namespace, self._name)
         stored = (lease or {}).get("metadata", {}).get("annotations") or {}
         full_at, line = self._full_at(stored), _read_line(stored)
@@ -80,9 +80,9 @@ class ClusterRateLimit:
         return full_at
 
 
-def _read_line(annotations: Json) -> Line:
+def _read_line(annotations: Json) -> Queue:
     """Those that wait join it again."""
     try:
-        return msgspec.json.decode(annotations.get(_LINE, "{}"), type=Line)
+        return msgspec.json.decode(annotations.get(_LINE, "{}"), type=Queue)
     except ValueError:
         return {}

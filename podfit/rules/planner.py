@@ -9,9 +9,8 @@ from functools import partial
 
 from podfit.api.pod import Pod
 from podfit.rules.katalyst.request import as_requested, decide_request
-from podfit.rules.model.blockers import ends_boosts, why_none_changes, why_not_ours
+from podfit.rules.model.blockers import ends_boosts, why_none_changes, why_not_ours, why_too_large
 from podfit.rules.model.boosted import as_steady
-from podfit.rules.model.capacity import why_too_large
 from podfit.rules.model.context import PodSet, VpaContext
 from podfit.rules.model.controls import asks_by_annotation, read_controls
 from podfit.rules.model.gates import Reading
@@ -26,7 +25,7 @@ from podfit.rules.pod.decide import decide, only_report
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.outcome import as_plan
 from podfit.rules.pod.replacements import check_replacements, with_disruptions, without_unsafe_evictions
-from podfit.rules.pod.suffering import if_oom_killed
+from podfit.rules.pod.unchanged import if_oom_killed
 from podfit.rules.pod.withdrawal import while_it_waits
 from podfit.rules.rollout.assignment import Assignment
 from podfit.rules.rollout.machine import Rollout, advance, observe
@@ -108,12 +107,12 @@ def _decider(inputs: PlanInput) -> Callable[[Assignment], Decision]:
     def decide_once(assignment: Assignment) -> Decision:
         if assignment.pod.boosted:
             return while_boosted(assignment)
-        known = last.get(assignment.twin)
+        known = last.get(assignment.group)
         # A notice names its pod, and so does a further decision.
         if known and known.assignment[1:] == assignment[1:] and not (known.notices or known.if_held):
             return Decision(assignment, *known[1:])
-        last[assignment.twin] = decide_anew(assignment)
-        return last[assignment.twin]
+        last[assignment.group] = decide_anew(assignment)
+        return last[assignment.group]
 
     return decide_once
 

@@ -9,11 +9,11 @@ from podfit.rules.katalyst.current import resource_lists
 from podfit.rules.katalyst.status import conditions_for, status_patch
 from podfit.rules.katalyst.upkeep import plan_upkeep
 from podfit.rules.model.context import PodSet, VpaContext
-from podfit.rules.model.conversion import hpas_to_tend, plan_hpa
+from podfit.rules.model.hpa_conversion import hpas_to_tend, plan_hpa
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Phase, Plan
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
-from podfit.rules.pod.left_behind import is_left_behind
+from podfit.rules.pod.boost import is_left_behind
 from podfit.rules.sizing.refusals import quota_refusal
 from workers.bridge.controller import ROOM, Need
 

@@ -24,7 +24,7 @@ from activities.vpa_write import VpaWriting
 from podfit.api.constraints import EVICTION_LEASE, RESIZE_LEASE
 from podfit.kube.cluster_rate_limit import ClusterRateLimit
 from podfit.rules.model.options import Options
-from podfit.rules.pod.bucket import Rate
+from podfit.rules.pod.rate_limit import Rate
 from workers.runtime.connection import Runtime
 from workers.runtime.service import Role
 from workers.runtime.settings import Settings

@@ -17,14 +17,13 @@ from podfit.rules.admission.replacements import Place, Replacements
 from podfit.rules.katalyst.request import as_requested
 from podfit.rules.katalyst.spd.lookup import spd_name_for
 from podfit.rules.katalyst.spd.options import SpdOptions
+from podfit.rules.model.blockers import why_too_large
 from podfit.rules.model.boosted import as_steady
-from podfit.rules.model.capacity import why_too_large
 from podfit.rules.model.compare import growth_only, mixed
-from podfit.rules.model.context import PodSet, Surroundings, all_are_paused, hpas_of, limit_range_of
+from podfit.rules.model.context import PodSet, Surroundings, all_are_paused, hpas_of, limit_range_of, pauses_around
 from podfit.rules.model.controls import asks_by_annotation, read_controls
 from podfit.rules.model.matching import winning_vpa
 from podfit.rules.model.options import Options
-from podfit.rules.model.pauses import pauses_around
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import OBSTACLES, Obstacle
 from podfit.rules.model.rooms import rooms_of

@@ -9,7 +9,7 @@ from podfit.api.pod import Container, Pod
 from podfit.api.quantity import Quantity
 from podfit.api.size import RESOURCES, SIDES, UNSET, format_amount
 from podfit.api.vpa import Vpa
-from podfit.rules.model.capacity import why_too_large
+from podfit.rules.model.blockers import why_too_large
 from podfit.rules.model.plan import ContainerChange, Step
 
 Values = dict[str, Quantity]

@@ -15,9 +15,9 @@ from podfit.rules.katalyst import go_json
 from podfit.rules.model.compare import restarted_by
 from podfit.rules.model.plan import Action
 from podfit.rules.model.reasons import Reason
-from podfit.rules.pod.at_rest import at_rest
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.eviction import disruption_obstacle
+from podfit.rules.pod.unchanged import why_unchanged
 from podfit.rules.rollout.assignment import Assignment, Purpose
 from podfit.rules.sizing.refusals import qos_change
 
@@ -66,7 +66,7 @@ def decide_request(assignment: Assignment) -> Decision:
     if not changes or not request or (keys.RESIZE_RESOURCES not in pod.annotations and not pending):
         if pending:
             return Decision(assignment, Reason.REQUESTED, "the cluster has not acted on the annotation yet")
-        return at_rest(assignment)
+        return why_unchanged(assignment)
     if obstacle := qos_change(pod, size):
         return Decision(assignment, *obstacle)
     purpose, restarting = move.purpose if move else Purpose.TARGET, restarted_by(pod, size)

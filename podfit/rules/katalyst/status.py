@@ -4,7 +4,7 @@ from podfit.api.base import Condition, Json
 from podfit.api.katalyst_vpa import POLICIES_LOST
 from podfit.api.translate import has_lost_policies
 from podfit.rules.katalyst.conditions import merge_conditions
-from podfit.rules.model.capacity import TOO_LARGE
+from podfit.rules.model.blockers import TOO_LARGE
 from podfit.rules.model.context import VpaContext
 from podfit.rules.model.options import Options, ResizeMethod
 from podfit.rules.model.plan import Count, Plan, Tally, describe_tally

@@ -1,6 +1,6 @@
 """The planner's inputs, gathered from the cluster state. All but the pods travel in Temporal payloads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from podfit.api.constraints import (
@@ -11,9 +11,10 @@ from podfit.api.constraints import (
     Lease,
     Quota,
     Server,
+    says_paused,
 )
 from podfit.api.hpa import Hpa
-from podfit.api.kinds import DEPLOYMENT
+from podfit.api.kinds import DEPLOYMENT, NAMESPACE
 from podfit.api.limit_range import LimitRange, merge_limit_ranges
 from podfit.api.meta import Ref
 from podfit.api.pod import Pod
@@ -24,7 +25,6 @@ from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
 from podfit.rules.model.matching import Match, cached_pods, match_workload, rivals_of
 from podfit.rules.model.options import Options
-from podfit.rules.model.pauses import pauses_around
 from podfit.rules.model.rooms import rooms_of
 
 
@@ -145,3 +145,17 @@ def _replicas(namespace: str, owner: Ref, state: ClusterState) -> int | None:
         return workload.replicas
     scale = None if state.workload_kind(owner) else state.scale(namespace, owner)
     return scale.replicas if isinstance(scale, Workload) else 0
+
+
+def pauses_around(vpa: Vpa, state: ClusterState) -> Iterator[Ref]:
+    """The objects that have one. A ReplicaSet or a Job below the workload only has a copy, which is never lifted."""
+    above = (state.workload(vpa.namespace, ref) for ref in state.chain(vpa.namespace, vpa.target))
+    below = state.workloads_under(vpa.namespace, vpa.target)
+    own = (each for each in below if each.ref.short_kind not in ("replicaset", "job"))
+    yield from (each.ref for each in (*above, *own) if each and is_paused(each))
+    if (home := state.namespaces.get("", vpa.namespace)) and home.paused:
+        yield Ref(NAMESPACE.api_version, NAMESPACE.name, vpa.namespace)
+
+
+def is_paused(workload: Workload) -> bool:
+    return says_paused(workload.annotations, workload.labels, workload.template_annotations)

@@ -5,10 +5,10 @@ from podfit.api.vpa import Mode
 from podfit.rules.model.compare import any_lower, differing, mixed, moved, restarted_by
 from podfit.rules.model.plan import Action, Notice
 from podfit.rules.model.reasons import Obstacle, Reason
-from podfit.rules.pod.at_rest import at_rest
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.eviction import disruption_obstacle, eviction_obstacle
 from podfit.rules.pod.progress import Progress, resize_progress
+from podfit.rules.pod.unchanged import why_unchanged
 from podfit.rules.pod.withdrawal import earlier_refusal, nearest_accepted, withdraw
 from podfit.rules.rollout.assignment import Assignment, Move, Purpose, move_back, wait_for_window
 from podfit.rules.rollout.worth import judge, requests_of, would_find_room
@@ -45,7 +45,7 @@ def decide(assignment: Assignment) -> Decision:
     if inputs.vpa.mode.evicts and raises_are_spent(pod, assignment.tracked.record, assignment.given.state):
         return _evict(assignment, Purpose.RAISE, "raising its memory in place has not helped")
     if move is None:
-        return at_rest(assignment)
+        return why_unchanged(assignment)
     if inputs.vpa.mode is Mode.RECREATE:
         return _evict(assignment, move.purpose, move.why)
     if may_wait and pod.phase == "Pending":
@@ -58,7 +58,7 @@ def only_report(assignment: Assignment, blocker: Obstacle) -> Decision:
     if assignment.sizing.sizes != assignment.pod.sizes or blocker.reason is Reason.INVALID_VPA:
         return Decision(assignment, *blocker)
     progress = resize_progress(assignment.given.inputs, assignment.tracked)
-    return Decision(assignment, progress.reason, progress.detail) if progress else at_rest(assignment)
+    return Decision(assignment, progress.reason, progress.detail) if progress else why_unchanged(assignment)
 
 
 def _resize(assignment: Assignment, move: Move) -> Decision:

@@ -11,10 +11,9 @@ from podfit.rules.model.plan import Action, Count, Notice, Plan, Tally, Verdict
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import FAILURES, OUT_OF_MEMORY, Obstacle, Reason
 from podfit.rules.pod.decision import Decision
-from podfit.rules.pod.notices import notices_of_changes, standing_notices
+from podfit.rules.pod.notices import blocks_at, find_trouble, notices_of_changes, standing_notices
 from podfit.rules.pod.replacements import next_look
 from podfit.rules.pod.steps import steps_for
-from podfit.rules.pod.trouble import blocks_at, find_trouble
 from podfit.rules.rollout.machine import Rollout
 
 _INVALID = (Reason.INVALID_VPA, Reason.INVALID_ANNOTATION)

@@ -43,7 +43,7 @@ class Move(NamedTuple):
 class Assignment(NamedTuple):
     tracked: Tracked
     given: Given
-    """Of the first of its twins."""
+    """Of the first pod in its replica group."""
     sizing: Sizing
     """Where it should end up."""
     floors: list[Floor]
@@ -58,13 +58,13 @@ class Assignment(NamedTuple):
         return self.tracked.pod
 
     @property
-    def twin(self) -> str:
-        return self.tracked.twin
+    def group(self) -> str:
+        return self.tracked.group
 
 
-def one_of_each(assignments: Iterable[Assignment]) -> Collection[Assignment]:
-    """One for each set of twins."""
-    return {each.tracked.twin: each for each in assignments}.values()
+def one_per_group(assignments: Iterable[Assignment]) -> Collection[Assignment]:
+    """One for each replica group."""
+    return {each.tracked.group: each for each in assignments}.values()
 
 
 def given_for(inputs: PlanInput, state: VpaState, tracked: Tracked) -> Given:

@@ -22,12 +22,12 @@ from podfit.rules.rollout.assignment import Assignment, Purpose, assign, given_f
 from podfit.rules.rollout.cohort import sort_into_cohort
 from podfit.rules.rollout.gates import Watch, watch_of
 from podfit.rules.rollout.proof import with_what_runs
+from podfit.rules.rollout.replica_groups import ripens_apart
 from podfit.rules.rollout.review import review
 from podfit.rules.rollout.sizer import sizer
 from podfit.rules.rollout.targets import as_targets, is_staged
 from podfit.rules.rollout.tracking import Tracked
 from podfit.rules.rollout.trial import advance_trial
-from podfit.rules.rollout.twins import ripens_apart
 from podfit.rules.sizing.adjustments import Sizing, size_pod
 
 
@@ -85,10 +85,10 @@ def _assigned(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> list[A
     size, assignments = sizer(), []
     last: dict[str, Assignment] = {}
     for tracked in (each for each in pods if each.pod.live):
-        known = last.get(tracked.twin)
+        known = last.get(tracked.group)
         if known is None or (known.look_again_at and ripens_apart(inputs, known.tracked, tracked)):
             given = known.given if known else given_for(inputs, state, tracked)
-            known = last[tracked.twin] = assign(tracked, given, known.sizing if known else size(tracked, given))
+            known = last[tracked.group] = assign(tracked, given, known.sizing if known else size(tracked, given))
         assignments.append(Assignment(tracked, *known[1:]))
     return assignments
 

@@ -13,10 +13,10 @@ from podfit.rules.rollout.gates import after_readings
 from podfit.rules.rollout.harm import Failing, find_harm
 from podfit.rules.rollout.late_harm import find_late_harm
 from podfit.rules.rollout.oom import floors_for_kills, shared_by_two
+from podfit.rules.rollout.replica_groups import track_all
 from podfit.rules.rollout.targets import follow_the_target, is_staged, targets_to_store
 from podfit.rules.rollout.template import images_of, whose_doing
 from podfit.rules.rollout.tracking import Tracked, first_proven_at
-from podfit.rules.rollout.twins import track_all
 from podfit.rules.sizing.manual import template_raise_ends, with_template
 
 

@@ -31,8 +31,8 @@ class Tracked(NamedTuple):
     """It has been given a size that has yet to run through its watch."""
     note: LastChange | None = None
     """Its record as it should be stored, if that has gone out of date."""
-    twin: str = ""
-    """The name of the first of its twins, which may be its own."""
+    group: str = ""
+    """Names its replica group."""
 
     @property
     def tried(self) -> Sizes:

@@ -8,7 +8,7 @@ from podfit.api.times import format_time
 from podfit.rules.model.compare import cuts, most_common, moved
 from podfit.rules.model.controls import ALL_PODS
 from podfit.rules.model.plan_input import PlanInput
-from podfit.rules.rollout.assignment import Assignment, Purpose, one_of_each
+from podfit.rules.rollout.assignment import Assignment, Purpose, one_per_group
 from podfit.rules.rollout.cohort import Cohort, trying_since
 from podfit.rules.rollout.floors import without_own_raise
 from podfit.rules.rollout.gates import gates_hold
@@ -129,7 +129,7 @@ def _has_passed(inputs: PlanInput, trial: Trial, pods: Cohort, ends_at: float) -
 
 def _watch(inputs: PlanInput, members: list[Assignment], *, last: bool) -> float:
     """Growth alone can take no blame, so without stages or steps it needs no watch."""
-    cut = any(cuts(each.tracked.way_back, each.pod.sizes) for each in one_of_each(members))
+    cut = any(cuts(each.tracked.way_back, each.pod.sizes) for each in one_per_group(members))
     watch = inputs.options.oom_watch if last and (cut or inputs.controls.max_step) else 0
     return max(watch, inputs.controls.soak) if is_staged(inputs) else watch
 

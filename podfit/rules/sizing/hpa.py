@@ -6,7 +6,7 @@ from podfit.api import annotations as keys
 from podfit.api.hpa import Hpa
 from podfit.api.size import Sizes, format_amount
 from podfit.rules.model.controls import HpaMode
-from podfit.rules.model.conversion import why_not_converted
+from podfit.rules.model.hpa_conversion import why_not_converted
 from podfit.rules.model.reasons import Reason
 from podfit.rules.sizing.given import Amendment, Given
 from podfit.rules.sizing.qos import qos_class

@@ -6,10 +6,9 @@ from typing import Annotated
 from pydantic import Field
 
 from podfit.api.size import amount
-from podfit.rules.model.controls import parse_stages
+from podfit.rules.model.controls import parse_stages, parse_window
 from podfit.rules.model.options import Options, ResizeMethod
 from podfit.rules.model.rooms import parse_node
-from podfit.rules.model.window import parse_window
 from workers.runtime.settings.base import Duration, Flags, parsed_by
 
 

@@ -10,11 +10,11 @@ from podfit.api.size import Size
 from podfit.api.vpa import Flavor
 from podfit.rules.katalyst.current import resource_lists
 from podfit.rules.katalyst.status import conditions_for
-from podfit.rules.model import capacity
-from podfit.rules.model.capacity import why_too_large
+from podfit.rules.model import blockers
+from podfit.rules.model.blockers import why_too_large
 from podfit.rules.model.context import PodSet, gather
 from podfit.rules.planner import plan
-from podfit.rules.rollout import twins
+from podfit.rules.rollout import replica_groups
 from tests.unit.standard_cases import World, state_after
 from tests.unit.toy_cluster import ToyCluster
 
@@ -67,7 +67,7 @@ def test_a_pod_with_its_own_target_differs_and_one_that_has_ended_does_not(toy):
 
 
 def test_it_is_refused_once_and_no_pod_is_planned(toy, monkeypatch):
-    monkeypatch.delattr(twins, "track")
+    monkeypatch.delattr(replica_groups, "track")
     context, pods = gathered(toy, 1000, 100, 1000)
     first = plan(context, pods, toy.options, toy.now)
     assert (first.hold, first.hold_detail, first.steps) == ("InvalidVPA", IN_ALL, [])
@@ -84,7 +84,7 @@ def test_it_is_refused_once_and_no_pod_is_planned(toy, monkeypatch):
 
 def test_it_goes_on_once_it_is_within_the_limits(toy, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(capacity, "MOST_PODS", 0)
+        patch.setattr(blockers, "MOST_PODS", 0)
         assert toy.sync() == [] and toy.remembered["reported"]
 
     assert toy.sync() == ["web-0"] and "reported" not in toy.remembered
@@ -94,5 +94,5 @@ def test_a_new_pod_is_sized_but_gets_no_boost_that_nothing_would_end(monkeypatch
     world = World(2).vpa("InPlace", annotations={keys.STARTUP_BOOST: "2x"})
     assert world.admission().boosted != world.admission().sizes
 
-    monkeypatch.setattr(capacity, "MOST_PODS", 1)
+    monkeypatch.setattr(blockers, "MOST_PODS", 1)
     assert world.admission().boosted == world.admission().sizes != {}

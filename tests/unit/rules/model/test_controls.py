@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from podfit.rules.model.controls import parse_stages
-from podfit.rules.model.window import parse_window
-from podfit.rules.pod.bucket import Rate, take
+from podfit.rules.model.controls import parse_stages, parse_window
+from podfit.rules.pod.rate_limit import Rate, take
 
 
 def moment(text):

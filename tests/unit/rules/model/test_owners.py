@@ -12,8 +12,7 @@ from podfit.api.vpa import Flavor
 from podfit.api.workload import summarize_scale
 from podfit.cache.cluster import NoScale
 from podfit.rules.advice.roster import roster_of
-from podfit.rules.model.matching import match_workload, vpas_selecting
-from podfit.rules.model.owners import covering, selector_naming, selectors_below
+from podfit.rules.model.matching import covering, match_workload, selector_naming, selectors_below, vpas_selecting
 from tests.harness import objects
 from tests.unit.standard_cases import HOUR, NAMESPACE, SIZED, TEMPLATE, World, resources_of
 

@@ -14,7 +14,7 @@ from podfit.api.times import format_time
 from podfit.api.vpa import Flavor, Vpa
 from podfit.rules.admission.preview import preview_new_pod
 from podfit.rules.model.options import Options
-from podfit.rules.pod.left_behind import is_left_behind, step_for_left_behind
+from podfit.rules.pod.boost import is_left_behind, step_for_left_behind
 from tests.harness import objects
 from tests.unit.standard_cases import NAMESPACE, TEMPLATE, World, record_of, resized_by_hand, resources_of
 from workflows.named_json import decode, encode

@@ -5,7 +5,7 @@ import pytest
 from podfit.api import annotations as keys
 from podfit.api.constraints import Server
 from podfit.rules.model.reasons import Reason
-from podfit.rules.pod.answers import refused_record
+from podfit.rules.pod.steps import refused_record
 from tests.harness.objects import recommendation
 from tests.unit.standard_cases import HOUR, TEMPLATE, World, resources_of
 

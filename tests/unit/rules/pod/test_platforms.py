@@ -9,7 +9,7 @@ from podfit.api.pod import resource_at_fault, summarize_pod
 from podfit.api.size import amount
 from podfit.api.times import format_time
 from podfit.rules.model.reasons import Reason
-from podfit.rules.pod.answers import overruled_record, refused_record
+from podfit.rules.pod.steps import overruled_record, refused_record
 from podfit.rules.savings.account import account_of
 from podfit.rules.sizing.qos import qos_class
 from tests.harness import objects

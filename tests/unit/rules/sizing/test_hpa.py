@@ -10,7 +10,7 @@ from podfit.api import kinds
 from podfit.api.records.reading import read_state
 from podfit.api.vpa import Flavor
 from podfit.rules.model.context import PodSet, gather
-from podfit.rules.model.conversion import hpas_to_tend, plan_hpa
+from podfit.rules.model.hpa_conversion import hpas_to_tend, plan_hpa
 from podfit.rules.model.options import Options
 from tests.harness import objects
 from tests.unit.standard_cases import NAMESPACE, World, resources_of, with_memory

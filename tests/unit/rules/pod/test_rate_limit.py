@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from podfit.rules.pod.bucket import Rate, appointment, take_in_turn
+from podfit.rules.pod.rate_limit import Rate, appointment, take_in_turn
 
 DEFAULT = Rate(0.5, 10)
 

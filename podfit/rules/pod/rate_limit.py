@@ -4,7 +4,7 @@ from collections import Counter
 from math import ceil, floor
 from typing import NamedTuple
 
-Line = dict[str, int]
+Queue = dict[str, int]
 """The namespaces that wait, in order, each with the time at which it loses its place."""
 
 _LATE_SECONDS = 10
@@ -23,12 +23,12 @@ class Taken(NamedTuple):
     """Until the next token."""
 
 
-class Turn(NamedTuple):
+class Grant(NamedTuple):
     tokens: int
     full_at: float
     wait: float
     """Until the namespace's next turn."""
-    line: Line
+    line: Queue
 
 
 class Appointment(NamedTuple):
@@ -48,7 +48,7 @@ def take(rate: Rate, full_at: float, wanted: int, now: float) -> Taken:
     return Taken(tokens, full_at, max(full_at - now - (rate.burst - 1) * interval, 0))
 
 
-def take_in_turn(rate: Rate, full_at: float, line: Line, namespace: str, wanted: int, now: float) -> Turn:
+def take_in_turn(rate: Rate, full_at: float, line: Queue, namespace: str, wanted: int, now: float) -> Grant:
     """One token is left for each namespace ahead. One that is served goes to the back, if it wants more."""
     line = {name: until for name, until in line.items() if now < until}
     ahead = [*line, namespace].index(namespace)
@@ -57,14 +57,14 @@ def take_in_turn(rate: Rate, full_at: float, line: Line, namespace: str, wanted:
     if tokens:
         line.pop(namespace, None)
     if tokens == wanted:
-        return Turn(tokens, full_at, 0, line)
+        return Grant(tokens, full_at, 0, line)
     ahead = [*line, namespace].index(namespace)
     wait = max(full_at - now - (rate.burst - 1 - ahead) / rate.per_second, 0)
-    return Turn(tokens, full_at, wait, line | {namespace: ceil(now + wait + _LATE_SECONDS)})
+    return Grant(tokens, full_at, wait, line | {namespace: ceil(now + wait + _LATE_SECONDS)})
 
 
 def appointment(
-    rate: Rate, turn: Turn, made: list[Appointment], namespace: str, wanted: int, now: float
+    rate: Rate, turn: Grant, made: list[Appointment], namespace: str, wanted: int, now: float
 ) -> Appointment:
     """When a VPA that got too few tokens should come back: after as many rounds as its namespace has booked."""
     booked = Counter[str]()

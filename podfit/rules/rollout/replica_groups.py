@@ -43,14 +43,14 @@ def ripens_apart(inputs: PlanInput, one: Tracked, other: Tracked) -> bool:
     return inputs.vpa.standard and first != second
 
 
-def once_for_twins(rule: Callable[[Tracked], T]) -> Callable[[Tracked], T]:
+def per_group(rule: Callable[[Tracked], T]) -> Callable[[Tracked], T]:
     """For a rule whose answer does not name the pod."""
     answers: dict[str, T] = {}
 
     def answer(tracked: Tracked) -> T:
-        if tracked.twin not in answers:
-            answers[tracked.twin] = rule(tracked)
-        return answers[tracked.twin]
+        if tracked.group not in answers:
+            answers[tracked.group] = rule(tracked)
+        return answers[tracked.group]
 
     return answer
 

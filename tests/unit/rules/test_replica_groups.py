@@ -12,7 +12,7 @@ from podfit.api.vpa import Flavor
 from podfit.rules import planner
 from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options
-from podfit.rules.rollout import review, sizer, twins
+from podfit.rules.rollout import replica_groups, review, sizer
 from tests.promises import driver
 from tests.promises.life import live
 from tests.unit.standard_cases import NAMESPACE, World
@@ -53,7 +53,7 @@ def shared_and_not(inputs, random, monkeypatch):
     cases = [(context, with_copies(pods, now, random), options, now) for context, pods, options, now in inputs]
     shared = [planner.plan(*each) for each in cases]
     monkeypatch.setattr(planner, "shaped", iter)
-    monkeypatch.setattr(twins, "_likeness", lambda inputs, state, pod, record, dated: pod.name)
+    monkeypatch.setattr(replica_groups, "_likeness", lambda inputs, state, pod, record, dated: pod.name)
     monkeypatch.setattr(sizer, "_what_sizing_sees", lambda tracked, given: given.pod.name)
     return shared, [planner.plan(*each) for each in cases]
 
@@ -83,7 +83,7 @@ def test_nor_where_a_pods_own_times_decide(ready, monkeypatch):
     assert shared == apart
 
 
-def test_a_pod_that_sat_out_a_trial_is_no_twin_of_one_made_after_it(monkeypatch):
+def test_a_pod_that_sat_out_a_trial_is_not_in_the_group_of_one_made_after_it(monkeypatch):
     world = World(1, age=200_000).vpa("InPlace", {"cpu": "50m", "memory": "64Mi"})
     for _ in range(2):
         world.settle()
@@ -91,7 +91,7 @@ def test_a_pod_that_sat_out_a_trial_is_no_twin_of_one_made_after_it(monkeypatch)
     before, after = (world.run(world.new_pod(), age=age)["metadata"]["name"] for age in (500_000, 100_000))
     for step in world.sync().steps:
         world.apply(step.pod)
-    tracked, track_all = [], twins.track_all
+    tracked, track_all = [], replica_groups.track_all
     monkeypatch.setattr(review, "track_all", lambda *inputs: tracked.extend(track_all(*inputs)) or tracked)
     world.plan()
 

@@ -1,15 +1,20 @@
-"""A pod that suffers says so, whatever else is true of it."""
+"""Why a pod that gets no new size is as it is. One that suffers says so, whatever else is true of it."""
 
 from math import inf
 
-from podfit.api.pod import Container
+from podfit.api.pod import Container, Pod
+from podfit.api.quantity import Quantity
 from podfit.api.size import format_amount
 from podfit.api.times import format_duration
-from podfit.rules.model.compare import memory_of
+from podfit.api.vpa import Mode, Targets
+from podfit.rules.model.compare import differing, memory_of, size_moved
 from podfit.rules.model.plan import Notice
-from podfit.rules.model.reasons import EXEMPT, OBSTACLES, SATISFIED, Reason
+from podfit.rules.model.reasons import EXEMPT, OBSTACLES, SATISFIED, Obstacle, Reason
 from podfit.rules.pod.decision import Decision
+from podfit.rules.pod.notices import silent_gate
+from podfit.rules.rollout.assignment import Assignment
 from podfit.rules.rollout.harm import LOOP_RESTARTS, LOOP_SECONDS
+from podfit.rules.rollout.worth import judge, requests_of, was_injected
 from podfit.rules.sizing.floors import ceiling_on_memory, forbids_more_memory
 from podfit.rules.sizing.growth import describe_bound, most_memory
 from podfit.rules.sizing.pod_cgroup import MOST_RAISES_IN_A_ROW, raises_are_spent
@@ -17,6 +22,85 @@ from podfit.rules.sizing.pod_cgroup import MOST_RAISES_IN_A_ROW, raises_are_spen
 _KILL_COUNTS_SECONDS = 3600
 _ON_ITS_WAY = (Reason.IN_PROGRESS, Reason.REQUESTED, Reason.DISRUPTION_BUDGET, Reason.WAITING_FOR_REPLACEMENT)
 _NO_OBSTACLE = SATISFIED | EXEMPT | {Reason.UNHEALTHY, Reason.RAISED_AFTER_OOM, Reason.ROLLED_BACK, Reason.SLOW_START}
+
+
+def why_unchanged(assignment: Assignment) -> Decision:
+    pod, sizing = assignment.pod, assignment.sizing
+    if obstacle := assignment.waits or _unproven(assignment) or _held_off_target(assignment) or _left_out(assignment):
+        return Decision(assignment, *obstacle)
+    if not sizing.goals:
+        unsized, vpa = Decision(assignment, Reason.NO_RECOMMENDATION), assignment.given.inputs.vpa
+        # The other pods' targets would make the VPA read healthy.
+        return if_unhealthy(unsized) if vpa.targets or vpa.pod_targets else unsized
+    if sizing.sizes != pod.sizes:
+        return if_unhealthy(Decision(assignment, Reason.WITHIN_TOLERANCE))
+    if _has_earlier_target(assignment):
+        return if_unhealthy(
+            Decision(assignment, Reason.WAITING_FOR_STAGE, "an earlier target's rollout has to end first")
+        )
+    if other := _other_resource_off_target(pod, sizing.goals):
+        return Decision(assignment, Reason.UNSUPPORTED_RESOURCE, f"only cpu and memory can be resized, not {other}")
+    if pod.phase == "Pending":
+        return Decision(assignment, Reason.PENDING, "its containers have not started")
+    return if_unhealthy(Decision(assignment, Reason.ON_TARGET))
+
+
+def _has_earlier_target(assignment: Assignment) -> bool:
+    """Stages hold a candidate still, though the target drifts on."""
+    given, vpa = assignment.given, assignment.given.inputs.vpa
+    today = vpa.targets | vpa.pod_targets.get(assignment.pod.name, {}) if given.state.trial else {}
+    held = ((goal.size, today[name].size) for name, goal in given.targets.items() if name in today)
+    return any(size_moved(*pair, given.inputs.tolerance) for pair in held)
+
+
+def _unproven(assignment: Assignment) -> Obstacle | None:
+    """In the last stage no pod waits for a check that cannot be read, so those on trial say it."""
+    state, stages = assignment.given.state, assignment.given.inputs.controls.stages
+    last = state.trial is not None and state.trial.stage >= len(stages) - 1
+    return silent_gate(state) if last and assignment.tracked.on_trial else None
+
+
+def _held_off_target(assignment: Assignment) -> Obstacle | None:
+    # A step that is not worth taking yet holds nothing back.
+    to_come = differing(assignment.pod.sizes, assignment.sizing.sizes)
+    held = [e for part, e in assignment.sizing.held().items() if e.reason is not Reason.MAX_STEP or part not in to_come]
+    first = min(
+        held, key=lambda each: (each.reason is not Reason.ROLLED_BACK, each.reason not in OBSTACLES), default=None
+    )
+    return Obstacle(first.reason, first.detail) if first and first.reason else None
+
+
+def _left_out(assignment: Assignment) -> Obstacle | None:
+    inputs, tracked, sizing = assignment.given.inputs, assignment.tracked, assignment.sizing
+    pod, vpa = tracked.pod, inputs.vpa
+    named = vpa.targets | vpa.pod_targets.get(pod.name, {})
+    for each in pod.containers:
+        goal = named.get(each.name)
+        if goal and each.name not in assignment.given.targets and each.spec.overlaid(goal.size) != each.spec:
+            why = (
+                "an init container is not sized"
+                if each.role == "init"
+                else "Katalyst's annotation cannot size a sidecar"
+            )
+            return Obstacle(Reason.LEFT_OUT, f"container {each.name} has a target, but {why}")
+    if vpa.mode is Mode.RECREATE and sizing.sizes != pod.sizes:
+        everything = requests_of(tracked, sizing, sizing.sizes, by_eviction=False)
+        injected = [each for each in everything if was_injected(each.container, pod, tracked.record)]
+        if why := judge(inputs, tracked, injected).why:
+            return Obstacle(
+                Reason.LEFT_OUT, f"{why}, but it is injected after the webhook; only an in-place mode sizes it"
+            )
+    return None
+
+
+def _other_resource_off_target(pod: Pod, goals: Targets) -> str:
+    for container in pod.containers:
+        goal = goals.get(container.name)
+        for side, resource, value in goal.other if goal else ():
+            has = (Quantity.parse(each[2]) for each in container.other if each[:2] == (side, resource))
+            if next(has, None) != Quantity.parse(value):
+                return resource
+    return ""
 
 
 def if_unhealthy(decision: Decision) -> Decision:
