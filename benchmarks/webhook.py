@@ -21,8 +21,7 @@ from podfit.api.kinds import REPLICA_SET
 from podfit.local.process import LOOPBACK, free_port, is_free
 from tests.harness import eventually, objects
 from tests.harness.runner import environment
-from workers.webhook.certificate import Certificate
-from workers.webhook.server import Answer, listening
+from workers.webhook.server import Answer, Certificate, listening
 
 VPAS = 2000
 

@@ -17,7 +17,7 @@ from cli.shared.output import counted, some_of
 from podfit.api.times import format_duration
 from podfit.errors import PodfitError
 from workers.runtime.connection import cluster_name
-from workers.runtime.temporal import TemporalLink, connect_config
+from workers.runtime.temporal import TemporalConnection, connect_config
 
 # Temporal lists a poller for minutes after its end. A live one polls anew about once a minute.
 _LIVE_SECONDS = 90
@@ -36,7 +36,7 @@ async def check_temporal(setup: Setup | None) -> tuple[Finding, Client | None]:
             if not _has_local_database():
                 return problem("no Temporal is configured", f"{_CONFIGURE}; or `podfit run` starts a local one"), None
             config["target_host"] = "127.0.0.1:7233"
-        link = TemporalLink(config)
+        link = TemporalConnection(config)
         client = await link.connect()
     except PodfitError as error:
         return problem(str(error), f"start it, or {_CONFIGURE}"), None

@@ -8,7 +8,7 @@ from temporalio.worker import Replayer
 from tests.harness import eventually
 from tests.harness.otlp import attribute, collecting
 from tests.harness.syncs import APPLIED, workflow_id
-from workers.runtime.telemetry.interceptor import TraceInterceptor
+from workers.runtime.trace_interceptor import TraceInterceptor
 from workers.worker.role import WORKFLOW_RUNNER, WORKFLOWS
 from workflows.converter import DATA_CONVERTER
 

@@ -1,24 +1,24 @@
 """What the dispatcher needs to know about one kind of object."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from activities.key import Key
-from activities.seen import Seen
 
-ROOM = "room"
+QUOTA_ROOM = "room"
 """The kind of work that a quota has room for again, after the API server refused it."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Need:
+class SyncRequest:
     """A pass would write something."""
 
     cause: str
     """For people: the run's summary."""
     intent: str = ""
-    """What the object asks for. When it changes, everything is news again."""
+    """What the object asks for. When it changes, all of its work counts as new."""
     work: frozenset[str] = frozenset()
     """The kinds of work, named so that pod churn leaves them the same. Only a new one is signalled at once."""
     pods: frozenset[str] = frozenset()
@@ -32,33 +32,30 @@ class Need:
     urgent: bool = False
     """A pod is being harmed, so a pass that is still changing pods has to stop."""
     left_boosts: bool = False
-    seen: Seen | None = None
-    """What it was planned from."""
-    restless: bool = False
+    """Pods still have the start-up boost of a VPA that is gone."""
+    flapping: bool = False
     """Its target is rewritten faster than a pass can follow."""
     payload: dict[str, Any] | None = None
 
 
 class Assessment(NamedTuple):
-    need: Need | None = None
+    request: SyncRequest | None = None
     look_again_at: float | None = None
     exists: bool = True
-    """False lets the dispatcher forget the key once it has no need."""
+    """False lets the dispatcher forget the key once it has no work."""
 
 
-class Controller(Protocol):
-    @property
-    def kind(self) -> str:
-        """The `kind` of its keys."""
+class Controller(ABC):
+    kind: str
+    """The `kind` of its keys."""
+    workflow: str
 
-    @property
-    def workflow(self) -> str:
-        """The name of its workflow."""
-
+    @abstractmethod
     def keys(self) -> Iterable[Key]: ...
 
+    @abstractmethod
     def assess(self, key: Key, now: float) -> Assessment:
         """From the cache alone."""
 
-    def accepted(self, key: Key, need: Need) -> None:
+    def accepted(self, key: Key, request: SyncRequest) -> None:  # noqa: B027 (most have nothing to note)
         """Temporal has taken the signal, and with it the payload."""

@@ -12,11 +12,11 @@ from podfit.kube.informer import Change
 from podfit.kube.informers import Informers
 from podfit.rules.katalyst.spd.node_cache import plan_node_cache
 from podfit.rules.katalyst.spd.options import SpdOptions
-from workers.bridge.controller import Assessment, Need
+from workers.bridge.controller import Assessment, Controller, SyncRequest
 from workers.bridge.dispatcher import Dispatcher
 
 
-class NodeCacheController:
+class NodeCacheController(Controller):
     kind = "cnc"
     workflow = "SyncNodeCache"
 
@@ -26,7 +26,6 @@ class NodeCacheController:
         self._options = options
         self._dispatcher = dispatcher
         informers.on_change(self._on_change)
-        informers.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
 
     def keys(self) -> Iterable[Key]:
         return [Key(self.kind, *name) for name in self._state.cncs.names()]
@@ -38,11 +37,8 @@ class NodeCacheController:
         entries = plan_node_cache(key.name, self._state, self._options, self._informers.scope.covers)
         if entries is None:
             return Assessment()
-        # The intent is what is stored, so that pod churn is no news while the write is blocked.
-        return Assessment(Need(cause=f"list {len(entries)} SPDs", intent=digest(cnc.profiles), can_wait=True))
-
-    def accepted(self, key: Key, need: Need) -> None:
-        pass
+        # The intent is what is stored, so that pod churn is no new work while the write is blocked.
+        return Assessment(SyncRequest(cause=f"list {len(entries)} SPDs", intent=digest(cnc.profiles), can_wait=True))
 
     def _on_change(self, change: Change) -> None:
         kind, namespace, name, old, new = change

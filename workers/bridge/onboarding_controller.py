@@ -15,22 +15,21 @@ from podfit.kube.informer import Change
 from podfit.kube.informers import Informers
 from podfit.rules.onboarding.generated import OnboardingOptions, stands_alone
 from podfit.rules.onboarding.plan import plan_backup, plan_onboarding
-from workers.bridge.controller import Assessment, Need
+from workers.bridge.controller import Assessment, Controller, SyncRequest
 from workers.bridge.dispatcher import Dispatcher
 
 
-class OnboardingController:
+class OnboardingController(Controller):
     kind = KIND
     workflow = "SyncWorkload"
 
     def __init__(self, informers: Informers, options: OnboardingOptions, dispatcher: Dispatcher) -> None:
         self._informers, self._state, self._options, self._dispatcher = informers, informers.state, options, dispatcher
-        self._told: dict[Key, str] = {}
+        self._reported: dict[Key, str] = {}
         """What calls for no write leaves no sign in the cluster of having been said."""
         self._backups = informers.state.register(kinds.BACKUP, Store(partial(summarize_backup, kept=COMPARED)))
         informers.watch_if_allowed(kinds.BACKUP, "a generated VPA that is deleted may lose its floors and its history")
         informers.on_change(self._on_change)
-        informers.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
 
     def keys(self) -> Iterable[Key]:
         workloads = (each for store in self._state.workloads.values() for each in store.values())
@@ -48,20 +47,22 @@ class OnboardingController:
         backup = self._backups.get(key.namespace, generated_name(ref))
         write = plan_onboarding(key.namespace, ref, self._state, self._options, sees_namespaces=sees, backup=backup)
         if write is None or not write.warning:
-            self._told.pop(key, None)
-        if write and (write.verb or self._told.get(key) != write.message):
+            self._reported.pop(key, None)
+        if write and (write.verb or self._reported.get(key) != write.message):
             work, waits = frozenset[str]({write.verb}), write.verb == "restore"
-            return Assessment(Need(cause=write.message, intent=write.message, work=work, run_retries=waits))
+            return Assessment(SyncRequest(cause=write.message, intent=write.message, work=work, run_retries=waits))
         if serves(kinds.BACKUP) and (due := plan_backup(key.namespace, ref, self._state, backup)):
             # Whoever has written the VPA is probably about to write the backup.
             work = frozenset({"backup"})
-            return Assessment(Need(cause="its VPA's backup is behind", intent=digest(due), work=work, can_wait=True))
-        # Each input raises an event when it changes, so a key that has no need is not kept.
+            return Assessment(
+                SyncRequest(cause="its VPA's backup is behind", intent=digest(due), work=work, can_wait=True)
+            )
+        # Each input raises an event when it changes, so a key that has no work is not kept.
         return Assessment(exists=False)
 
-    def accepted(self, key: Key, need: Need) -> None:
-        if not any(need.work):
-            self._told[key] = need.cause
+    def accepted(self, key: Key, request: SyncRequest) -> None:
+        if not any(request.work):
+            self._reported[key] = request.cause
 
     def _on_change(self, change: Change) -> None:
         kind, namespace, name, old, new = change
@@ -69,7 +70,7 @@ class OnboardingController:
         if kind == kinds.NAMESPACE:
             self._dispatcher.sweep(self.kind, name)
         elif kind == kinds.BACKUP:
-            self._dispatcher.follow(key_of(namespace, versions[0].target))
+            self._dispatcher.touch_soon(key_of(namespace, versions[0].target))
         elif kind in self._state.workloads and any(map(self._is_labelled, versions)):
             self._dispatcher.touch(key_of(namespace, versions[-1].ref))
         elif kind in (kinds.STANDARD_VPA, kinds.KATALYST_VPA) and _claim(old) != _claim(new):

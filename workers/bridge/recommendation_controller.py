@@ -14,13 +14,13 @@ from podfit.kube.informer import Change
 from podfit.kube.informers import Informers
 from podfit.rules.katalyst.recommendation.lookup import recommendation_of, recommender_of
 from podfit.rules.katalyst.recommendation.plan import PROVIDED, is_due
-from workers.bridge.controller import Assessment, Controller, Need
+from workers.bridge.controller import Assessment, Controller, SyncRequest
 from workers.bridge.dispatcher import Dispatcher
 from workers.bridge.polling.indicators import IndicatorPoller
 from workers.bridge.polling.recommenders import RecommenderPoller
 
 
-class RecommendationController:
+class RecommendationController(Controller):
     def __init__(
         self,
         vpa_controller: Controller,
@@ -53,13 +53,10 @@ class RecommendationController:
         advice = self._advice_for(vpa, now)
         if not is_due(vpa, self._state, advice):
             return assessment
-        need = assessment.need or Need(cause="the recommendation changed", intent=vpa.intent())
-        work = need.work | {f"recommendation:{self._inputs(vpa, advice)}"}
+        request = assessment.request or SyncRequest(cause="the recommendation changed", intent=vpa.intent())
+        work = request.work | {f"recommendation:{self._inputs(vpa, advice)}"}
         payload = {"advice": advice.to_json() if advice else None}
-        return assessment._replace(need=replace(need, work=work, payload=payload, can_wait=False))
-
-    def accepted(self, key: Key, need: Need) -> None:
-        self._vpa_controller.accepted(key, need)
+        return assessment._replace(request=replace(request, work=work, payload=payload, can_wait=False))
 
     def _advice_for(self, vpa: Vpa, now: float) -> Advice | None:
         name = recommender_of(vpa)
@@ -70,7 +67,7 @@ class RecommendationController:
         return Advice(vpa_uid=vpa.uid, recommender=name, at=now) if outdated else None
 
     def _inputs(self, vpa: Vpa, advice: Advice | None) -> str:
-        """Stays the same while one pass makes its several writes, so that they are not news to it."""
+        """Stays the same while one pass makes its several writes, so that they do not count as new work."""
         stored = recommendation_of(vpa, self._state)
         proposed = advice.spec if advice and advice.spec else stored and stored.spec
         return digest(vpa.spec, proposed, advice and (advice.reason, advice.message))

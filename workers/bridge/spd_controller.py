@@ -17,12 +17,12 @@ from podfit.rules.katalyst.spd.indicators import merge_results, plugins_that_wro
 from podfit.rules.katalyst.spd.lookup import is_enabled, is_managed, spds_targeting
 from podfit.rules.katalyst.spd.options import SpdOptions
 from podfit.rules.katalyst.spd.plan import SpdPlan, plan_spd
-from workers.bridge.controller import Assessment, Need
+from workers.bridge.controller import Assessment, Controller, SyncRequest
 from workers.bridge.dispatcher import Dispatcher
 from workers.bridge.polling.indicators import IndicatorPoller
 
 
-class SpdController:
+class SpdController(Controller):
     kind = "spd"
     workflow = "SyncSpd"
 
@@ -37,7 +37,6 @@ class SpdController:
         self._started_at = time.time()
         self._reported: dict[Key, frozenset[str]] = {}
         informers.on_change(self._on_change)
-        informers.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
         for plugin in plugins:
             plugin.on_reading(self._on_reading)
 
@@ -59,7 +58,7 @@ class SpdController:
         if not plan.writes and problems <= self._reported.get(key, frozenset()):
             period = self._options.resync_period
             return Assessment(look_again_at=now + period if period else None, exists=bool(spd or problems))
-        need = Need(
+        request = SyncRequest(
             cause=plan.describe(),
             intent=digest(spd and spd[1:], [(each.declaration, each.indicators) for each in results]),
             work=problems | _work(plan),
@@ -67,10 +66,10 @@ class SpdController:
             can_wait=not results,
             payload={"results": [result.to_json() for result in results]} if results else None,
         )
-        return Assessment(need)
+        return Assessment(request)
 
-    def accepted(self, key: Key, need: Need) -> None:
-        if problems := frozenset(each for each in need.work if each.startswith("problem:")):
+    def accepted(self, key: Key, request: SyncRequest) -> None:
+        if problems := frozenset(each for each in request.work if each.startswith("problem:")):
             self._reported[key] = problems
 
     def _unwritten(self, spd: StoredSpd) -> list[PluginResult]:

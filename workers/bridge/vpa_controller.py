@@ -10,6 +10,7 @@ from podfit.api import kinds
 from podfit.api.constraints import PAUSE_LEASE, WEBHOOK_LEASE
 from podfit.api.meta import Ref
 from podfit.api.pod import Pod
+from podfit.api.records.reading import read_state
 from podfit.api.size import describe_sizes
 from podfit.api.vpa import Flavor, Vpa
 from podfit.api.workload import Workload
@@ -26,16 +27,15 @@ from podfit.rules.model.plan import Count, Tally, with_failures
 from podfit.rules.model.reasons import OUT_OF_MEMORY, STEPS, Reason
 from podfit.rules.planner import plan
 from podfit.rules.savings.account import account_of
-from workers.bridge.controller import Assessment, Need
+from workers.bridge.controller import Assessment, Controller
 from workers.bridge.dispatcher import Dispatcher
-from workers.bridge.pressing import is_newly_undone, may_be_harmed
-from workers.bridge.vpa_need import need_of, need_once_gone
-from workers.runtime.telemetry.savings import Books
+from workers.bridge.gauges import VpaSavings
+from workers.bridge.vpa_request import request_for, request_once_gone
 
 _log = logging.getLogger(__name__)
 
 
-class VpaController:
+class VpaController(Controller):
     workflow = "SyncVpa"
 
     def __init__(
@@ -45,7 +45,7 @@ class VpaController:
         self._dry_run = dry_run
         self.tallies: dict[Key, Tally] = {}
         """Each VPA's pods by reason, as last assessed."""
-        self.accounts: dict[Key, Books] = {}
+        self.savings: dict[Key, VpaSavings] = {}
         self._previews: dict[Key, Preview] = {}
         self._flavor = flavor
         self._informers = informers
@@ -54,7 +54,6 @@ class VpaController:
         self._options = options
         self._dispatcher = dispatcher
         informers.on_change(self._on_change)
-        informers.on_sweep(lambda namespace: dispatcher.sweep(self.kind, namespace))
 
     def keys(self) -> Iterable[Key]:
         yield from (Key(self.kind, *name) for name in self._vpas.names())
@@ -66,27 +65,24 @@ class VpaController:
     def assess(self, key: Key, now: float) -> Assessment:
         vpa = self._vpas.get(key.namespace, key.name)
         self.tallies.pop(key, None)
-        self.accounts.pop(key, None)
+        self.savings.pop(key, None)
         previewed = self._previews.pop(key, None)
         if not self._informers.serves(self._flavor.kind):
             return Assessment(exists=False)
         if vpa is None:
-            return Assessment(need_once_gone(key, self._state, self._options), exists=False)
+            return Assessment(request_once_gone(key, self._state, self._options), exists=False)
         context, pods = gather(vpa, self._state, self._options, now)
         decided = plan(context, pods, self._options, now)
         refused = {decided.refused.reason: Count(len(decided.steps))} if decided.refused else {}
         self.tallies[key] = with_failures(decided.tally, refused)
         history = read_controls(vpa, self._options).state.history
-        self.accounts[key] = Books(vpa.target, account_of(pods.pods, vpa.target, self._state), history)
+        self.savings[key] = VpaSavings(vpa.target, account_of(pods.pods, vpa.target, self._state), history)
         if self._dry_run and (preview := preview_new_pod(vpa, self._state, self._options, now)):
             self._previews[key] = preview
             if preview != previewed and preview.sizes != preview.template:
                 _log.info("dry run: %s: new pods would get %s", vpa.title, describe_sizes(preview.sizes))
-        need = need_of(context, pods, decided, self._state, self._options, now, dry_run=self._dry_run)
-        return Assessment(need, decided.look_again_at)
-
-    def accepted(self, key: Key, need: Need) -> None:
-        pass
+        request = request_for(context, pods, decided, self._state, self._options, now, dry_run=self._dry_run)
+        return Assessment(request, decided.look_again_at)
 
     def _on_change(self, change: Change) -> None:
         kind, namespace, _, old, new = change
@@ -96,10 +92,10 @@ class VpaController:
         elif kind in (kinds.KATALYST_VPA, kinds.STANDARD_VPA):
             self._on_vpa(old, new, versions)
         elif kind in self._state.workloads:
-            self._on_workload(versions)
+            self._on_workload(old, new, versions)
         elif kind == kinds.HPA:
             self._touch_around(namespace, [hpa.target for hpa in versions])
-            self._touch(vpa for vpa in self._vpas.in_namespace(namespace) if self._is_held(vpa, Reason.HELD_FOR_HPA))
+            self._touch(vpa for vpa in self._vpas.in_namespace(namespace) if self._has_reason(vpa, Reason.HELD_FOR_HPA))
             for key in self._converted_for((namespace, change.name)):
                 self._dispatcher.touch(key)
         elif kind == kinds.LEASE:
@@ -108,12 +104,12 @@ class VpaController:
             self._touch(self._vpas.in_namespace(namespace or change.name))
         elif kind == kinds.RESOURCE_QUOTA:
             waiting: tuple[Reason, ...] = (Reason.QUOTA, Reason.FORBIDDEN)
-            self._touch(vpa for vpa in self._vpas.in_namespace(namespace) if self._is_held(vpa, *waiting))
+            self._touch(vpa for vpa in self._vpas.in_namespace(namespace) if self._has_reason(vpa, *waiting))
         elif kind == kinds.DISRUPTION_BUDGET:
             waiting = (Reason.POD_DISRUPTION_BUDGET, *STEPS)
-            self._touch(vpa for vpa in self._vpas.in_namespace(namespace) if self._is_held(vpa, *waiting))
+            self._touch(vpa for vpa in self._vpas.in_namespace(namespace) if self._has_reason(vpa, *waiting))
         elif kind == kinds.NODE:
-            self._touch(vpa for vpa in self._vpas.values() if self._is_held(vpa, Reason.NODE_TOO_SMALL))
+            self._touch(vpa for vpa in self._vpas.values() if self._has_reason(vpa, Reason.NODE_TOO_SMALL))
 
     def _on_pod(self, old: Pod | None, new: Pod | None, versions: list[Pod]) -> None:
         owners = versions if old and new and old.owner != new.owner else versions[-1:]
@@ -122,20 +118,20 @@ class VpaController:
             if old and new and _was_changed(old, new):
                 self._dispatcher.progressed(key, new.uid)
             if may_be_harmed(old, new):
-                self._dispatcher.touch(key, pressing=True)
+                self._dispatcher.touch(key, urgent=True)
             else:
-                self._dispatcher.follow(key)
+                self._dispatcher.touch_soon(key)
         for key in self._boosted_for(versions[-1]):
             self._dispatcher.touch(key)
 
     def _on_vpa(self, old: Vpa | None, new: Vpa | None, versions: list[Vpa]) -> None:
         vpa = versions[-1]
         if vpa.flavor is self._flavor:
-            undone = is_newly_undone(old, new)
+            undone = _is_newly_undone(old, new)
             if old and new and old.intent() == new.intent() and not undone:
-                self._dispatcher.follow(self._key(vpa))
+                self._dispatcher.touch_soon(self._key(vpa))
             else:
-                self._dispatcher.touch(self._key(vpa), pressing=undone)
+                self._dispatcher.touch(self._key(vpa), urgent=undone)
             if old and new and (old.targets, old.pod_targets) != (new.targets, new.pod_targets):
                 self._dispatcher.rewritten(self._key(vpa))
             if old and new and old.annotations.get(keys.SYNC_REQUESTED) != new.annotations.get(keys.SYNC_REQUESTED):
@@ -148,15 +144,15 @@ class VpaController:
             self._touch_around(vpa.namespace, [each.ref for each in below])
             # Rivals may have quite different targets, by way of bare pods or a controlled workload.
             self._touch(
-                each for each in self._vpas.in_namespace(vpa.namespace) if self._is_held(each, Reason.OTHER_VPA)
+                each for each in self._vpas.in_namespace(vpa.namespace) if self._has_reason(each, Reason.OTHER_VPA)
             )
 
-    def _on_workload(self, versions: list[Workload]) -> None:
+    def _on_workload(self, old: Workload | None, new: Workload | None, versions: list[Workload]) -> None:
         for workload in versions:
             self._touch_around(workload.namespace, [workload.ref, *filter(None, [workload.owner])])
             for key in self._named_by(workload):
                 self._dispatcher.touch(key)
-        if len({each.runs_standard_updater for each in versions} | ({False} if len(versions) == 1 else set())) > 1:
+        if bool(old and old.runs_standard_updater) != bool(new and new.runs_standard_updater):
             self._dispatcher.sweep(self.kind)
 
     def _on_lease(self, change: Change) -> None:
@@ -179,7 +175,7 @@ class VpaController:
             if vpa.flavor is self._flavor:
                 self._dispatcher.touch(self._key(vpa))
 
-    def _is_held(self, vpa: Vpa, *reasons: Reason) -> bool:
+    def _has_reason(self, vpa: Vpa, *reasons: Reason) -> bool:
         """A pod that is being killed says so in place of what holds it."""
         tally = self.tallies.get(self._key(vpa), {})
         return any(reason in tally for reason in (*reasons, *OUT_OF_MEMORY))
@@ -215,3 +211,32 @@ def _claim(vpa: Vpa) -> tuple[object, ...]:
 def _was_changed(old: Pod, new: Pod) -> bool:
     asked = old.annotations.get(keys.RESIZE_RESOURCES) != new.annotations.get(keys.RESIZE_RESOURCES)
     return asked or old.sizes != new.sizes or (new.evicted and not old.evicted)
+
+
+def may_be_harmed(old: Pod | None, new: Pod | None) -> bool:
+    """This only moves the VPA to the front of the queue. The planner decides."""
+    if new is None:
+        return False
+    if new.last_oom > (old.last_oom if old else 0):
+        return True
+    # Only a change can be blamed for anything else.
+    if old is None or keys.LAST_CHANGE not in new.annotations:
+        return False
+    # A pod that is being deleted turns unready too, and a rollout of thousands must not count as urgent throughout.
+    turned_unready = old.ready and not new.ready and not new.terminating
+    return new.failure != old.failure or turned_unready or _runs_ended(new) > _runs_ended(old)
+
+
+def _is_newly_undone(old: Vpa | None, new: Vpa | None) -> bool:
+    state = new and new.annotations.get(keys.STATE)
+    if not (old and state) or state == old.annotations.get(keys.STATE):
+        return False
+    try:
+        hold = read_state(state).hold
+    except ValueError:
+        return False
+    return bool(hold and hold.undone)
+
+
+def _runs_ended(pod: Pod) -> int:
+    return sum(each.runs_ended for each in pod.containers)

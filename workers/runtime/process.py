@@ -20,10 +20,7 @@ from podfit.kube.errors import AccessError, KubeError, PluginFailed, TransientEr
 from podfit.kube.informers import Informers
 from workers.runtime.logs import configure_logs
 from workers.runtime.settings.serving import ProcessSettings, parse_address
-from workers.runtime.telemetry.gauges import Flag, WatchGauges
-from workers.runtime.telemetry.resource import describe_process
-from workers.runtime.telemetry.scrape import metrics_registry
-from workers.runtime.telemetry.traces import exporting_traces
+from workers.runtime.telemetry import BooleanGauge, WatchGauges, describe_process, exporting_traces, metrics_registry
 
 T = TypeVar("T")
 
@@ -49,7 +46,7 @@ class Process:
         self.stopping = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
         self._failure: BaseException | None = None
-        metrics.register(Flag("podfit_ready", "1 while /readyz passes", lambda: not self.not_ready()))
+        metrics.register(BooleanGauge("podfit_ready", "1 while /readyz passes", lambda: not self.not_ready()))
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """If the task fails the process ends, so none dies unseen."""

@@ -6,7 +6,9 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
+from temporalio import runtime as sdk
 from temporalio.client import Client
+from temporalio.contrib.opentelemetry import MetricsExporter
 
 from podfit.api import kinds
 from podfit.api.crds import target_dropping_problem
@@ -17,14 +19,17 @@ from podfit.rules.model.options import Options
 from workers.runtime.connection import Runtime, cluster_name, served_flavors
 from workers.runtime.process import Process
 from workers.runtime.settings import Settings
-from workers.runtime.telemetry.gauges import Flag
-from workers.runtime.telemetry.temporal_sdk import observed_client_options
-from workers.runtime.temporal import TemporalLink, connect_config
+from workers.runtime.telemetry import TEMPORAL_METER, BooleanGauge, is_tracing
+from workers.runtime.temporal import TemporalConnection, connect_config
+from workers.runtime.trace_interceptor import TraceInterceptor
 
 _log = logging.getLogger(__name__)
 
 StartTemporal = Callable[[Process], Awaitable[str]]
 """Returns the address."""
+
+# Drained once a second. Updates beyond this are dropped.
+_BUFFERED_METRIC_UPDATES = 50_000
 
 
 class Service(NamedTuple):
@@ -70,18 +75,20 @@ async def serve(
         role.on_filled()
 
     config = await _temporal_config(process, start_temporal)
-    link = TemporalLink(config | await observed_client_options(process.resources))
-    process.not_ready = lambda: link.problem or informers.broken_watches()
-    process.metrics.register(Flag("podfit_temporal_up", "1 while Temporal answers", lambda: not link.problem))
-    client = await link.wait_until_connected()
-    process.spawn(link.monitor(client))
+    temporal = TemporalConnection(config | await _observed_client_options(process.resources))
+    process.not_ready = lambda: temporal.problem or informers.broken_watches()
+    process.metrics.register(
+        BooleanGauge("podfit_temporal_up", "1 while Temporal answers", lambda: not temporal.problem)
+    )
+    client = await temporal.wait_until_connected()
+    process.spawn(temporal.monitor(client))
     for role in roles:
         role.start(client, cluster)
     # What is loaded by now stays, so the collector need not walk it again and again.
     gc.freeze()
     _log.info(
         "serving %s (Kubernetes %s) as cluster %s, with Temporal at %s",
-        *(runtime.kube.server, runtime.state.server.version, cluster, link.address),
+        *(runtime.kube.server, runtime.state.server.version, cluster, temporal.address),
     )
 
 
@@ -108,3 +115,13 @@ async def _warn_about_crds(runtime: Runtime, flavors: list[Flavor]) -> None:
             ", ".join(missing),
             "; run `podfit crds | kubectl apply -f -`" if kinds.KATALYST_VPA.full_name in missing else "",
         )
+
+
+async def _observed_client_options(resources: contextlib.AsyncExitStack) -> dict[str, Any]:
+    """Arguments for `Client.connect` that join Temporal's SDK to the process's metrics, logs and traces."""
+    buffer = sdk.MetricBuffer(_BUFFERED_METRIC_UPDATES, sdk.MetricBufferDurationFormat.SECONDS)
+    forwarding = sdk.LogForwardingConfig(logging.getLogger("temporalio.core"), append_target_to_name=False)
+    logs = sdk.LoggingConfig(sdk.LoggingConfig.default.filter, forwarding)
+    observed = sdk.Runtime(telemetry=sdk.TelemetryConfig(logging=logs, metrics=buffer))
+    await resources.enter_async_context(MetricsExporter(buffer, meter_name=TEMPORAL_METER))
+    return {"runtime": observed, "interceptors": [TraceInterceptor()] if is_tracing() else []}

@@ -24,7 +24,7 @@ def connect_config() -> dict[str, Any]:
         raise PodfitError(f"cannot read the Temporal configuration: {_first_line(error)}") from error
 
 
-class TemporalLink:
+class TemporalConnection:
     """Connects when Temporal is there, and from then on knows whether it answers."""
 
     def __init__(self, config: dict[str, Any]) -> None:

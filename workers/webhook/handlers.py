@@ -22,7 +22,7 @@ from podfit.rules.admission.second_call import admit_again
 from podfit.rules.admission.validation import default_vpa, validate_vpa
 from workers.runtime.connection import served_flavors
 from workers.runtime.settings.webhook import WebhookSettings
-from workers.webhook.places import SharedPlaces
+from workers.webhook.lease import SharedReplacements
 from workers.webhook.server import Answer, Handler
 
 _log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Handlers:
         self._spd_options = settings.spd_options() if settings.runs("spd") else None
         self._flavors = {(each.kind.group, each.kind.name): each for each in served_flavors(settings)}
         self._dry_run = settings.dry_run
-        self._places = SharedPlaces(kube, settings.lease_namespace)
+        self._replacements = SharedReplacements(kube, settings.lease_namespace)
         self._changed: dict[str, asyncio.Event] = {}
         informers.on_change(self._wake)
 
@@ -92,10 +92,12 @@ class Handlers:
         admission = self._admit(pod)
         if admission.unsure or self._lacks_scales():
             admission = await self._admit_after_waiting(pod)
-        return await self._places.take(partial(self._admit, pod)) if admission.place and for_real else admission
+        return await self._replacements.take(partial(self._admit, pod)) if admission.place and for_real else admission
 
     def _admit(self, pod: Pod) -> Admission:
-        return admit_pod(pod, self._informers.state, self._options, self._spd_options, self._places.known, time.time())
+        return admit_pod(
+            pod, self._informers.state, self._options, self._spd_options, self._replacements.known, time.time()
+        )
 
     def _lacks_scales(self) -> bool:
         return len(self._informers.state.scales_asked_for) > len(self._informers.state.scales)

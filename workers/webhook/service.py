@@ -11,10 +11,9 @@ from podfit.kube.config import in_cluster
 from workers.runtime.connection import Runtime, served_flavors
 from workers.runtime.process import Process
 from workers.runtime.settings.webhook import WebhookSettings
-from workers.webhook.certificate import Certificate
 from workers.webhook.handlers import Handlers
 from workers.webhook.lease import keep_lease
-from workers.webhook.server import address_of, listening
+from workers.webhook.server import Certificate, address_of, listening
 
 _log = logging.getLogger(__name__)
 _TLS_VERSIONS = {"tls1_2": ssl.TLSVersion.TLSv1_2, "tls1_3": ssl.TLSVersion.TLSv1_3}

@@ -1,12 +1,16 @@
 """No wake-up is lost, and no key's trouble stops the others."""
 
 import asyncio
+import time
 from contextlib import asynccontextmanager
+from itertools import pairwise
+
+import pytest
 
 from activities.key import Key
 from tests.harness import eventually
 from workers.bridge import pacing
-from workers.bridge.controller import Assessment, Need
+from workers.bridge.controller import Assessment, SyncRequest
 from workers.bridge.dispatcher import Dispatcher
 from workflows.sync import SyncPriority
 
@@ -20,7 +24,7 @@ class Intents(dict):
         return [Key(self.kind, "default", name) for name in self]
 
     def assess(self, key, now):
-        return Assessment(Need(cause="", intent=self[key.name], urgent=self[key.name] == "rescue"))
+        return Assessment(SyncRequest(cause="", intent=self[key.name], urgent=self[key.name] == "rescue"))
 
     def accepted(self, key, need):
         pass
@@ -33,11 +37,11 @@ class SlowTemporal:
         self.signalled, self.turns = [], {}
         self.answering = asyncio.Event()
 
-    async def signal(self, workflow, key, need, observed_at, turn):
-        self.signalled.append(need.intent)
+    async def signal(self, workflow, key, request, observed_at, turn):
+        self.signalled.append(request.intent)
         self.turns[key.name] = turn
-        if need.intent == "cannot be encoded":
-            raise ValueError(need.intent)
+        if request.intent == "cannot be encoded":
+            raise ValueError(request.intent)
         await self.answering.wait()
 
 
@@ -78,7 +82,7 @@ async def test_a_rescue_overtakes_a_burst_here_and_in_temporal():
         await eventually(lambda: temporal.signalled)
         under_way = len(temporal.signalled)
         intents["w4999"] = "rescue"
-        dispatcher.touch(Key("kvpa", "default", "w4999"), pressing=True)
+        dispatcher.touch(Key("kvpa", "default", "w4999"), urgent=True)
         temporal.answering.set()
         await eventually(lambda: "w100" in temporal.turns, interval=0.01)
     assert temporal.signalled.index("rescue") == under_way
@@ -87,3 +91,27 @@ async def test_a_rescue_overtakes_a_burst_here_and_in_temporal():
         SyncPriority.USUAL,
         SyncPriority.LATER,
     ]
+
+
+class Costly(Intents):
+    """Its objects have no work, and finding that out takes as long as for a large workload."""
+
+    def __init__(self):
+        super().__init__(large="")
+        self.spans = []
+
+    def assess(self, key, now):
+        time.sleep(0.02)
+        self.spans.append((now, time.time()))
+        return Assessment()
+
+
+@pytest.mark.parametrize(("urgent", "most"), [(False, 0.06), (True, 0.35)])
+async def test_a_large_workload_whose_pods_churn_takes_a_bounded_share_of_the_time(urgent, most):
+    costly = Costly()
+    async with dispatching(costly) as (dispatcher, temporal):
+        while len(costly.spans) < 3:
+            dispatcher.touch(Key("kvpa", "default", "large"), urgent=urgent)
+            await asyncio.sleep(0.001)
+    assert all((ended - began) / (again - began) < most for (began, ended), (again, _) in pairwise(costly.spans))
+    assert not temporal.signalled

@@ -1,7 +1,6 @@
 """Whether a pass over a VPA would write anything."""
 
 from activities.key import Key
-from activities.seen import Seen, latest
 from podfit.api.size import Size
 from podfit.api.vpa import Flavor
 from podfit.cache.cluster import ClusterState
@@ -15,20 +14,20 @@ from podfit.rules.model.plan import Phase, Plan
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
 from podfit.rules.pod.boost import is_left_behind
 from podfit.rules.sizing.refusals import quota_refusal
-from workers.bridge.controller import ROOM, Need
+from workers.bridge.controller import QUOTA_ROOM, SyncRequest
 
 
-def need_once_gone(key: Key, state: ClusterState, options: Options) -> Need | None:
+def request_once_gone(key: Key, state: ClusterState, options: Options) -> SyncRequest | None:
     standard = key.kind == Flavor.STANDARD
     links = not standard and plan_upkeep(key.namespace, key.name, None, None, state).due
     hpas = hpas_to_tend(key.namespace, f"{key.kind}/{key.name}", None, state, options)
     boosted = (each for each in state.pods.by("boosted", "", True) if each.namespace == key.namespace)
     boosts = standard and any(is_left_behind(each, key.name, state, options) for each in boosted)
     work = frozenset(name for name, due in (("links", links), ("hpas", hpas), ("boosts", boosts)) if due)
-    return Need(cause="the VPA is gone", work=work, left_boosts=boosts) if work else None
+    return SyncRequest(cause="the VPA is gone", work=work, left_boosts=boosts) if work else None
 
 
-def need_of(
+def request_for(
     context: VpaContext,
     pods: PodSet,
     decided: Plan,
@@ -37,7 +36,7 @@ def need_of(
     now: float,
     *,
     dry_run: bool,
-) -> Need | None:
+) -> SyncRequest | None:
     vpa = context.vpa
     work = {f"pods:{step.action}:{step.reason}" for step in decided.steps}
     at_once = bool(decided.steps or decided.notices)
@@ -60,14 +59,14 @@ def need_of(
             # Someone may be waiting for this one; the counts on the way there can be merged.
             at_once |= conditions[1].status == "True"
     if decided.refused and _quota_has_room(decided, pods, state):
-        work.add(ROOM)
+        work.add(QUOTA_ROOM)
     if timer := _timer(decided):
         work.add(timer)
     elif not due:
         return None
     uids = frozenset(step.uid for step in decided.steps)
     cause = context.match.problem or decided.describe()
-    return Need(
+    return SyncRequest(
         cause=cause,
         intent=vpa.intent(),
         work=frozenset(work),
@@ -76,11 +75,6 @@ def need_of(
         run_retries=(bool(uids) and not decided.stay_open) or not due,
         once=not (due or decided.stay_open),
         urgent=any(step.reason in ANSWERS_TO_HARM for step in decided.steps),
-        seen=Seen(
-            vpa=latest([vpa.version]),
-            workload=latest([context.match.workload.version] if context.match.workload else ()),
-            pods=latest(pod.version for pod in pods.pods),
-        ),
     )
 
 

@@ -3,7 +3,7 @@
 from activities.key import Key
 from podfit.rules.model.plan import Count
 from podfit.rules.model.reasons import Reason
-from workers.runtime.telemetry.gauges import PodGauges
+from workers.bridge.gauges import PodGauges
 
 
 def test_the_cap_drops_settled_pods_first_and_leaves_the_totals_whole():

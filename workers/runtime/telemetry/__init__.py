@@ -1,1 +1,0 @@
-"""Where a process's metrics and traces go. The instruments themselves are in `podfit.metrics`."""
