@@ -1,1 +1,1 @@
-"""Seeded runs that break everything around podfit, and then check its promises. See docs/testing.md."""
+"""Seeded runs that break everything around podfit, and then check its promises. See docs/architecture.md."""

@@ -55,5 +55,5 @@ async def test_prometheus_loads_them_and_each_is_documented():
         await workspace.spawn("prometheus", command).wait_until(has_loaded)
 
     assert loaded == NAMES
-    page = (ROOT / "docs/observability.md").read_text()
+    page = (ROOT / "docs/operations.md").read_text()
     assert [name for name in NAMES if f"`{name}`" not in page] == []

@@ -105,7 +105,7 @@ def naming(recommender):
 
 
 def test_the_docs_show_the_example_that_is_tested():
-    page = (ROOT / "docs" / "plugins.md").read_text()
+    page = (ROOT / "docs" / "katalyst.md").read_text()
     assert all((EXAMPLE / name).read_text() in page for name in ("podfit_example.py", "pyproject.toml"))
 
 

@@ -40,7 +40,7 @@ async def test_a_resize_is_counted_and_a_deleted_vpa_leaves_no_series(ns, podfit
     alerts = (ROOT / "deploy/chart/files/alerts.yaml").read_text()
     alerted_on = set(re.findall(r"\b(?:podfit|temporal)_[a-z_]+", alerts))
     assert alerted_on - served == ONLY_AFTER_A_FAULT
-    documented = (ROOT / "docs/observability.md").read_text()
+    documented = (ROOT / "docs/operations.md").read_text()
     own = {re.sub("_(bucket|count|sum)$", "", name) for name in served if name.startswith("podfit_")}
     assert [name for name in own if f"`{name}`" not in documented] == []
 

@@ -1,4 +1,4 @@
-"""The status and the requests in the corners that docs/differences.md lists."""
+"""The status and the requests in the corners that docs/migrate.md lists."""
 
 import pytest
 
