@@ -19,7 +19,7 @@ from podfit.api.limit_range import summarize_limit_range
 from podfit.api.meta import Ref
 from podfit.api.placement import summarize_node
 from podfit.api.pod import Pod, summarize_pod
-from podfit.api.profile_summaries import summarize_cnc, summarize_recommendation, summarize_spd
+from podfit.api.profile_summaries import StoredSpd, summarize_cnc, summarize_recommendation, summarize_spd
 from podfit.api.records.conversion import read_conversion
 from podfit.api.translate import translate
 from podfit.api.vpa import Flavor, Vpa
@@ -52,9 +52,9 @@ class ClusterState:
                 {
                     "owner": _owner_key,
                     "node": lambda pod: pod.node,
-                    "spd": _spd_key,
-                    "killed": _was_killed,
-                    "boosted": _is_boosted,
+                    "spd": lambda pod: pod.annotations.get(keys.SPD_NAME),
+                    "killed": lambda pod: bool(pod.last_oom),
+                    "boosted": lambda pod: pod.boosted,
                     "unsettled": lambda pod: pod.live and not (pod.ready and pod.applied),
                 },
                 cluster_wide=["node", "boosted"],
@@ -70,10 +70,10 @@ class ClusterState:
         self.nodes = self.register(kinds.NODE, Store(summarize_node))
         self.namespaces = self.register(kinds.NAMESPACE, Store(summarize_namespace))
         self.hpas = self.register(
-            kinds.HPA, Store(summarize_hpa, {"target": lambda hpa: hpa.target[1:], "converted_by": converted_by})
+            kinds.HPA, Store(summarize_hpa, {"target": _target_key, "converted_by": converted_by})
         )
         self.leases = self.register(kinds.LEASE, Store(summarize_lease))
-        self.spds = self.register(kinds.SPD, Store(summarize_spd, {"target": lambda spd: spd.target[1:]}))
+        self.spds = self.register(kinds.SPD, Store(summarize_spd, {"target": _target_key}))
         self.cncs = self.register(kinds.CNC, Store(summarize_cnc))
         self.recommendations = self.register(
             kinds.RECOMMENDATION, Store(summarize_recommendation, {"owner": lambda each: each.owner_uid})
@@ -178,22 +178,10 @@ def _owner_key(item: Pod | Workload) -> tuple[str, str] | None:
     return item.owner[1:] if item.owner else None
 
 
+def _target_key(item: Vpa | Hpa | StoredSpd) -> tuple[str, str]:
+    return item.target[1:]
+
+
 def converted_by(hpa: Hpa) -> str | None:
     record = read_conversion(hpa.original)
     return record.vpa if record else None
-
-
-def _was_killed(pod: Pod) -> bool:
-    return bool(pod.last_oom)
-
-
-def _is_boosted(pod: Pod) -> bool:
-    return pod.boosted
-
-
-def _spd_key(pod: Pod) -> str | None:
-    return pod.annotations.get(keys.SPD_NAME)
-
-
-def _target_key(vpa: Vpa) -> tuple[str, str]:
-    return vpa.target[1:]

@@ -1,4 +1,4 @@
-"""What the dispatcher needs to know about one kind of object."""
+"""What the dispatcher needs to know about one kind of object: its keys, and whether one has work."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable

@@ -8,6 +8,7 @@ from workers.bridge.controller import QUOTA_ROOM, SyncRequest
 FIRST_REPEAT_SECONDS = 5
 # Each repeat costs Temporal about five actions, and a quota or a missing permission can block for weeks.
 LONGEST_REPEAT_SECONDS = 3 * 3600
+# Between two looks at whether a run is still busy.
 LONGEST_ASKING_SECONDS = 300
 HOLD_SECONDS = 1
 # About what a pass takes. In a burst the last key's turn comes that much later for each before it.
@@ -25,7 +26,9 @@ class Pacing:
     since: float
     intent: str | None = None
     signalled: set[str] = field(default_factory=set)
+    """The kinds of work that were signalled for this intent."""
     outstanding: set[str] = field(default_factory=set)
+    """The UIDs of the pods that the last signal was to change, and that have not changed yet."""
     repeats: int = 0
     repeat_at: float = 0
     first_interval: float = 0
@@ -87,11 +90,9 @@ class FlapGuard:
         return now < self._flaps_until
 
     def send_at(self, request: SyncRequest) -> float:
-        return (
-            min(self.sent_at + FLAPPING_SIGNAL_SECONDS, self._flaps_until)
-            if request.flapping and not request.urgent
-            else 0
-        )
+        if request.urgent or not request.flapping:
+            return 0
+        return min(self.sent_at + FLAPPING_SIGNAL_SECONDS, self._flaps_until)
 
     def sent(self, request: SyncRequest, now: float) -> None:
         self.sent_at = now if request.flapping else self.sent_at
