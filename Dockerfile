@@ -3,7 +3,7 @@ WORKDIR /src
 COPY . .
 # pip compiles the bytecode now; on a read-only file system each start would compile it again.
 RUN python -m venv --without-pip /opt/podfit
-RUN python -m pip --python /opt/podfit/bin/python install --no-cache-dir --constraint constraints.txt .
+RUN python -m pip --python /opt/podfit/bin/python install --no-cache-dir --constraint constraints.txt '.[aws]'
 # It is the largest dependency, and only fetches the servers for `podfit demo` and a local Temporal.
 RUN python -m pip --python /opt/podfit/bin/python uninstall --yes py-rattler
 

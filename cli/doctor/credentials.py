@@ -8,9 +8,9 @@ from cryptography import x509
 
 from cli.doctor.finding import Finding, ok, problem
 from cli.doctor.setup import Setup
+from podfit.api.base import Json
 from podfit.errors import PodfitError
 from podfit.kube.errors import AccessError, NotServed, Refused
-from podfit.kube.kubeconfig import User
 
 _WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 _EXPIRY_NOTICE = timedelta(days=7)
@@ -33,12 +33,12 @@ async def check_credentials(setup: Setup) -> list[Finding]:
     with suppress(Refused, NotServed):  # A gateway in front of the API server may not pass the question on.
         review = await setup.kube.request("POST", _WHO_AM_I, body={})
         origin = f"the context {target.context}" if target.context else "the pod's service account"
-        verb = "impersonates" if target.user.as_user else "signs in as"
+        verb = "impersonates" if "as" in target.user else "signs in as"
         findings.append(ok(f"{origin} {verb} {review['status']['userInfo']['username']}"))
     if target.ambiguous:
         message = f"the files in KUBECONFIG differ on the {' and the '.join(target.ambiguous)}, and the first wins"
         findings.append(problem(message, "give each a name of its own, or use --kubeconfig", fatal=False))
-    if target.cluster.insecure_skip_tls_verify:
+    if target.cluster.get("insecure-skip-tls-verify"):
         fix = "replace insecure-skip-tls-verify by certificate-authority"
         findings.append(problem("the API server's certificate is not verified", fix, fatal=False))
     if (expiry := _expiry(target.user)) and expiry < datetime.now(UTC) + _EXPIRY_NOTICE:
@@ -47,8 +47,8 @@ async def check_credentials(setup: Setup) -> list[Finding]:
     return findings
 
 
-def _expiry(user: User) -> datetime | None:
-    with suppress(OSError, ValueError):  # It has none.
-        pem = user.client_certificate_data or Path(user.client_certificate).read_bytes()
+def _expiry(user: Json) -> datetime | None:
+    with suppress(KeyError, OSError, ValueError):  # It has none.
+        pem = user.get("client-certificate-data") or Path(user["client-certificate"]).read_bytes()
         return x509.load_pem_x509_certificate(pem).not_valid_after_utc
     return None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import logging
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,7 +19,6 @@ from podfit.kube.config import Target, find_target
 from podfit.kube.decoding import decode
 from podfit.kube.errors import KubeError, NotFound, from_status
 from podfit.kube.throttle import Throttle
-from podfit.kube.transport import Transport
 
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
@@ -44,6 +42,9 @@ class KubeClient:
     """In a dry run each write is logged and dropped, and answers with an empty object."""
 
     def __init__(self, target: Target, throttle: Throttle, *, dry_run: bool, user_agent: str) -> None:
+        # Imported late, so that a command that needs no cluster does not load the `kubernetes` package.
+        from podfit.kube.transport import Transport
+
         self._transport = Transport(target, user_agent)
         self.throttle = throttle
         self.dry_run = dry_run
@@ -64,7 +65,9 @@ class KubeClient:
         user_agent: str = "podfit",
     ) -> KubeClient:
         """The API server takes `user_agent` as the field manager of each write."""
-        return cls(find_target(kubeconfig, context), Throttle(qps, burst), dry_run=dry_run, user_agent=user_agent)
+        client = cls(find_target(kubeconfig, context), Throttle(qps, burst), dry_run=dry_run, user_agent=user_agent)
+        await client._transport.open()
+        return client
 
     async def close(self) -> None:
         await self._transport.close()
@@ -184,10 +187,8 @@ class KubeClient:
         timeout: aiohttp.ClientTimeout,
     ) -> aiohttp.ClientResponse:
         parameters = urlencode({key: value for key, value in (query or {}).items() if value})
-        # Not orjson, which refuses deep nesting.
-        data = None if body is None else json.dumps(body)
         address = f"{path}?{parameters}" if parameters else path
-        return await self._transport.send(method, address, data, content_type, timeout)
+        return await self._transport.send(method, address, body, content_type, timeout)
 
 
 @contextmanager

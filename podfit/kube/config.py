@@ -5,24 +5,36 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from podfit.api.base import Json
 from podfit.kube.errors import AccessError
-from podfit.kube.kubeconfig import Cluster, Kubeconfig, User, read_kubeconfig
+from podfit.kube.kubeconfig import Kubeconfig, read_kubeconfig, unusable
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
-_IMPERSONATION = {"as_user", "as_uid", "as_groups", "as_user_extra"}
+_IMPERSONATION = {"as", "as-uid", "as-groups", "as-user-extra"}
+_EITHER_OR = {
+    "certificate-authority and its -data": ({"certificate-authority"}, {"certificate-authority-data"}),
+    "client-certificate and its -data": ({"client-certificate"}, {"client-certificate-data"}),
+    "client-key and its -data": ({"client-key"}, {"client-key-data"}),
+    "a certificate authority and insecure-skip-tls-verify": (
+        {"certificate-authority", "certificate-authority-data"},
+        {"insecure-skip-tls-verify"},
+    ),
+    "a token and a username": ({"token", "tokenFile"}, {"username"}),
+}
 _INSTEAD_OF_PROVIDER = {
     "gcp": "install gke-gcloud-auth-plugin, and run `gcloud container clusters get-credentials` again",
     "azure": "run `kubelogin convert-kubeconfig`",
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Target:
     server: str
     """A URL with no final slash."""
-    cluster: Cluster
-    user: User
+    cluster: Json
+    user: Json
+    """As in a kubeconfig, like `cluster`."""
     namespace: str
     context: str = ""
     """Empty for the pod's service account."""
@@ -52,26 +64,27 @@ def find_target(kubeconfig: str | None, context: str | None) -> Target:
     try:
         return _of_context(merged, name)
     except AccessError as error:
-        raise AccessError(f"cannot use the kubeconfig {files}: {error.problem}", error.fix) from None
+        raise unusable(files, error) from None
 
 
 def _of_context(merged: Kubeconfig, name: str) -> Target:
-    if not name or name not in merged.contexts:
-        fix = "give --context one of `kubectl config get-contexts`" if merged.contexts else "add a cluster to it"
+    if not name or ("context", name) not in merged.entries:
+        fix = "give --context one of `kubectl config get-contexts`" if merged.entries else "add a cluster to it"
         raise AccessError(f"it has no context {name!r}" if name else "it has no current context", fix)
-    context = merged.contexts[name]
-    cluster = merged.clusters.get(context.cluster)
-    if not cluster or not cluster.server:
-        raise AccessError(f"its cluster {context.cluster!r} has no server", "add one with `kubectl config set-cluster`")
-    server, user = _server_url(cluster.server), merged.users.get(context.user) or User.model_validate({})
+    context = merged.entries["context", name]
+    names = {"context": name, "cluster": context.get("cluster", ""), "user": context.get("user", "")}
+    cluster, user = (merged.entries.get((kind, names[kind]), {}) for kind in ("cluster", "user"))
+    if "server" not in cluster:
+        fix = "add one with `kubectl config set-cluster`"
+        raise AccessError(f"its cluster {names['cluster']!r} has no server", fix)
+    server = _server_url(cluster["server"])
     if server.startswith("http:"):
-        # No credentials travel in the clear.
-        cluster = Cluster.model_validate({"proxy-url": cluster.proxy_url})
-        user = User.model_validate(user.model_dump(by_alias=True, include=_IMPERSONATION))
-    _check(cluster, user)
-    used = (("context", name), ("cluster", context.cluster), ("user", context.user))
-    ambiguous = tuple(f"{kind} {each!r}" for kind, each in used if (kind, each) in merged.hidden)
-    return Target(server, cluster, user, context.namespace or _own_namespace(), name, ambiguous)
+        # The package would send a token in the clear.
+        cluster = {key: cluster[key] for key in cluster.keys() & {"proxy-url"}}
+        user = {key: user[key] for key in user.keys() & _IMPERSONATION}
+    _check(cluster | user)
+    ambiguous = tuple(f"{kind} {each!r}" for kind, each in names.items() if (kind, each) in merged.hidden)
+    return Target(server, cluster, user, context.get("namespace") or _own_namespace(), name, ambiguous)
 
 
 def _server_url(server: str) -> str:
@@ -84,38 +97,35 @@ def _server_url(server: str) -> str:
     raise AccessError("its server is not a plain URL", "write it as https://host:6443 or https://[fd00::1]:6443")
 
 
-def _check(cluster: Cluster, user: User) -> None:
-    if user.auth_provider:
-        fix = _INSTEAD_OF_PROVIDER.get(user.auth_provider.name, "use an exec plugin, such as `kubectl oidc-login`")
-        raise AccessError(f"podfit does not support the auth-provider {user.auth_provider.name!r}", fix)
-    authority = cluster.certificate_authority or cluster.certificate_authority_data
-    either_or = {
-        "certificate-authority and its -data": (cluster.certificate_authority, cluster.certificate_authority_data),
-        "client-certificate and its -data": (user.client_certificate, user.client_certificate_data),
-        "client-key and its -data": (user.client_key, user.client_key_data),
-        "a certificate authority and insecure-skip-tls-verify": (authority, cluster.insecure_skip_tls_verify),
-        "a token and a username": (user.token or user.token_file, user.username),
-    }
-    for names, values in either_or.items():
-        if all(values):
+def _check(fields: Json) -> None:
+    """The package would pick one of two settings that kubectl refuses together."""
+    given = {key for key, value in fields.items() if value}
+    if "auth-provider" in given:
+        provider = str(fields["auth-provider"].get("name", ""))
+        fix = _INSTEAD_OF_PROVIDER.get(provider, "use an exec plugin, such as `kubectl oidc-login`")
+        raise AccessError(f"podfit does not support the auth-provider {provider!r}", fix)
+    for names, (one, other) in _EITHER_OR.items():
+        if given & one and given & other:
             raise AccessError(f"it sets both {names}", "remove one")
-    if (user.client_certificate or user.client_certificate_data) and not (user.client_key or user.client_key_data):
+    if given & {"client-certificate", "client-certificate-data"} and not given & {"client-key", "client-key-data"}:
         raise AccessError("its client certificate has no key", "set client-key or client-key-data")
-    if (user.as_uid or user.as_groups or user.as_user_extra) and not user.as_user:
+    if given & _IMPERSONATION and "as" not in given:
         raise AccessError("it sets as-uid, as-groups or as-user-extra for no user", "set `as` too")
 
 
 def _service_account() -> Target:
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT")
-    if not host or not port or not (SERVICE_ACCOUNT / "token").is_file():
-        raise AccessError(
-            "cannot use the pod's service account: its token or the API server's address is missing",
-            "set automountServiceAccountToken, or KUBECONFIG",
-        )
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = Cluster.model_validate({"certificate-authority": "ca.crt"}, context=SERVICE_ACCOUNT)
-    user = User.model_validate({"tokenFile": "token"}, context=SERVICE_ACCOUNT)
-    return Target(server, cluster, user, _own_namespace())
+    # Imported late, so that a command that needs no cluster does not load the package.
+    from kubernetes.aio.client.configuration import Configuration
+    from kubernetes.aio.config import ConfigException
+    from kubernetes.aio.config.incluster_config import InClusterConfigLoader
+
+    token, loaded = str(SERVICE_ACCOUNT / "token"), Configuration()
+    try:
+        InClusterConfigLoader(token, str(SERVICE_ACCOUNT / "ca.crt")).load_and_set(loaded)
+    except (ConfigException, OSError, ValueError) as error:
+        problem = f"cannot use the pod's service account: {str(error).rstrip('.')}"
+        raise AccessError(problem, "set automountServiceAccountToken, or KUBECONFIG") from error
+    return Target(loaded.host, {"certificate-authority": loaded.ssl_ca_cert}, {"tokenFile": token}, _own_namespace())
 
 
 def _own_namespace() -> str:

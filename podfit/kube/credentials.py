@@ -1,23 +1,36 @@
-"""Keeps the credentials current: files are read again, and an exec plugin is run again when its credential expires."""
+"""Keeps the credentials current, where the package loads them once.
+
+Files are read again, and an exec plugin is run again when its credential expires.
+"""
 
 import asyncio
-import base64
 import logging
 import math
+import os
 import ssl
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
 from pathlib import Path
 
+from kubernetes.aio.client.configuration import Configuration
+from kubernetes.aio.client.rest import RESTClientObject
+from kubernetes.aio.config.kube_config import KubeConfigLoader
+
+from podfit.api.base import Json
 from podfit.kube.config import Target
 from podfit.kube.errors import AccessError
 from podfit.kube.exec_plugin import ExecPlugin, Issued
-from podfit.kube.tls import tls_context
 
 FILE_SECONDS = 60
 PLUGIN_PAUSE_SECONDS = 10
 """How long a plugin is left alone after it has failed, or has given something expired or rejected."""
+
+# The loader gets no other field. It would write a key to a temporary file, and go on anonymously after a plugin fails.
+_FOR_LOADER = {"insecure-skip-tls-verify", "tls-server-name", "token", "tokenFile", "username", "password"}
+_OUTRANK_PLUGIN = {"token", "tokenFile", "username", "client-certificate", "client-certificate-data"}
 
 _log = logging.getLogger(__name__)
 
@@ -25,23 +38,23 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True, repr=False)
 class Identity:
     authorization: str
-    tls: ssl.SSLContext
+    rest: RESTClientObject
+    certificates: tuple[bytes, bytes, bytes]
+    """What `rest` was made with: the authority, the client's certificate and its key."""
 
 
 class Credentials:
-    def __init__(self, target: Target) -> None:
-        cluster, user = self._cluster, self._user = target.cluster, target.user
-        has_own = user.token or user.token_file or user.username or user.client_certificate
+    def __init__(self, target: Target, configuration: Configuration) -> None:
+        self._target, self._configuration = target, configuration
         self._plugin = None
-        if user.exec and not has_own and not user.client_certificate_data:
-            self._plugin = ExecPlugin(user.exec, cluster)
-        # Connections are pooled by their context, so they last exactly as long as the certificates stay the same.
-        self._context = lru_cache(1)(partial(tls_context, verify=not cluster.insecure_skip_tls_verify))
+        if "exec" in target.user and not target.user.keys() & _OUTRANK_PLUGIN:
+            self._plugin = ExecPlugin(target.user["exec"], target.cluster)
         self._issued = Issued.model_validate({})
         self._issued_until = 0.0 if self._plugin else math.inf
         self._run: asyncio.Task[None] | None = None
-        self._paused_until = 0.0
-        self._identity, self._read_until = self._read(self._issued), time.monotonic() + FILE_SECONDS
+        self._paused_until = self._read_until = 0.0
+        self._identity: Identity | None = None
+        self._clients: list[RESTClientObject] = []
 
     async def current(self) -> Identity:
         if self._plugin and time.time() >= self._issued_until:
@@ -49,14 +62,30 @@ class Credentials:
                 self._run = asyncio.create_task(self._run_plugin(self._plugin))
             # All requests share one run and its failure, and one that is cancelled leaves it to the others.
             await asyncio.shield(self._run)
-        if time.monotonic() >= self._read_until:
-            self._read_until = time.monotonic() + FILE_SECONDS
-            try:
-                if (identity := self._read(self._issued)) != self._identity:
-                    self._identity = identity
-            except AccessError as error:  # Such as a new certificate whose key is not written yet.
-                _log.warning("keeping the credentials that were read before: %s", error.problem)
-        return self._identity
+        if self._identity and time.monotonic() < self._read_until:
+            return self._identity
+        try:
+            return await self.load()
+        except AccessError as error:  # Such as a new certificate whose key is not written yet.
+            if not self._identity:
+                raise
+            _log.warning("keeping the credentials that were read before: %s", error.problem)
+            return self._identity
+
+    async def load(self, issued: Issued | None = None) -> Identity:
+        self._read_until = time.monotonic() + FILE_SECONDS
+        target, issued, before = self._target, issued or self._issued, self._identity
+        authorization = await self._authorization(issued)
+        certificate = (issued.client_certificate_data or "").encode() or _pem(target.user, "client-certificate")
+        key = (issued.client_key_data or "").encode() or (certificate and _pem(target.user, "client-key"))
+        certificates = _pem(target.cluster, "certificate-authority"), certificate, key
+        if not before or certificates != before.certificates:
+            self._clients.append(_rest_client(self._configuration, *certificates))
+        if (identity := Identity(authorization, self._clients[-1], certificates)) != before:
+            self._identity = identity
+        if len(self._clients) > 2:  # The last but one may still carry requests.
+            await self._clients.pop(0).close()
+        return self._identity or identity
 
     def reread_files(self) -> None:
         self._read_until = 0
@@ -76,11 +105,13 @@ class Credentials:
         if self._run:
             self._run.cancel()
             await asyncio.gather(self._run, return_exceptions=True)
+        for client in self._clients:
+            await client.close()
 
     async def _run_plugin(self, plugin: ExecPlugin) -> None:
         try:
-            issued = await plugin.run(self._authority())
-            self._identity = self._read(issued)
+            issued = await plugin.run(_pem(self._target.cluster, "certificate-authority"))
+            await self.load(issued)
         except AccessError:
             self.renewal_failed()
             raise
@@ -89,33 +120,74 @@ class Credentials:
             expires = time.time() + PLUGIN_PAUSE_SECONDS
         self._issued, self._issued_until, self._run = issued, expires, None
 
-    def _read(self, issued: Issued) -> Identity:
-        user = self._user
-        certificate = (issued.client_certificate_data or "").encode() or user.client_certificate_data
-        certificate = certificate or _content(user.client_certificate, "client-certificate")
-        key = (issued.client_key_data or "").encode() or user.client_key_data
-        key = key or (certificate and _content(user.client_key, "client-key"))
-        token = (issued.token or self._token()).strip()
-        if not (token.isascii() and token.isprintable()):
-            raise AccessError("the token is not one line of ASCII", "copy it again")
-        authorization = f"Bearer {token}" if token else user.username and basic(user.username, user.password)
-        return Identity(authorization, self._context(self._authority(), certificate, key))
-
-    def _authority(self) -> bytes:
-        cluster = self._cluster
-        return cluster.certificate_authority_data or _content(cluster.certificate_authority, "certificate-authority")
-
-    def _token(self) -> str:
+    async def _authorization(self, issued: Issued) -> str:
+        target = self._target
+        cluster, user = (
+            {key: each[key] for key in each.keys() & _FOR_LOADER} for each in (target.cluster, target.user)
+        )
+        if issued.token:
+            user["token"] = issued.token
         try:
-            return _content(self._user.token_file, "token file").decode(errors="replace") or self._user.token
+            if _content(user.get("tokenFile", ""), "token file"):
+                user.pop("token", None)  # kubectl prefers the file, and the loader the token.
         except AccessError:
-            if not self._user.token:
+            if "token" not in user:
                 raise
-            return self._user.token
+        if "username" in user:
+            user.setdefault("password", "")
+        kubeconfig = {
+            "clusters": [{"name": "only", "cluster": cluster | {"server": target.server}}],
+            "users": [{"name": "only", "user": user}],
+            "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+        }
+        try:
+            await KubeConfigLoader(kubeconfig, "only").load_and_set(self._configuration)
+        except (OSError, ValueError):
+            raise AccessError("cannot read the token file as text", "get the credentials again") from None
+        authorization = " ".join(self._configuration.api_key.pop("BearerToken", "").strip().split(maxsplit=1))
+        if not (authorization.isascii() and authorization.isprintable()):
+            raise AccessError("the token is not one line of ASCII", "copy it again")
+        return authorization
 
 
-def basic(username: str, password: str) -> str:
-    return "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
+def _rest_client(configuration: Configuration, authority: bytes, certificate: bytes, key: bytes) -> RESTClientObject:
+    # With no text left, the system's authorities would be trusted instead.
+    configuration.ca_cert_data = (authority.decode("ascii", "ignore") or "?") if authority else None
+    try:
+        rest = RESTClientObject(configuration)
+    except (ssl.SSLError, ValueError) as error:
+        raise AccessError("the certificate authority is not in PEM", "get the kubeconfig again") from error
+    rest.ssl_context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if certificate:
+        try:
+            with _piped(certificate) as certificate_path, _piped(key) as key_path:
+                # With no password given, OpenSSL would ask for one on the terminal.
+                rest.ssl_context.load_cert_chain(certificate_path, key_path, password="")
+        except OSError as error:  # Not always an SSLError: OpenSSL's attempt to seek in the pipe can mask that.
+            problem = "the client certificate and its key are not a pair in unencrypted PEM"
+            raise AccessError(problem, "get the credentials again") from error
+    return rest
+
+
+@contextmanager
+def _piped(content: bytes) -> Iterator[str]:
+    """`ssl` loads a key only from a path. That of a pipe needs no writable directory, and leaves nothing on disk."""
+    reading, writing = os.pipe()
+
+    def feed() -> None:
+        with suppress(BrokenPipeError), os.fdopen(writing, "wb") as pipe:
+            pipe.write(content)
+
+    # In a thread, since a long chain may not fit into the pipe.
+    threading.Thread(target=feed, daemon=True).start()
+    try:
+        yield f"/dev/fd/{reading}"
+    finally:
+        os.close(reading)
+
+
+def _pem(entry: Json, field: str) -> bytes:
+    return entry.get(f"{field}-data") or _content(entry.get(field, ""), field)
 
 
 def _content(path: str, what: str) -> bytes:

@@ -1,4 +1,7 @@
-"""Runs a kubeconfig's exec plugin once, and reads the credential that it prints."""
+"""Runs a kubeconfig's exec plugin once, and reads the credential that it prints.
+
+The package's ExecProvider has no time limit, holds back the prompts of a sign-in, and ignores provideClusterInfo.
+"""
 
 import asyncio
 import base64
@@ -9,17 +12,33 @@ from subprocess import DEVNULL, PIPE
 
 import orjson
 import yaml
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, ValidationError
 
 from podfit.api.base import ApiModel, Json
 from podfit.kube.errors import AccessError, PluginFailed
-from podfit.kube.kubeconfig import Cluster, Exec, first_document
+from podfit.kube.kubeconfig import first_document
 
 UNATTENDED_SECONDS = 30
 # At a terminal, someone may be signing in with a browser.
 _ATTENDED_SECONDS = 300
 _V1, _V1_BETA = "client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"
 _EXTENSION = "client.authentication.k8s.io/exec"
+_CLUSTER_INFO = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url", "disable-compression")
+
+
+class _Variable(ApiModel):
+    name: str = ""
+    value: str | None = None
+
+
+class _Exec(ApiModel):
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: tuple[_Variable, ...] = ()
+    api_version: str = ""
+    install_hint: str = ""
+    provide_cluster_info: bool = False
+    interactive_mode: str = ""
 
 
 class Issued(ApiModel):
@@ -35,7 +54,11 @@ class _Answer(ApiModel):
 
 
 class ExecPlugin:
-    def __init__(self, config: Exec, cluster: Cluster) -> None:
+    def __init__(self, raw: Json, cluster: Json) -> None:
+        try:
+            config = _Exec.model_validate({key: value for key, value in raw.items() if value is not None})
+        except ValidationError as error:
+            raise AccessError(f"the kubeconfig's exec.{error.errors()[0]['loc'][0]} is wrong", "mend it") from None
         self._config, self._cluster = config, cluster
         self._title = f"the exec plugin {config.command}"
         mode = config.interactive_mode or ("IfAvailable" if config.api_version == _V1_BETA else "")
@@ -70,7 +93,7 @@ class ExecPlugin:
 
     async def _output(self, authority: bytes) -> bytes:
         config, attended = self._config, self._interactive or os.isatty(2)
-        variables = {each.name: each.value for each in config.env}
+        variables = {each.name: each.value or "" for each in config.env}
         try:
             process = await asyncio.create_subprocess_exec(
                 config.command,
@@ -104,16 +127,11 @@ class ExecPlugin:
         cluster = self._cluster
         spec: Json = {"interactive": self._interactive}
         if self._config.provide_cluster_info:
-            known = {
-                "server": cluster.server,
-                "tls-server-name": cluster.tls_server_name,
-                "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
-                "certificate-authority-data": base64.b64encode(authority).decode(),
-                "proxy-url": cluster.proxy_url,
-                "disable-compression": cluster.disable_compression,
-            }
-            config = next((each.extension for each in cluster.extensions if each.name == _EXTENSION), None)
-            spec["cluster"] = {key: value for key, value in known.items() if value} | {"config": config}
+            told = {key: cluster.get(key) for key in _CLUSTER_INFO}
+            told["certificate-authority-data"] = base64.b64encode(authority).decode()
+            extensions = (each for each in cluster.get("extensions", ()) if each.get("name") == _EXTENSION)
+            config = next((each.get("extension") for each in extensions), None)
+            spec["cluster"] = {key: value for key, value in told.items() if value} | {"config": config}
         return {"kind": "ExecCredential", "apiVersion": self._config.api_version, "spec": spec}
 
     def _failed(self, how: str) -> PluginFailed:

@@ -3,6 +3,7 @@
 import ssl
 from base64 import b64encode
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -36,6 +37,8 @@ class Access:
         ways = options.bearer_token or options.bearer_token_file, options.username, options.sigv4_region
         if sum(map(bool, ways)) > 1:
             raise PodfitError("give only one of a bearer token, --prometheus-username and --prometheus-sigv4-region")
+        if options.sigv4_region and not find_spec("botocore"):
+            raise PodfitError("--prometheus-sigv4-region needs botocore; install podfit with its extra `aws`")
         self._options = options
         self._signer: Signer | None = None
         self._unsigned()

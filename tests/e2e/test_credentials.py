@@ -3,12 +3,16 @@
 import asyncio
 import base64
 import contextlib
+import os
 import ssl
+import sys
 import time
 from datetime import UTC, datetime, timedelta
+from subprocess import PIPE
 
 import pytest
 from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -182,6 +186,46 @@ async def test_client_certificates(own_sandbox, connect, kubeconfig, tmp_path, m
         pair = {"clientCertificateData": certificate.decode(), "clientKeyData": key.decode()}
         plugin.gives(**pair, expirationTimestamp="2020-01-01T00:00:00Z")
         assert await who(kube) == name
+
+
+@pytest.mark.parametrize("source", ["kubeconfig", "plugin"])
+async def test_a_killed_process_leaves_no_key_behind(sandbox, kubeconfig, tmp_path, source):
+    certificate, key = self_signed("ann")
+    token, plugin = sandbox.credentials.tokens["podfit"], Plugin(tmp_path)
+    plugin.gives(token=token, clientCertificateData=certificate.decode(), clientKeyData=key.decode())
+    inline = {"token": token, "client-certificate-data": encoded(certificate), "client-key-data": encoded(key)}
+    authority = encoded(sandbox.credentials.ca_file.read_bytes())
+    user = plugin.user if source == "plugin" else inline
+    path = kubeconfig(user, certificate_authority=None, certificate_authority_data=authority)
+    script = f"""
+import asyncio
+from podfit.kube.client import KubeClient
+async def main():
+    kube = await KubeClient.connect({path!r})
+    print((await kube.fetch("/version"))[0], flush=True)
+    await asyncio.sleep(60)
+asyncio.run(main())
+"""
+    (temporary := tmp_path / "tmp").mkdir()
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    process = await asyncio.create_subprocess_exec(sys.executable, "-c", script, env=environment, stdout=PIPE)
+    try:
+        assert await process.stdout.readline() == b"200\n"
+    finally:
+        process.kill()
+        await process.wait()
+    assert list(temporary.iterdir()) == []
+
+
+async def test_a_server_without_tls_gets_no_credentials(connect, tmp_path, monkeypatch):
+    async def echo(request):
+        return web.json_response({"authorization": request.headers.get("Authorization")})
+
+    (tmp_path / "netrc").write_text(f"machine {LOOPBACK} login me password s3cret")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    async with RawTestServer(echo, host=LOOPBACK) as server:
+        kube = await connect({"token": "s3cret"}, server=f"http://{LOOPBACK}:{server.port}")
+        assert await kube.request("GET", "/api") == {"authorization": None}
 
 
 async def test_the_servers_name_is_verified_unless_told_otherwise(connect):

@@ -46,9 +46,9 @@ async def agreed(sandbox, tmp_path, monkeypatch):
             target = find_target(kubeconfig, context)
         except AccessError:
             return None
-        file, user = target.cluster.certificate_authority, target.user
+        file, user = target.cluster.get("certificate-authority"), target.user
         authority = Path(file).read_bytes() if file else b""
-        return target.context, target.server, authority, user.token, user.as_user, target.namespace
+        return target.context, target.server, authority, user["token"], user.get("as", ""), target.namespace
 
     def compare(listed, kubeconfig=None, context=None):
         monkeypatch.setenv("KUBECONFIG", listed)

@@ -3,6 +3,7 @@
 import traceback
 
 import pytest
+from kubernetes.aio.client import Configuration
 
 from podfit.kube import config, exec_plugin
 from podfit.kube.client import KubeClient
@@ -15,6 +16,10 @@ from tests.harness.kubeconfigs import V1, Plugin, write_kubeconfig
 CLUSTER = {"server": "https://api.test", "insecure-skip-tls-verify": True}
 VERIFIED = {"insecure-skip-tls-verify": False}
 SECRET = "s3cret"
+
+
+def credentials_of(directory, user):
+    return Credentials(find_target(write_kubeconfig(directory, CLUSTER, user), None), Configuration())
 
 
 def tells_no_secret(error):
@@ -39,6 +44,9 @@ def tells_no_secret(error):
         ({}, {"tokenFile": "gone"}, "cannot read the token file"),
         ({}, {"token": SECRET, "username": "me"}, "both a token and a username"),
         ({}, {"as-groups": ["viewers"]}, "for no user"),
+        ({}, {"as": "ann", "as-groups": "viewers"}, r"users\[0\].user.as-groups is wrong"),
+        ({}, {"exec": {"command": "aws", "args": SECRET}}, "exec.args is wrong"),
+        (VERIFIED | {"certificate-authority-data": "/w=="}, {}, "authority is not in PEM"),
         ({}, {"as": "two\nlines"}, "not one line"),
         ({}, {"auth-provider": {"name": "gcp"}}, "auth-provider 'gcp'; install gke-gcloud-auth-plugin"),
         ({}, {"auth-provider": {"name": "oidc", "config": {"id-token": SECRET}}}, "use an exec plugin"),
@@ -65,7 +73,7 @@ async def test_a_kubeconfig_that_cannot_work(tmp_path, cluster, user, expected):
 )
 async def test_a_plugin_that_fails_is_not_run_again_at_once(tmp_path, script, options, expected):
     plugin = Plugin(tmp_path, script, **options)
-    credentials = Credentials(find_target(write_kubeconfig(tmp_path, CLUSTER, plugin.user), None))
+    credentials = credentials_of(tmp_path, plugin.user)
     for _ in range(3):
         with pytest.raises(AccessError, match=expected) as caught:
             await credentials.current()
@@ -75,7 +83,7 @@ async def test_a_plugin_that_fails_is_not_run_again_at_once(tmp_path, script, op
 @pytest.mark.parametrize("expiry", ["null", "2999-01-01T00:00:00Z", "2999-01-01T01:00:00.123456789+01:00"])
 async def test_a_plugin_may_answer_in_yaml(tmp_path, expiry):
     plugin = Plugin(tmp_path, f"echo 'apiVersion: {V1}\nstatus:\n  token: given\n  expirationTimestamp: {expiry}'")
-    credentials = Credentials(find_target(write_kubeconfig(tmp_path, CLUSTER, plugin.user), None))
+    credentials = credentials_of(tmp_path, plugin.user)
     assert (await credentials.current()).authorization == "Bearer given"
 
 
@@ -83,7 +91,7 @@ async def test_a_plugin_that_hangs_is_ended_with_its_children(tmp_path, monkeypa
     monkeypatch.setattr(exec_plugin, "UNATTENDED_SECONDS", 0.5)
     plugin = Plugin(tmp_path, 'sleep 60 & echo $! > "$0.child"; wait')
     with pytest.raises(AccessError, match=r"did not answer in 0\.5 s"):
-        await Credentials(find_target(write_kubeconfig(tmp_path, CLUSTER, plugin.user), None)).current()
+        await credentials_of(tmp_path, plugin.user).current()
     child = tmp_path.joinpath("/proc", (tmp_path / "plugin.child").read_text().strip(), "cwd")
     await eventually(lambda: not child.exists(), 5)
 
@@ -92,7 +100,23 @@ async def test_a_token_outranks_a_plugin_and_none_is_sent_in_the_clear(tmp_path)
     user = Plugin(tmp_path, "exit 1").user | {"token": "own", "as": "nobody"}
     for server, authorization in (("https://api.test", "Bearer own"), ("api.test:80", "")):
         target = find_target(write_kubeconfig(tmp_path, CLUSTER | {"server": server}, user), None)
-        assert ((await Credentials(target).current()).authorization, target.user.as_user) == (authorization, "nobody")
+        identity = await Credentials(target, Configuration()).current()
+        assert (identity.authorization, target.user["as"]) == (authorization, "nobody")
+
+
+@pytest.mark.parametrize(
+    ("user", "expected"),
+    [
+        ({"token": "own", "tokenFile": "file"}, "Bearer filed"),
+        ({"token": "own", "tokenFile": "gone"}, "Bearer own"),
+        ({"token": "", "tokenFile": "file"}, "Bearer filed"),
+        ({"username": "me", "password": "pw"}, "Basic bWU6cHc="),
+        ({"username": "me"}, "Basic bWU6"),
+    ],
+)
+async def test_which_credential_is_sent(tmp_path, user, expected):
+    (tmp_path / "file").write_text(" filed\n")
+    assert (await credentials_of(tmp_path, user).current()).authorization == expected
 
 
 def test_in_a_pod_a_kubeconfig_comes_before_the_service_account(tmp_path, monkeypatch):
@@ -108,6 +132,7 @@ def test_in_a_pod_a_kubeconfig_comes_before_the_service_account(tmp_path, monkey
     with pytest.raises(AccessError, match="automountServiceAccountToken"):
         found()
     (tmp_path / "token").write_text("token")
+    (tmp_path / "ca.crt").write_text("authority")
     (tmp_path / "namespace").write_text("own\n")
     assert found() == ("https://[fd00::1]:443", "own")
     with pytest.raises(AccessError, match="no kubeconfig at"):
