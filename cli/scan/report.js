@@ -1,7 +1,9 @@
 // The table is whole without this. Whatever comes from the cluster is only ever set as textContent.
 const PAGE = 50;
-const COLOURS = { usage: "#2a6fc2", now: "#566171", then: "#0b7a53" };
 const RESOURCES = { cpu: { title: "CPU", unit: "m" }, memory: { title: "Memory", unit: "Mi" } };
+// In seconds, the distances that the marks of the time axis may have.
+const [HOUR, DAY] = [3600, 86400];
+const TIME_STEPS = [60, 300, 900, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, 7 * DAY, 14 * DAY, 30 * DAY, 90 * DAY];
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -53,7 +55,6 @@ function sort(button) {
 function toggle(entry, button) {
   button.setAttribute("aria-expanded", !entry.details);
   if (entry.details) {
-    entry.details.querySelectorAll(".plot").forEach((each) => window.Plotly?.purge(each));
     entry.details.remove();
     entry.details = null;
     return;
@@ -90,52 +91,67 @@ function showContainer(cell, container) {
 function showResource(figure, container) {
   const { title, unit } = RESOURCES[figure.dataset.resource];
   const { usage, now, then } = container[figure.dataset.resource];
-  const [caption, place] = figure.children;
+  const [caption, svg] = figure.children;
   const lines = [
-    { name: "Now", size: now, colour: COLOURS.now, dash: "dashed" },
-    { name: container.proposal, size: then, colour: COLOURS.then, dash: "solid" },
-  ].filter(({ size }) => size);
+    { kind: "now", name: "Now", size: now },
+    { kind: "then", name: container.proposal, size: then },
+  ]
+    .filter(({ size }) => size)
+    .map(({ kind, name, size: [amount, text] }) => ({ kind, amount, label: `${name} ${text}` }));
   add(caption, "b", title);
-  for (const { name, size, colour, dash } of lines) {
+  for (const { kind, label } of [...(usage ? [{ kind: "usage", label: "Usage" }] : []), ...lines]) {
     caption.append(" ");
-    add(caption, "span", `${name} ${size[1]}`).style.cssText = `--colour: ${colour}; --dash: ${dash}`;
+    add(caption, "span", label).className = kind;
   }
-  place.hidden = !usage;
-  if (usage) {
-    place.setAttribute("aria-label", `${title} usage over time, which peaks at ${Math.max(...usage)}${unit}`);
-    plot(place, usage, lines, unit);
-  }
+  if (!usage) return svg.remove();
+  const peak = Math.max(...usage);
+  const when = moment(data.start + usage.indexOf(peak) * data.step);
+  svg.setAttribute("aria-label", `${title} usage over time, which peaks at ${peak}${unit} around ${when}`);
+  plot(svg, usage, lines, unit);
 }
 
-function plot(place, usage, lines, unit) {
-  // The library is large, so it runs only once a plot is asked for.
-  if (!window.Plotly) add(document.head, "script", byId("plotly").textContent);
-  const x = usage.map((_, position) => new Date((data.start + position * data.step) * 1000).toISOString());
-  const peaks = {
-    x,
-    y: usage,
-    type: "bar",
-    marker: { color: COLOURS.usage, opacity: 0.55 },
-    hovertemplate: `%{x|%b %d %H:%M} UTC: up to %{y}${unit}<extra></extra>`,
-  };
-  const shapes = lines.map(({ size: [y], colour, dash }) => ({
-    type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y,
-    line: { color: colour, width: 2, dash: dash === "dashed" ? "dash" : "solid" },
-  }));
-  const top = Math.max(...usage, ...lines.map(({ size }) => size[0]), 1);
-  const layout = {
-    shapes,
-    bargap: 0,
-    margin: { l: 8, r: 8, t: 8, b: 8 },
-    paper_bgcolor: "rgba(0,0,0,0)",
-    plot_bgcolor: "rgba(0,0,0,0)",
-    font: { family: "system-ui, sans-serif", size: 11 },
-    dragmode: false,
-    xaxis: { type: "date", range: [x[0], x.at(-1)], nticks: 5, automargin: true, fixedrange: true },
-    yaxis: { range: [0, top * 1.08], ticksuffix: unit, tickformat: "d", automargin: true, fixedrange: true },
-  };
-  window.Plotly.newPlot(place, [peaks], layout, { displayModeBar: false, responsive: true });
+// Places are percentages, so that the plot takes any width and its text keeps its size.
+function plot(svg, usage, lines, unit) {
+  const top = 1.08 * Math.max(...usage, ...lines.map(({ amount }) => amount), 1);
+  const span = usage.length * data.step;
+  const x = (time) => `${(100 * (time - data.start)) / span}%`;
+  const y = (amount) => `${100 - (100 * amount) / top}%`;
+  const level = (amount, kind) => shape(svg, "line", { class: kind, x2: "100%", y1: y(amount), y2: y(amount) });
+
+  const power = 10 ** Math.max(Math.floor(Math.log10(top / 5)), 0);
+  const amountStep = [1, 2, 5, 10].map((each) => each * power).find((each) => top / each <= 5);
+  for (let amount = 0; amount <= top; amount += amountStep) {
+    level(amount, "grid");
+    shape(svg, "text", { class: "amount", x: -6, y: y(amount) }, amount + unit);
+  }
+  svg.style.setProperty("--axis", `${(Math.floor(top) + unit).length + 2}ch`);
+
+  const timeStep = TIME_STEPS.find((each) => span / each <= 5) ?? span / 4;
+  for (let time = Math.ceil(data.start / timeStep) * timeStep; time < data.start + span; time += timeStep) {
+    shape(svg, "line", { class: "grid", x1: x(time), x2: x(time), y2: "103%" });
+    shape(svg, "text", { class: "time", x: x(time), y: "100%", dy: 18 }, timeStep < DAY && time % DAY ? clock(time) : date(time));
+  }
+
+  usage.forEach((amount, position) => {
+    if (amount === null) return;
+    const time = data.start + position * data.step;
+    const [column, place] = [shape(svg, "g", {}), { x: x(time), width: `${100 / usage.length}%` }];
+    shape(column, "title", {}, `${moment(time)}: up to ${amount}${unit}`);
+    shape(column, "rect", { ...place, class: "column", height: "100%" });
+    shape(column, "rect", { ...place, class: "usage", y: y(amount), height: `${(100 * amount) / top}%` });
+  });
+  lines.forEach(({ amount, kind }) => level(amount, kind));
 }
+
+function shape(parent, tag, attributes, text = "") {
+  const element = parent.appendChild(document.createElementNS(parent.namespaceURI, tag));
+  Object.entries(attributes).forEach(([name, value]) => element.setAttribute(name, value));
+  return Object.assign(element, { textContent: text });
+}
+
+const date = (time) => new Date(time * 1000).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
+const clock = (time) => new Date(time * 1000).toISOString().slice(11, 16);
+const moment = (time) => `${date(time)} ${clock(time)} UTC`;
 
 async function copy(yaml, button) {
   try {

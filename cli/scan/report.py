@@ -1,10 +1,12 @@
 """A scan as one page that needs no network."""
 
+from importlib.resources import files
+
 from cli.scan.output import PerPod
 from cli.scan.result import Scan
 from cli.shared.options import PriceSettings
 from cli.shared.output import span_text
-from cli.shared.pages import Script, render
+from cli.shared.pages import render
 from podfit.api.base import Json
 from podfit.api.size import RESOURCES, UNSET, Size, format_amount
 from podfit.rules.advice.survey import ContainerFinding, Finding
@@ -25,7 +27,7 @@ def report(scan: Scan, settings: PriceSettings) -> str:
         "scan/report.html",
         settings,
         cluster=scan.cluster,
-        scripts=[Script.own("scan/report.js"), *([_plotly()] if scan.plots else [])],
+        script=files("cli.scan").joinpath("report.js").read_text(encoding="utf-8"),
         scan=scan,
         after=scan.requested.minus(scan.saved),
         added=Requests.total(Requests().above(each.saved) for found in scan.findings for each in found.containers),
@@ -34,12 +36,6 @@ def report(scan: Scan, settings: PriceSettings) -> str:
         per_pod=PerPod.of,
         data={"start": scan.plot_start, "step": scan.plot_step, "workloads": details},
     )
-
-
-def _plotly() -> Script:
-    from plotly.offline import get_plotlyjs
-
-    return Script("plotly", get_plotlyjs(), deferred=True)
 
 
 def _container(scan: Scan, found: Finding, container: ContainerFinding) -> Json:

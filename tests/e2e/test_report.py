@@ -1,6 +1,7 @@
 """The HTML report in a real browser, with no network."""
 
 import os
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -101,15 +102,65 @@ async def test_a_workload_opens_to_its_plots_and_yaml_and_nothing_overflows(open
     assert len(await names(page)) == min(count, 50)
 
     await page.get_by_role("button", name="app-0", exact=True).click()
+    await expect(page.locator(".details .plot")).to_have_count(2)
     for plot in await page.locator(".details .plot").all():
-        await expect(plot.locator(".shapelayer path")).to_have_count(2)
-        assert await plot.locator(".bars .point").count() >= 111
+        await expect(plot.locator("line.now, line.then")).to_have_count(2)
+        assert await plot.locator("rect.usage").count() >= 111
     await expect(page.locator(".details figcaption").first).to_contain_text("Recommended 400m")
     await page.get_by_role("button", name="Copy YAML").click()
     await expect(page.get_by_role("button", name="Copied")).to_be_visible()
     copied = yaml.safe_load(await page.evaluate("navigator.clipboard.readText()"))
     assert copied == [{"name": "app-0", "resources": {"requests": {"cpu": "400m", "memory": "900Mi"}}}]
     assert await page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+async def test_a_plot_is_to_scale_and_can_be_read_by_eye_pointer_and_screen_reader(opened, scheme):
+    scan = scan_of(1)
+    ((key, (cpu, memory)),) = scan.plots.items()
+    scan.plots[key] = [None, 600, *cpu[2:]], memory
+    page = await opened(scan, color_scheme=scheme, timezone_id="Asia/Tokyo")
+    await page.get_by_role("button", name="app-0").click()
+    plot = page.get_by_role("img", name="CPU usage over time, which peaks at 600m around Jan 8 09:30 UTC")
+    assert await plot.locator(".amount").all_text_contents() == ["0m", "500m", "1000m"]
+    assert await plot.locator(".time").all_text_contents() == ["Jan 10", "Jan 12", "Jan 14"]
+    await expect(page.locator("figcaption").first).to_have_text("CPU Usage Now 1006m Recommended 400m")
+
+    async def top(selector, position=0):
+        return await plot.locator(selector).nth(position).evaluate("shape => shape.getBBox().y")
+
+    zero, thousand = await top(".grid"), await top(".grid", 2)
+    drawn = [1000 * (zero - await top(each)) / (zero - thousand) for each in (".usage", ".now", ".then")]
+    assert drawn == pytest.approx([600, 1006, 400], abs=1)
+
+    await plot.locator("g").first.hover(position={"x": 1, "y": 1})
+    assert await plot.locator("g:hover title").text_content() == "Jan 8 09:30 UTC: up to 600m"
+
+    paper = await luminance(page.locator("table"), "backgroundColor")
+    assert (paper < 0.5) == (scheme == "dark")
+    for selector, paint, least in ("text", "fill", 4.5), (".usage", "fill", 3), (".now, .then", "stroke", 3):
+        darker, lighter = sorted([paper, await luminance(plot.locator(selector).last, paint)])
+        assert (lighter + 0.05) / (darker + 0.05) >= least, selector
+
+
+async def luminance(element, paint):
+    """As WCAG defines it."""
+    colour = await element.evaluate(f"element => getComputedStyle(element).{paint}")
+    channels = np.array(re.findall(r"\d+", colour), float) / 255
+    return ((channels + 0.055) / 1.055) ** 2.4 @ [0.2126, 0.7152, 0.0722]
+
+
+async def test_a_container_with_no_usage_has_its_sizes_and_no_plot(opened):
+    scan = scan_of(1)
+    scan.plots.clear()
+    page = await opened(scan)
+    await page.get_by_role("button", name="app-0").click()
+    await expect(page.locator("figcaption").first).to_have_text("CPU Now 1006m Recommended 400m")
+    await expect(page.get_by_role("img")).to_have_count(0)
+
+
+def test_a_report_of_1000_containers_fits_in_a_mail():
+    assert len(report(scan_of(1000), PriceSettings()).encode()) < 2.5 * MI
 
 
 async def test_2000_workloads_are_sorted_filtered_and_opened_by_keyboard_alone(opened):

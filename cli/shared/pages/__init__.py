@@ -1,11 +1,8 @@
-"""HTML pages. Each is one file, whose policy lets it run only its own scripts and load nothing."""
+"""HTML pages. Each is one file, whose policy lets it run only its own script and load nothing."""
 
 import base64
 import hashlib
 import time
-from collections.abc import Sequence
-from importlib.resources import files
-from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -14,22 +11,7 @@ from cli.shared.output import bytes_text, cores_text, counted
 from podfit.api.times import format_time
 
 
-class Script(NamedTuple):
-    name: str
-    text: str
-    deferred: bool = False
-    """Another script starts it, once it is needed."""
-
-    @staticmethod
-    def own(name: str) -> "Script":
-        return Script(name, files("cli").joinpath(name).read_text(encoding="utf-8"))
-
-    @property
-    def digest(self) -> str:
-        return f"'sha256-{base64.b64encode(hashlib.sha256(self.text.encode()).digest()).decode()}'"
-
-
-def render(template: str, settings: PriceSettings, *, scripts: Sequence[Script] = (), **values: object) -> str:
+def render(template: str, settings: PriceSettings, *, script: str = "", **values: object) -> str:
     environment = Environment(
         loader=PackageLoader("cli", "."),
         autoescape=True,
@@ -46,6 +28,7 @@ def render(template: str, settings: PriceSettings, *, scripts: Sequence[Script] 
         "time": lambda at: format_time(at)[:16].replace("T", " ") + " UTC",
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return environment.get_template(template).render(
-        at=time.time(), scripts=scripts, assumptions=settings.assumptions(), **values
+        at=time.time(), script=script, digest=digest, assumptions=settings.assumptions(), **values
     )
