@@ -1,10 +1,8 @@
-# Sizes a Deployment from its measured usage. Start podfit with --prometheus-url.
+# A Katalyst VPA that has podfit size a Deployment from its usage. Nothing is cut until 24 hours of it have been seen.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: shop
-  annotations:
-    spd.katalyst.kubewharf.io/enable: "true"
 spec:
   replicas: 2
   selector:
@@ -30,7 +28,7 @@ spec:
     podUpdatingStrategy: Inplace
   resourcePolicy:
     algorithmPolicy:
-      recommender: Usage
+      recommender: podfit
     containerPolicies:
       - containerName: app
         controlledResources: [cpu, memory] # A policy's default is [cpu].

@@ -12,6 +12,8 @@ from podfit.api.vpa import Flavor, Vpa
 
 OWN_NAME = "podfit"
 DEFAULT_NAME = "default"
+KATALYST_NAMES = (OWN_NAME, "Usage")
+"""By either of these a Katalyst VPA asks for podfit's recommender."""
 _FIELDS = ("target", "lowerBound", "upperBound", "uncappedTarget")
 
 
@@ -50,7 +52,7 @@ def asks_for(flavor: Flavor, raw: Json, recommender: str) -> bool:
     """`default` serves the VPAs that name `podfit` too, so that taking over leaves none behind."""
     if flavor is Flavor.KATALYST:
         named = _part(raw, "spec", "resourcePolicy", "algorithmPolicy").get("recommender")
-        return recommender in (OWN_NAME, DEFAULT_NAME) and named == OWN_NAME
+        return recommender in (OWN_NAME, DEFAULT_NAME) and named in KATALYST_NAMES
     names = [each.get("name") for each in _items(_part(raw, "spec"), "recommenders")] or [DEFAULT_NAME]
     return recommender in names or (recommender == DEFAULT_NAME and OWN_NAME in names)
 

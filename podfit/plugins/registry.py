@@ -7,9 +7,11 @@ from importlib.metadata import EntryPoint, entry_points
 from itertools import combinations
 from typing import TypeVar
 
+from podfit.api.advised import KATALYST_NAMES
 from podfit.api.indicators import Declaration
 from podfit.api.recommendation import RecommendationSpec
 from podfit.errors import PodfitError
+from podfit.plugins.avg_load import AvgLoadToCpuRequest
 from podfit.plugins.indicator import IndicatorPlugin
 from podfit.plugins.recommender import CannotRecommend, Recommender, Subject
 
@@ -35,10 +37,13 @@ def load_indicator_plugins(
     return plugins
 
 
-def load_recommenders(built_in: Mapping[str, Callable[[], object]]) -> dict[str, Recommender]:
+def load_recommenders() -> dict[str, Recommender]:
     """Nobody switched these on, so a broken one does not stop podfit: it tells the VPAs that name it."""
     recommenders: dict[str, Recommender] = {}
-    for name, factory in _factories("podfit.recommenders", built_in).items():
+    for name, factory in _factories("podfit.recommenders", {"AvgLoadToCpuRequest": AvgLoadToCpuRequest}).items():
+        if name in KATALYST_NAMES:
+            _log.warning("the installed recommender %s is not loaded: podfit's own has that name", name)
+            continue
         label = f"recommender {name}"
         try:
             recommenders[name] = _build(label, factory, Recommender)  # type: ignore[type-abstract]

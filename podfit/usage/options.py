@@ -22,7 +22,6 @@ class PrometheusOptions:
     interval: timedelta = timedelta(minutes=2)
     history: timedelta = timedelta(days=7)
     step: timedelta = timedelta(minutes=5)
-    cpu_percentile: int = 95
     tolerance: float = 0.1
 
     @property

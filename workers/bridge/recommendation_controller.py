@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from activities.key import Key
 from podfit.api.advice import Advice
-from podfit.api.advised import OWN_NAME
+from podfit.api.advised import KATALYST_NAMES
 from podfit.api.kinds import KATALYST_VPA, RECOMMENDATION, SPD
 from podfit.api.meta import Ref
 from podfit.api.profile_summaries import StoredSpd
@@ -62,8 +62,9 @@ class RecommendationController(Controller):
         name = recommender_of(vpa)
         if name in self._recommenders:
             return self._recommenders[name].advice_for(vpa)
-        # podfit's own recommender keeps the condition itself.
-        outdated = name != OWN_NAME and any(each.get("type") == PROVIDED for each in vpa.status.get("conditions") or ())
+        if name in KATALYST_NAMES:
+            return None  # podfit's own recommender keeps the condition itself.
+        outdated = any(each.get("type") == PROVIDED for each in vpa.status.get("conditions") or ())
         return Advice(vpa_uid=vpa.uid, recommender=name, at=now) if outdated else None
 
     def _inputs(self, vpa: Vpa, advice: Advice | None) -> str:

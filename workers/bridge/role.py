@@ -1,16 +1,13 @@
 """The bridge: its controllers and pollers, their gauges, and the signals to Temporal."""
 
 import logging
-from collections.abc import Callable
 
 from temporalio.client import Client
 
 from podfit.api import kinds
 from podfit.api.vpa import Flavor
 from podfit.plugins import IndicatorPlugin
-from podfit.plugins.avg_load import AvgLoadToCpuRequest
 from podfit.plugins.registry import load_indicator_plugins, load_recommenders
-from podfit.plugins.usage import Usage
 from workers.bridge.dispatcher import Dispatcher
 from workers.bridge.gauges import PodGauges, SavingsGauges
 from workers.bridge.harm_keeper import HarmKeeper
@@ -96,12 +93,8 @@ def _indicator_pollers(runtime: Runtime, settings: Settings) -> list[IndicatorPo
 def _recommender_pollers(
     runtime: Runtime, settings: Settings, plugins: list[IndicatorPoller]
 ) -> dict[str, RecommenderPoller]:
-    built_in: dict[str, Callable[[], object]] = {
-        "AvgLoadToCpuRequest": AvgLoadToCpuRequest,
-        "Usage": lambda: Usage(settings.usage_options()),
-    }
     options, period = settings.spd_options(), settings.resource_recommend_resync_vpa_period
     return {
         name: RecommenderPoller(name, recommender, runtime.state, plugins=plugins, options=options, period=period)
-        for name, recommender in load_recommenders(built_in).items()
+        for name, recommender in load_recommenders().items()
     }

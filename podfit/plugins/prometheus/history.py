@@ -10,10 +10,10 @@ from podfit.api.quantity import NANO, Quantity
 from podfit.api.sample import START_UP_COUNTS_AFTER_SECONDS, START_UP_COUNTS_FROM_SHARE
 from podfit.api.spd import AggregatedMetrics, ContainerUsage, MetricsItem
 from podfit.api.times import format_time
-from podfit.plugins.percentile import START_UP_MEMORY_KEY, cpu_percentile_key, weighted_percentile
 
 SCOPE = "prometheus"
 SETTLED_CPU = "cpu_settled"
+START_UP_MEMORY_KEY = "memory_start_up"
 
 _MIB = 2**20
 # Larger than any machine; a series that reports more is broken.
@@ -49,7 +49,7 @@ class History:
     def is_empty(self) -> bool:
         return not self._series
 
-    def summary(self, cpu_percentile: int, start_ups: Mapping[str, float]) -> tuple[AggregatedMetrics, ...]:
+    def summary(self, start_ups: Mapping[str, float]) -> tuple[AggregatedMetrics, ...]:
         """One item per container, whose window is the time that has data and ends at the newest point.
 
         `start_ups` has the bytes that each container was last known to need for its start.
@@ -63,13 +63,13 @@ class History:
             if not covered:
                 continue
             cpu, memory = _present(cpu_points), _present(memory_points)
-            high = weighted_percentile(((value, 1) for value in self._steady_cpu(name, cpu)), cpu_percentile)
+            high = _p95(self._steady_cpu(name, cpu))
             mean = {"cpu": _cores(sum(cpu) / len(cpu)), "memory": _bytes(sum(memory) / len(memory))}
             peak = {"cpu": _cores(max(cpu)), "memory": _bytes(max(memory))}
             if start_up := self._start_up_memory(name, start_ups.get(name, 0)):
                 peak[START_UP_MEMORY_KEY] = _bytes(start_up)
             means.append(self._item(name, covered, mean))
-            peaks.append(self._item(name, covered, peak | {cpu_percentile_key(cpu_percentile): _cores(high)}))
+            peaks.append(self._item(name, covered, peak | {"cpu_p95": _cores(high)}))
         if not peaks:
             return ()
         return (
@@ -106,6 +106,10 @@ def _gap(length: int) -> "array[float]":
 
 def _present(points: Iterable[float]) -> list[float]:
     return [value for value in points if not math.isnan(value)]
+
+
+def _p95(values: list[float]) -> float:
+    return sorted(values)[math.ceil(len(values) * 95 / 100) - 1]
 
 
 def _cores(value: float) -> Quantity:

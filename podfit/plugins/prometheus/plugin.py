@@ -15,8 +15,7 @@ from podfit.api.quantity import NANO, Quantity
 from podfit.api.sample import has_start_up
 from podfit.api.spd import AggregatedMetrics, SpdStatus
 from podfit.plugins.indicator import IndicatorPlugin, Profile
-from podfit.plugins.percentile import START_UP_MEMORY_KEY
-from podfit.plugins.prometheus.history import SCOPE, SETTLED_CPU, History
+from podfit.plugins.prometheus.history import SCOPE, SETTLED_CPU, START_UP_MEMORY_KEY, History
 from podfit.usage.batch_client import BatchClient
 from podfit.usage.census import CensusTaker
 from podfit.usage.errors import PrometheusError, QueryFailed
@@ -125,7 +124,7 @@ class PrometheusPlugin(IndicatorPlugin):
             self._failed_at.pop(_key(profile), None)
             stored = _stored_figures(profile).items()
             start_ups = {name: nanos / NANO for (_, name, figure), nanos in stored if figure == START_UP_MEMORY_KEY}
-            yield profile, Indicators(agg_metrics=history.summary(self._options.cpu_percentile, start_ups))
+            yield profile, Indicators(agg_metrics=history.summary(start_ups))
 
     def _read(
         self, batch: Sequence[Profile], now: float, failures: list[PrometheusError]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from podfit.api.advice import Advice
-from podfit.api.advised import OWN_NAME, AdvisedVpa, Entry
+from podfit.api.advised import AdvisedVpa, Entry
 from podfit.api.base import Json
 from podfit.api.katalyst_vpa import KatalystVpa
 from podfit.api.recommendation import RecommendationSpec
@@ -14,7 +14,7 @@ from podfit.api.translate import translate
 from podfit.api.vpa import Goal, Vpa
 from podfit.cache.cluster import ClusterState
 from podfit.rules.katalyst.recommendation.crop import crop
-from podfit.rules.katalyst.recommendation.lookup import recommendation_of
+from podfit.rules.katalyst.recommendation.lookup import recommendation_of, recommender_of
 from podfit.rules.katalyst.recommendation.plan import proposal_write
 
 
@@ -33,7 +33,8 @@ def published_entries(advised: AdvisedVpa, state: ClusterState) -> dict[str, Ent
 
 def proposal_of(vpa: Vpa, entries: dict[str, Entry], state: ClusterState, now: float) -> Json | None:
     """A new object or a patch of the VPA's own, or None if that says the same."""
-    return proposal_write(vpa, state, Advice(vpa_uid=vpa.uid, recommender=OWN_NAME, at=now, spec=_spec_of(entries)))
+    advice = Advice(vpa_uid=vpa.uid, recommender=recommender_of(vpa), at=now, spec=_spec_of(entries))
+    return proposal_write(vpa, state, advice)
 
 
 def with_entries(vpa: Vpa, entries: dict[str, Entry]) -> Vpa:

@@ -2,8 +2,7 @@
 
 import pytest
 
-from podfit.plugins.percentile import START_UP_MEMORY_KEY
-from podfit.plugins.prometheus.history import SETTLED_CPU, History
+from podfit.plugins.prometheus.history import SETTLED_CPU, START_UP_MEMORY_KEY, History
 
 MI, STEP = 2**20, 300
 
@@ -15,7 +14,7 @@ def peaks(points, starting, known=0):
     history.record("app", "memory", ((at * STEP, (500 if at in starting else 100) * MI) for at in steps))
     history.record("app", SETTLED_CPU, ((at * STEP, 0.1) for at in steps if at not in starting))
     history.record("app", START_UP_MEMORY_KEY, ((at * STEP, 500 * MI) for at in starting))
-    return history.summary(95, {"app": known * MI})[1].items[0].containers[0].to_json()["usage"]
+    return history.summary({"app": known * MI})[1].items[0].containers[0].to_json()["usage"]
 
 
 @pytest.mark.parametrize(

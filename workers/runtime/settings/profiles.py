@@ -8,10 +8,8 @@ from typing import Annotated
 from pydantic import Field
 
 from podfit.api.base import group_of
-from podfit.api.quantity import Quantity
 from podfit.api.selector import parse_selector
 from podfit.kube.discovery import parse_resource
-from podfit.plugins.usage import UsageOptions
 from podfit.rules.katalyst.spd.options import QOS_LEVELS, SpdOptions
 from podfit.usage.options import PrometheusOptions
 from workers.runtime.settings.base import CommaList, Duration, parsed_by
@@ -37,11 +35,6 @@ def _level_percent(text: str) -> tuple[str, int]:
     if not re.fullmatch(r"100|[0-9]{1,2}", percent):
         raise ValueError(f"{percent!r} is not a percentage from 0 to 100")
     return level, int(percent)
-
-
-def _size(text: str) -> None:
-    if Quantity.parse_exact(text).nanos <= 0:
-        raise ValueError(f"{text!r} is not above zero")
 
 
 _Pairs = Annotated[CommaList, parsed_by(_pair)]
@@ -77,8 +70,6 @@ class ProfileSettings(PrometheusSettings):
     """The indicator plugins to run."""
     spd_resync_period: Duration = 0
     """How often the bridge looks at each SPD in its cache, if that should be sooner than --resync-period."""
-    spd_pod_label_indexers: CommaList = ()
-    """Accepted for Katalyst's command lines, and ignored: pods are indexed by their owner."""
     resource_recommend_resync_vpa_period: Duration = Field(30, gt=0)
     """How often each recommender is asked about each of its VPAs."""
 
@@ -86,23 +77,6 @@ class ProfileSettings(PrometheusSettings):
     """The pause between the prometheus plugin's polls."""
     prometheus_tolerance: float = Field(PrometheusOptions.tolerance, ge=0)
     """The relative change in usage that is worth a write to the SPD."""
-
-    usage_cpu_percentile: int = Field(UsageOptions.cpu_percentile, ge=1, le=100)
-    """The percentile of CPU usage that Usage sizes from."""
-    usage_cpu_margin: float = Field(UsageOptions.cpu_margin, ge=0)
-    """The share added to that percentile."""
-    usage_memory_margin: float = Field(UsageOptions.memory_margin, ge=0)
-    """The share added to the peak of memory."""
-    usage_min_cpu: Annotated[str, parsed_by(_size)] = str(UsageOptions.min_cpu)
-    """The smallest CPU request to recommend."""
-    usage_min_memory: Annotated[str, parsed_by(_size)] = str(UsageOptions.min_memory)
-    """The smallest memory request to recommend."""
-    usage_tolerance: float = Field(UsageOptions.tolerance, ge=0)
-    """A recommended request is kept until it is off by more than this share."""
-    usage_min_history: Duration = UsageOptions.min_history.total_seconds()
-    """Usage recommends nothing from less data than this."""
-    usage_max_age: Duration = Field(UsageOptions.max_age.total_seconds(), gt=0)
-    """Usage recommends nothing if the newest sample is older."""
 
     def spd_options(self) -> SpdOptions:
         selectors = (
@@ -128,18 +102,5 @@ class ProfileSettings(PrometheusSettings):
         return replace(
             self.prometheus_options(),
             interval=timedelta(seconds=self.prometheus_interval),
-            cpu_percentile=self.usage_cpu_percentile,
             tolerance=self.prometheus_tolerance,
-        )
-
-    def usage_options(self) -> UsageOptions:
-        return UsageOptions(
-            cpu_percentile=self.usage_cpu_percentile,
-            cpu_margin=self.usage_cpu_margin,
-            memory_margin=self.usage_memory_margin,
-            min_cpu=Quantity.parse(self.usage_min_cpu),
-            min_memory=Quantity.parse(self.usage_min_memory),
-            tolerance=self.usage_tolerance,
-            min_history=timedelta(seconds=self.usage_min_history),
-            max_age=timedelta(seconds=self.usage_max_age),
         )

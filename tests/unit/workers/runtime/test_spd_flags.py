@@ -24,8 +24,6 @@ def test_katalyst_s_spellings_become_options():
         ("spd_workload_resources", "deployments", "not a resource"),
         ("spd_workload_label_selector", "a b", "not a label selector"),
         ("prometheus_selector", "cluster=prod", "not a list of label matchers"),
-        ("usage_min_cpu", "0", "not above zero"),
-        ("usage_min_memory", "lots", "not a quantity"),
     ],
 )
 def test_a_bad_value_is_refused_with_its_cause(flag, value, cause):
