@@ -12,11 +12,11 @@ from cli.shared.options import (
     OptionalName,
     PlanSettings,
     PriceSettings,
-    ReportFormat,
     ReportOutput,
+    namespace_of,
     on_cluster,
 )
-from cli.shared.output import age_text, print_csv, print_json, print_notes, print_page, size_cells, table
+from cli.shared.output import age_text, csv_requests, print_csv, print_json, print_notes, print_page, size_cells, table
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.records.reading import read_state
@@ -35,23 +35,22 @@ def history(
     name: OptionalName = "",
     namespace: Namespace = "",
     everywhere: AllNamespaces = False,
-    output: ReportOutput = ReportFormat.TEXT,
+    output: ReportOutput = "text",
 ) -> None:
-
     wanted = VpaName.parse(name) if name else None
 
     async def work(kube: KubeClient, settings: PlanSettings) -> None:
-        cluster = LiveCluster(kube, settings, "" if everywhere else namespace or kube.default_namespace)
+        cluster = LiveCluster(kube, settings, namespace_of(kube, namespace, everywhere))
         vpas, notes = await cluster.vpas(), cluster.notes
         entries = entries_of([wanted.pick(vpas, cluster.where)] if wanted else vpas, notes)
         if not entries:
             notes.append(f"no change is on record in {cluster.where}" + ("" if everywhere else "; -A looks in all"))
-        if output == ReportFormat.JSON:
+        if output == "json":
             print_json(history_json(entries, notes))
             return
-        if output == ReportFormat.CSV:
+        if output == "csv":
             print_history_csv(entries)
-        elif output == ReportFormat.HTML:
+        elif output == "html":
             from cli.shared.pages import render
 
             print_page(render("history.html", PriceSettings(), cluster=kube.title, entries=entries, notes=notes))
@@ -107,9 +106,8 @@ def print_history(entries: list[Entry], *, with_namespace: bool) -> None:
         [each.vpa.namespace, age_text(each.at), _workload(each.vpa), each.outcome, each.described, each.why]
         for each in entries
     )
-    first = 0 if with_namespace else 1
     header = ["NAMESPACE", "AGO", "WORKLOAD", "OUTCOME", "CHANGE (REQUEST/LIMIT)", "WHY"]
-    table(header[first:], (row[first:] for row in rows))
+    table(header, rows, first_column=with_namespace)
 
 
 def history_json(entries: list[Entry], notes: list[str]) -> Json:
@@ -132,20 +130,11 @@ def history_json(entries: list[Entry], notes: list[str]) -> Json:
 
 def print_history_csv(entries: list[Entry]) -> None:
     def rows(each: Entry) -> Iterator[list[str | float | None]]:
+        times = format_time(each.at), format_time(each.started)
         where = each.vpa.namespace, each.vpa.key, _workload(each.vpa)
         for name, before, after in each.pairs():
-            cores = (size.cpu_request and size.cpu_request / 1000 for size in (before, after))
-            mebibytes = (size.memory_request and round(size.memory_request / 2**20, 1) for size in (before, after))
-            yield [
-                format_time(each.at),
-                format_time(each.started),
-                *where,
-                name,
-                each.outcome,
-                each.why,
-                *cores,
-                *mebibytes,
-            ]
+            (cpu, memory), (new_cpu, new_memory) = csv_requests(before), csv_requests(after)
+            yield [*times, *where, name, each.outcome, each.why, cpu, new_cpu, memory, new_memory]
 
     header = (*_COLUMNS, "cpu_from_cores", "cpu_to_cores", "memory_from_mib", "memory_to_mib")
     print_csv(header, (row for each in entries for row in rows(each)))

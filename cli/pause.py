@@ -51,7 +51,6 @@ def resume(
 
 
 def _switch(settings: ConnectionSettings, name: str, every: bool, namespace: str, *, paused: bool) -> None:
-
     if bool(name) == every and (every or not namespace):
         raise PodfitError("give either the NAME of a VPA, or -n for a namespace's, or --all")
     if every and namespace:

@@ -12,9 +12,9 @@ from cli.pause import set_paused, switch_all
 from cli.shared.api_calls import together
 from cli.shared.flags import with_settings
 from cli.shared.live_cluster import LiveCluster, NoVpaCrd
-from cli.shared.names import VpaName
-from cli.shared.options import DryRun, Namespace, OptionalName, PlanSettings, ResizeSettings, on_cluster
-from cli.shared.output import counted, print_notes, say, size_cells, table, warn
+from cli.shared.names import VpaName, title_of
+from cli.shared.options import DryRun, Namespace, OptionalName, ResizeSettings, namespace_of, on_cluster
+from cli.shared.output import counted, print_notes, say, size_cells, size_table, warn
 from cli.shared.vpa_plan import in_order
 from podfit.api import annotations as keys
 from podfit.api.kinds import DISRUPTION_BUDGET, HPA
@@ -38,14 +38,13 @@ def restore(
     every: Annotated[bool, typer.Option("--all-namespaces", "--all", "-A", help="The whole cluster.")] = False,
     dry_run: DryRun = False,
 ) -> None:
-
     if every == bool(name or namespace):
         raise PodfitError("give either the NAME of a VPA or a workload, or -n for a namespace, or -A for the cluster")
     wanted = VpaName.parse(name) if name else None
 
     async def work(kube: KubeClient, settings: ResizeSettings) -> None:
-        where = "" if every else namespace or kube.default_namespace
-        await restore_sizes(kube, settings, where, wanted, timeout=settings.timeout, dry_run=dry_run)
+        where = namespace_of(kube, namespace, every)
+        await restore_sizes(kube, settings, where, wanted, dry_run=dry_run)
 
     on_cluster(settings, work)
 
@@ -62,10 +61,6 @@ class Resizing:
     attempts: Attempts = field(default_factory=lambda: Attempts(began=time.time()))
     problem: str = ""
 
-    @property
-    def title(self) -> str:
-        return f"{self.vpa.key} in {self.vpa.namespace}"
-
     async def plan(self, cluster: LiveCluster) -> Round:
         state, options, now = cluster.state, cluster.options, time.time()
         self.vpa = state.vpas[self.vpa.flavor].get(self.vpa.namespace, self.vpa.name) or self.vpa
@@ -75,7 +70,7 @@ class Resizing:
 
 
 async def restore_sizes(
-    kube: KubeClient, settings: PlanSettings, namespace: str, wanted: VpaName | None, *, timeout: float, dry_run: bool
+    kube: KubeClient, settings: ResizeSettings, namespace: str, wanted: VpaName | None, *, dry_run: bool
 ) -> None:
     """Of one VPA, of a namespace, or without either of the cluster."""
     cluster = LiveCluster(kube, settings, namespace)
@@ -102,7 +97,7 @@ async def restore_sizes(
     else:
         say(await switch_all(kube, settings.lease_namespace, paused=True))
     failed = 0
-    for job, last in zip(jobs, await resize_pods(cluster, jobs, timeout), strict=True):
+    for job, last in zip(jobs, await resize_pods(cluster, jobs, settings.timeout), strict=True):
         done = tell(job, last, "their template's size")
         try:
             for message in await restore_hpas(kube, job.vpa, cluster.state) if last.finished else ():
@@ -129,7 +124,7 @@ async def resize_pods(cluster: LiveCluster, jobs: list[Resizing], timeout: float
         read_at = time.time()
         await cluster.read_again()
         rounds = [await job.plan(cluster) for job in jobs]
-        news = {(job.title, pod) for job, each in zip(jobs, rounds, strict=True) for pod in each.pods} - seen
+        news = {(title_of(job.vpa), pod) for job, each in zip(jobs, rounds, strict=True) for pod in each.pods} - seen
         seen, moved_at = seen | news, time.time() if news else moved_at
         finished = all(each.finished and not each.state for each in rounds)
         if read_at > began + SETTLE_SECONDS and (finished or read_at > moved_at + timeout):
@@ -142,7 +137,7 @@ async def resize_pods(cluster: LiveCluster, jobs: list[Resizing], timeout: float
 def tell(job: Resizing, last: Round, size: str) -> bool:
     """Whether every pod has it."""
     first, *rest = describe_round(last, size)
-    say(f"{job.title}: {first}")
+    say(f"{title_of(job.vpa)}: {first}")
     for line in filter(None, (*rest, job.problem)):
         say(line, indent=2)
     return last.finished and not last.having(Standing.NEEDS_RESTART)
@@ -174,9 +169,9 @@ async def _carry_out(cluster: LiveCluster, jobs: list[Resizing], rounds: list[Ro
 async def _preview(cluster: LiveCluster, jobs: list[Resizing]) -> None:
     for job in jobs:
         planned = await job.plan(cluster)
-        say(f"{job.title}: would resize {counted(len(planned.having(Standing.UNDER_WAY)), 'pod')}")
+        say(f"{title_of(job.vpa)}: would resize {counted(len(planned.having(Standing.UNDER_WAY)), 'pod')}")
         if rows := [(name, *size_cells(before, to)) for name, (before, to) in planned.change.items()]:
-            table(["CONTAINER", "CPU REQUEST/LIMIT", "MEMORY REQUEST/LIMIT"], rows, indent=2)
+            size_table(rows, indent=2)
         for each in planned.having(Standing.NEEDS_RESTART):
             warn(f"pod {each.pod} would need a restart: {each.detail}")
     print_notes([*cluster.notes, "this was a dry run, and nothing has changed"])

@@ -10,8 +10,8 @@ from cli.shared.options import (
     Namespace,
     PlanSettings,
     PriceSettings,
-    ReportFormat,
     ReportOutput,
+    namespace_of,
     on_cluster,
 )
 from cli.shared.output import change_cells, print_csv, print_json, print_notes, print_page, say, table
@@ -36,24 +36,24 @@ def savings(
     settings: SavingsSettings,
     namespace: Namespace = "",
     everywhere: AllNamespaces = False,
-    output: ReportOutput = ReportFormat.TEXT,
+    output: ReportOutput = "text",
 ) -> None:
 
     async def work(kube: KubeClient, settings: SavingsSettings) -> None:
-        cluster = LiveCluster(kube, settings, "" if everywhere else namespace or kube.default_namespace)
+        cluster = LiveCluster(kube, settings, namespace_of(kube, namespace, everywhere))
         vpas, notes = await cluster.vpas(), cluster.notes
         await cluster.load_pods()
         found = await cluster.with_scales(lambda: savings_of(vpas, cluster.state, settings.prices()))
         notes += found.notes
         if not vpas:
             notes.append(f"there is no VPA in {cluster.where}" + ("" if everywhere else "; -A looks in all"))
-        if output == ReportFormat.JSON:
+        if output == "json":
             print_json(savings_json(found, settings, notes))
             return
-        if output == ReportFormat.CSV:
+        if output == "csv":
             print_savings_csv(found, settings.prices())
             notes.append(settings.assumptions())
-        elif output == ReportFormat.HTML:
+        elif output == "html":
             from cli.shared.pages import render
 
             workloads = {

@@ -2,7 +2,7 @@
 
 from cli.shared.flags import with_settings
 from cli.shared.live_cluster import plan_live
-from cli.shared.options import AllNamespaces, Format, Namespace, OptionalName, Output, PlanSettings
+from cli.shared.options import AllNamespaces, Namespace, OptionalName, Output, PlanSettings
 from cli.shared.output import counted, print_json, print_notes, say, table
 from cli.shared.plan_output import status_json, total_cells
 from cli.shared.vpa_plan import Totals, VpaPlan, grand_totals
@@ -14,11 +14,10 @@ def status(
     name: OptionalName = "",
     namespace: Namespace = "",
     everywhere: AllNamespaces = False,
-    output: Output = Format.TEXT,
+    output: Output = "text",
 ) -> None:
-
     plans, notes = plan_live(settings, name, namespace, everywhere)
-    if output is Format.JSON:
+    if output == "json":
         print_json(status_json(plans, notes))
         return
     if plans:
@@ -28,18 +27,17 @@ def status(
 
 def print_status(plans: list[VpaPlan], *, with_namespace: bool) -> None:
     rows = [
-        [each.vpa.namespace, each.name, each.vpa.mode_name, *total_cells(Totals.of(each.own_pods)), each.state[0]]
+        [each.vpa.namespace, each.vpa.key, each.vpa.mode_name, *total_cells(Totals.of(each.own_pods)), each.state[0]]
         for each in plans
     ]
-    first = 0 if with_namespace else 1
     header = ["NAMESPACE", "NAME", "MODE", "ON TARGET", "CPU", "MEMORY", "STATE"]
     total = ["TOTAL", "", ""] if with_namespace else ["", "TOTAL", ""]
     rows.append([*total, *total_cells(grand_totals(plans)), ""])
-    table(header[first:], (row[first:] for row in rows))
+    table(header, rows, first_column=with_namespace)
     held = [(found, each) for found in plans for each in found.eviction_holds]
     if held:
         say()
         say("Evictions and restarts that are held:")
     for found, (reason, pods, detail) in held:
         where = f" in {found.vpa.namespace}" if with_namespace else ""
-        say(f"{found.name}{where}, {counted(pods, 'pod')}: {reason}: {detail}", indent=2, label="- ")
+        say(f"{found.vpa.key}{where}, {counted(pods, 'pod')}: {reason}: {detail}", indent=2, label="- ")

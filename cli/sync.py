@@ -13,9 +13,7 @@ from cli.shared.names import VpaName, find_vpa, title_of
 from cli.shared.options import Name, Namespace, on_cluster
 from cli.shared.output import say, warn
 from podfit.api import annotations as keys
-from podfit.api.constraints import (
-    says_paused,
-)
+from podfit.api.constraints import says_paused
 from podfit.api.records.reading import read_state
 from podfit.api.records.state import VpaState
 from podfit.api.times import format_micro_time
@@ -35,7 +33,6 @@ def sync(
     ] = False,
     namespace: Namespace = "",
 ) -> None:
-
     wanted = VpaName.parse(name)
 
     async def work(kube: KubeClient, settings: ConnectionSettings) -> None:

@@ -9,9 +9,9 @@ import typer
 from cli.restore import Resizing, resize_pods, tell
 from cli.shared.flags import with_settings
 from cli.shared.live_cluster import LiveCluster
-from cli.shared.names import VpaName, find_vpa
+from cli.shared.names import VpaName, find_vpa, title_of
 from cli.shared.options import DryRun, Name, Namespace, ResizeSettings, on_cluster
-from cli.shared.output import print_notes, say, size_cells, table, warn
+from cli.shared.output import print_notes, say, size_cells, size_table, warn
 from cli.sync import change_state
 from podfit.api import annotations as keys
 from podfit.api.records.reading import read_state
@@ -35,7 +35,6 @@ def undo(
     lift: Annotated[bool, typer.Option("--lift", help="End an undo early, so that the target applies again.")] = False,
     namespace: Namespace = "",
 ) -> None:
-
     wanted = VpaName.parse(name)
 
     async def work(kube: KubeClient, settings: ResizeSettings) -> None:
@@ -48,7 +47,7 @@ async def undo_last_change(
     kube: KubeClient, settings: ResizeSettings, namespace: str, wanted: VpaName, *, lift: bool, dry_run: bool
 ) -> None:
     vpa = await find_vpa(kube, namespace, wanted)
-    title = f"{vpa.key} in {vpa.namespace}"
+    title = title_of(vpa)
 
     def changed(fresh: Vpa) -> VpaState:
         try:
@@ -68,7 +67,7 @@ async def undo_last_change(
     if hold:
         say(f"{title}: {'would go' if dry_run else 'is to go'} back to the size before its last change")
         rows = ((name, *size_cells(hold.tried.get(name, size), size)) for name, size in hold.sizes.items())
-        table(["CONTAINER", "CPU REQUEST/LIMIT", "MEMORY REQUEST/LIMIT"], rows, indent=2)
+        size_table(rows, indent=2)
         command = f"podfit undo {vpa.key} -n {vpa.namespace} --lift"
         say(f"It {'would be' if dry_run else 'is'} held there until {format_time(hold.until)}. `{command}` lifts that.")
     else:

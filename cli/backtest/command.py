@@ -3,10 +3,9 @@
 import json
 import sys
 from collections import Counter
-from enum import StrEnum
 from functools import reduce
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -24,28 +23,27 @@ from workers.runtime.settings.recommender import MethodSettings
 _HEADER = ("WORKLOAD", "SIZED BY", "CPU", "CPU SHORT", "MEMORY", "MEMORY SHORT", "OVERRUNS", "CHANGES A WEEK")
 
 
-class Form(StrEnum):
-    TEXT = "text"
-    CSV = "csv"
-    JSON = "json"
-
-
 @with_settings("recommender_min_history")
 def backtest(
     settings: MethodSettings,
     file: Annotated[str, typer.Argument(metavar="FILE", help="A CSV of time,workload,cpu,memory; - reads stdin.")],
-    output: Annotated[Form, typer.Option("--output", "-o", help="csv lists each change of requests.")] = Form.TEXT,
+    output: Annotated[
+        Literal["text", "csv", "json"], typer.Option("--output", "-o", help="csv lists each change of requests.")
+    ] = "text",
 ) -> None:
-
+    """Give one row for each workload and time: that of its busiest replica. A time is Unix seconds or milliseconds,
+    or a date, in UTC unless it has an offset. Amounts are cores and bytes, or such as 250m and 512Mi. A row with an
+    empty cell is a gap. The file is UTF-8, with at most 2 million rows, 50,000 workloads and 256 MiB.
+    """
     try:
         with Path("/dev/stdin" if file == "-" else file).open("rb") as opened:
             usage, gaps = read_usage(opened, "stdin" if file == "-" else file)
     except OSError as error:
         raise PodfitError(f"cannot read {file}: {error.strerror}") from error
     replays = {name: replay(usage.pop(name), settings.advice_options()) for name in list(usage)}
-    if output is Form.CSV:
+    if output == "csv":
         print_changes(replays)
-    elif output is Form.JSON:
+    elif output == "json":
         # Piece by piece, since the text of millions of changes would not fit in memory.
         json.dump(as_json(replays, gaps), sys.stdout, indent=2)
         print()

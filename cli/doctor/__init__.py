@@ -1,1 +1,1 @@
-"""The checks of `podfit doctor`, one module for each part of an installation."""
+"""`podfit doctor` and its checks, one module for each part of an installation."""

@@ -9,16 +9,15 @@ from cli.doctor.finding import Finding, ok, problem, unseen
 from cli.doctor.setup import Setup
 from cli.pause import is_cluster_paused
 from cli.shared.api_calls import together, try_list
+from cli.shared.live_cluster import LiveCluster
 from cli.shared.output import counted, some_of
 from podfit.api import kinds
 from podfit.api.constraints import PAUSE_LEASE
-from podfit.api.kinds import Kind
 from podfit.api.pod import Pod
 from podfit.api.records.reading import last_change_of
 from podfit.api.vpa import Mode
 from podfit.cache.cluster import ClusterState
 from podfit.kube.errors import Forbidden
-from podfit.kube.informer import Informer
 from podfit.rules.model.context import gather
 from podfit.rules.model.options import ResizeMethod
 from podfit.rules.model.reasons import Reason
@@ -128,21 +127,13 @@ def _minor(version: str) -> int:
 
 
 async def check_platform(setup: Setup) -> list[Finding]:
-    state = ClusterState()
+    cluster = LiveCluster(setup.kube, setup.settings, "")
     wanted = [kinds.NODE, *([kinds.POD, kinds.DISRUPTION_BUDGET, *kinds.BUILT_IN_WORKLOADS] if setup.vpas else [])]
-    listed = await together(_fill(setup, state, kind) for kind in wanted)
-    findings = [*_about_the_cluster(setup, state), *_about_pods(setup, state)]
-    if forbidden := [kind.plural for kind, allowed in zip(wanted, listed, strict=True) if not allowed]:
+    await together(map(cluster.fill, wanted))
+    findings = [*_about_the_cluster(setup, cluster.state), *_about_pods(setup, cluster.state)]
+    if forbidden := [kind.plural for kind in wanted if not cluster.sees(kind)]:
         findings.append(unseen(", ".join(forbidden)))
     return findings or [ok("no policy of the platform is in the way")]
-
-
-async def _fill(setup: Setup, state: ClusterState, kind: Kind) -> bool:
-    try:
-        await Informer(setup.kube, setup.settings.scope().source(kind), state.store(kind), lambda _: None, 0).fill()
-    except Forbidden:
-        return False
-    return True
 
 
 def _about_the_cluster(setup: Setup, state: ClusterState) -> Iterator[Finding]:

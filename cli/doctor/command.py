@@ -14,7 +14,7 @@ from cli.doctor.setup import Setup
 from cli.doctor.temporal import check_temporal, check_workers
 from cli.doctor.webhook import check_webhook
 from cli.shared.flags import with_settings
-from cli.shared.options import Format, Output
+from cli.shared.options import Output
 from cli.shared.output import counted, print_json, say
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
@@ -39,22 +39,21 @@ _CLUSTER_CHECKS = {
 
 
 @with_settings("context")
-def doctor(settings: Settings, output: Output = Format.TEXT) -> None:
+def doctor(settings: Settings, output: Output = "text") -> None:
     """It takes the flags of `podfit run`. Those not given are read from the chart's worker Deployment, if there is
     one.
     """
-
     findings: list[tuple[str, Finding]] = []
 
     async def collect() -> None:
         async for check, finding in examine(settings):
             findings.append((check, finding))
-            if output is Format.TEXT:
+            if output == "text":
                 _print(check, finding)
 
     asyncio.run(collect())
     failures, warnings = (sum(each.level is level for _, each in findings) for level in (Level.FAIL, Level.WARN))
-    if output is Format.JSON:
+    if output == "json":
         print_json({"ok": not failures, "checks": [{"check": check, **each._asdict()} for check, each in findings]})
     else:
         say()

@@ -7,8 +7,8 @@ from typing import Annotated
 from cli.explain.details import Details, read_details
 from cli.shared.flags import with_settings
 from cli.shared.live_cluster import LiveCluster
-from cli.shared.names import VpaName
-from cli.shared.options import AllNamespaces, Format, Name, Namespace, Output, PlanSettings, on_cluster
+from cli.shared.names import VpaName, title_of
+from cli.shared.options import AllNamespaces, Name, Namespace, Output, PlanSettings, namespace_of, on_cluster
 from cli.shared.output import age_text, print_json, print_notes, say
 from cli.shared.plan_output import print_new_pod, print_pods, state_text, vpa_with_pods_json
 from cli.shared.vpa_plan import Totals, VpaPlan
@@ -36,18 +36,17 @@ def explain(
     name: Name,
     namespace: Namespace = "",
     everywhere: AllNamespaces = False,
-    output: Output = Format.TEXT,
+    output: Output = "text",
 ) -> None:
-
     wanted = VpaName.parse(name)
 
     async def work(kube: KubeClient, settings: ExplainSettings) -> None:
-        cluster = LiveCluster(kube, settings, "" if everywhere else namespace or kube.default_namespace)
+        cluster = LiveCluster(kube, settings, namespace_of(kube, namespace, everywhere))
         vpa, pod = await cluster.pick(wanted)
         (found,) = await cluster.plan_vpas([vpa])
         found = replace(found, pods=[each for each in found.pods if pod in ("", each.pod.name)])
         details = await read_details(cluster, found, settings.temporal_ui_url)
-        if output is Format.JSON:
+        if output == "json":
             print_json(explain_json(found, details, cluster.notes))
         else:
             print_explanation(found, details)
@@ -59,7 +58,7 @@ def explain(
 def print_explanation(found: VpaPlan, details: Details) -> None:
     vpa, totals = found.vpa, Totals.of(found.own_pods)
     facts = {
-        "VPA": f"{found.name} in {vpa.namespace}",
+        "VPA": title_of(vpa),
         "Target": str(vpa.target),
         "Mode": vpa.mode_name,
         "State": state_text(found),

@@ -3,9 +3,8 @@
 import os
 import sys
 import tempfile
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -19,7 +18,7 @@ from cli.export.sizes import Sized, sizes_to_export
 from cli.export.tree import Tree
 from cli.scan.settings import UsageSettings
 from cli.shared.flags import with_settings
-from cli.shared.options import AllNamespaces, Namespace, PlanSettings, PriceSettings, Selector, on_cluster
+from cli.shared.options import AllNamespaces, Namespace, PlanSettings, PriceSettings, Selector, namespace_of, on_cluster
 from cli.shared.output import counted, print_notes, print_page, say
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
@@ -31,9 +30,9 @@ class ExportSettings(PriceSettings, UsageSettings, PlanSettings):
     pass
 
 
-class Form(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
+def _option(name: str, metavar: str | None, text: str) -> Any:
+    variable = f"PODFIT_{name.upper()}"
+    return typer.Option(f"--{name}", envvar=variable, show_envvar=False, show_default=False, metavar=metavar, help=text)
 
 
 @with_settings("context")
@@ -45,60 +44,19 @@ def export(
     directory: Annotated[
         Path | None, typer.Option("--output-dir", "-d", metavar="DIR", help="Write DIR/NAMESPACE/kustomization.yaml.")
     ] = None,
-    into: Annotated[
-        Path | None,
-        typer.Option(
-            "--into",
-            envvar="PODFIT_INTO",
-            show_envvar=False,
-            metavar="DIR",
-            help="Edit the manifests or Helm values in DIR.",
-        ),
-    ] = None,
-    chart: Annotated[
-        Path | None,
-        typer.Option(
-            "--chart",
-            envvar="PODFIT_CHART",
-            show_envvar=False,
-            metavar="PATH",
-            help="A Helm chart's directory or archive.",
-        ),
-    ] = None,
-    values: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--values",
-            envvar="PODFIT_VALUES",
-            show_envvar=False,
-            metavar="FILE",
-            help="The release's values files, in order.",
-        ),
-    ] = None,
-    release: Annotated[
-        str,
-        typer.Option(
-            "--release",
-            envvar="PODFIT_RELEASE",
-            show_envvar=False,
-            metavar="NAME",
-            show_default=False,
-            help="By default the workloads' own.",
-        ),
-    ] = "",
-    diff: Annotated[
-        bool,
-        typer.Option("--diff", envvar="PODFIT_DIFF", show_envvar=False, help="Print the change, and write nothing."),
-    ] = False,
+    into: Annotated[Path | None, _option("into", "DIR", "Edit the manifests or Helm values in DIR.")] = None,
+    chart: Annotated[Path | None, _option("chart", "PATH", "A Helm chart's directory or archive.")] = None,
+    values: Annotated[list[Path] | None, _option("values", "FILE", "The release's values files, in order.")] = None,
+    release: Annotated[str, _option("release", "NAME", "By default the workloads' own.")] = "",
+    diff: Annotated[bool, _option("diff", None, "Print the change, and write nothing.")] = False,
     form: Annotated[
-        Form,
+        Literal["text", "markdown"],
         typer.Option(
             "--output", "-o", metavar="FORM", show_default=False, help="text, or markdown for a pull request."
         ),
-    ] = Form.TEXT,
+    ] = "text",
     scan: Annotated[bool, typer.Option("--scan", help="Take the sizes from a scan, even if there are VPAs.")] = False,
 ) -> None:
-
     mistakes = {
         "give either --into or --output-dir": into and directory,
         "--values and --release need --chart": (values or release) and not chart,
@@ -110,7 +68,7 @@ def export(
         raise PodfitError(mistake)
 
     async def work(kube: KubeClient, as_installed: ExportSettings) -> tuple[list[Sized], list[str]]:
-        where = "" if everywhere else namespace or kube.default_namespace
+        where = namespace_of(kube, namespace, everywhere)
         return await sizes_to_export(kube, settings, as_installed, where, selector, scan=scan)
 
     exported, notes = on_cluster(settings, work)
@@ -130,7 +88,7 @@ def export(
         raise PodfitError("there is nothing to export")
     if not diff:
         write_all(changes)
-    if form is Form.MARKDOWN:
+    if form == "markdown":
         print_page(pull_request(exported, notes, settings, diff_of(changes) if diff else b""))
     elif diff:
         sys.stdout.buffer.write(diff_of(changes))

@@ -16,13 +16,11 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from cli.export.key_paths import KeyPath, nested
-from cli.plan.documents import Unreadable, parse_documents
+from cli.plan.documents import NULLS, Unreadable, parse_documents
 from cli.plan.limits import Budget
+from cli.shared.key_paths import KeyPath, nested
 from podfit.errors import PodfitError
 from podfit.yaml_writer import as_yaml
-
-_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 @dataclass(eq=False)
@@ -44,7 +42,7 @@ class Node:
 
     @property
     def empty(self) -> bool:
-        return not self.items if self.text is None else self.text in _NULLS and not self.style
+        return not self.items if self.text is None else self.text in NULLS and not self.style
 
     def children(self) -> dict[str | int, Node]:
         """With aliases followed and `<<` merged."""

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from cli.export.editing import YamlFile
-from cli.export.key_paths import KeyPath, at, walk
 from cli.export.rendering import Candidates, Edits, Rendered, RenderFailed, find_program, run_renderer
+from cli.shared.key_paths import KeyPath, at, walk
 from podfit.api.quantity import QuantityError
 from podfit.api.size import FIELDS, RESOURCES, SIDES, amount
 from podfit.errors import PodfitError

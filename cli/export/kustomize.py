@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from cli.export.files import Change
-from cli.export.key_paths import KeyPath, at, containers_of, mapping_at, nested
 from cli.export.sizes import Sized
 from cli.plan.documents import Unreadable, parse_documents
 from cli.plan.limits import Budget
+from cli.shared.key_paths import KeyPath, at, containers_of, mapping_at, nested
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.kinds import BUILT_IN_WORKLOADS

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from cli.export.editing import Spot, edited_files
-from cli.export.key_paths import KeyPath
 from cli.export.rendering import Candidates, Container, Edits, Rendered, RenderFailed, Source
 from cli.export.sizes import Sized
+from cli.shared.key_paths import KeyPath
 from podfit.api.quantity import Quantity
 from podfit.api.size import FIELDS, RESOURCES, UNSET, Size, format_amount
 

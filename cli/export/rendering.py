@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import yaml
 
 from cli.export.editing import Spot, YamlFile
-from cli.export.key_paths import KeyPath, at, containers_of, mapping_at, walk
+from cli.shared.key_paths import KeyPath, at, containers_of, mapping_at, walk
 from podfit.api.base import Json, group_of
 from podfit.api.quantity import QuantityError
 from podfit.api.size import FIELDS, SIDES, Size

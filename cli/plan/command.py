@@ -13,15 +13,9 @@ from cli.plan.limits import Budget
 from cli.plan.manifests import Manifest, read_manifests
 from cli.shared.flags import with_settings
 from cli.shared.live_cluster import plan_live
-from cli.shared.names import VpaName
-from cli.shared.options import AllNamespaces, Format, Namespace, OptionalName, Output, PlanSettings
-from cli.shared.output import (
-    counted,
-    print_json,
-    print_notes,
-    say,
-    some_of,
-)
+from cli.shared.names import VpaName, title_of
+from cli.shared.options import AllNamespaces, Namespace, OptionalName, Output, PlanSettings
+from cli.shared.output import counted, print_json, print_notes, say, some_of
 from cli.shared.plan_output import print_new_pod, print_pods, state_text, status_json, total_cells, vpa_with_pods_json
 from cli.shared.vpa_plan import VpaPlan, grand_totals, in_order, plan_vpas
 from podfit.api.base import Json
@@ -44,9 +38,12 @@ def plan(
     recursive: Annotated[bool, typer.Option("--recursive", "-R", help="Read subdirectories too.")] = False,
     namespace: Namespace = "",
     everywhere: AllNamespaces = False,
-    output: Output = Format.TEXT,
+    output: Output = "text",
 ) -> None:
-
+    """With -f it needs no cluster. It reads VPAs, recommendations, workloads, pods, LimitRanges, quotas, HPAs and
+    nodes, and its notes say what it assumed for the rest. Input that is too large to answer within seconds, such as a
+    dump of over 4,000 pods, is refused.
+    """
     if files:
         # Nearly all that is made from here on lasts until exit, so the search for garbage would find none.
         gc.disable()
@@ -54,7 +51,7 @@ def plan(
         plans, notes = plan_files(manifests, settings.options(), namespace, VpaName.parse(name) if name else None)
     else:
         plans, notes = plan_live(settings, name, namespace, everywhere)
-    if output is Format.JSON:
+    if output == "json":
         print_json(plan_json(plans, notes))
         return
     if plans:
@@ -99,7 +96,7 @@ def _plan_files(
 
 def print_plan(plans: list[VpaPlan]) -> None:
     for found in plans:
-        say(f"{found.name} in {found.vpa.namespace} ({found.vpa.target}, {found.vpa.mode_name}): {state_text(found)}")
+        say(f"{title_of(found.vpa)} ({found.vpa.target}, {found.vpa.mode_name}): {state_text(found)}")
         print_pods([each for each in found.pods if each.verdict.reason not in SATISFIED], found)
         for reason, _, detail in (each for each in found.eviction_holds if each.reason not in found.plan.tally):
             say(f"{reason}: {detail}", indent=2, label="! ")

@@ -19,7 +19,7 @@ MOST_DEPTH = 100
 MOST_ALIASED_VALUES = 200_000
 
 _TOO_DEEP = f"it is nested more than {MOST_DEPTH} levels deep"
-_NULLS = ("", "~", "null", "Null", "NULL")
+NULLS = ("", "~", "null", "Null", "NULL")
 _SPACE = re.compile(r"\s*")
 _CHUNK = 2**20
 # Pasted from a web page. YAML would take it for part of a key, and the field would silently be lost.
@@ -163,11 +163,11 @@ def _build(text: str, budget: Budget) -> list[Any]:
     size = deepest = aliased = 0
     # A value and its key are two nodes.
     most_size = 2 * budget.left(VALUES) // YAML_WEIGHT + 2
-    parser: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text)
+    parser: Any = yaml.CSafeLoader(text)
     while size <= most_size and (event := parser.get_event()):
         kind = type(event)
         if kind is yaml.ScalarEvent:
-            value = None if event.value in _NULLS and event.implicit[0] else event.value
+            value = None if event.value in NULLS and event.implicit[0] else event.value
             size += 1
             if event.anchor:
                 anchors[event.anchor] = _Anchored(value, 1, 0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cli.shared.key_paths import at
 from podfit.api.base import Json
 from podfit.api.times import format_time
 
@@ -26,21 +27,15 @@ def pod_names(workload: Json, count: int) -> Iterator[str]:
 
 
 def has_pod_template(workload: Json) -> bool:
-    return bool(_at(workload, "spec.template.spec.containers"))
+    return bool(at(workload, "spec", "template", "spec", "containers"))
 
 
 def containers_in(body: Json) -> tuple[str, int]:
     """The field, and how many, with the init containers. The object's form has yet to be checked."""
     spec = _POD_SPECS.get(body["kind"], "spec.template.spec")
-    groups = (_at(body, f"{spec}.{group}") for group in ("containers", "initContainers"))
+    groups = (at(body, *spec.split("."), group) for group in ("containers", "initContainers"))
     count = sum(len(each) for each in groups if isinstance(each, list))
     return f"{spec}.containers" if count else "", count
-
-
-def _at(part: object, path: str) -> object:
-    for name in path.split("."):
-        part = part.get(name) if isinstance(part, dict) else None
-    return part
 
 
 def pod_controller_spec(workload: Json) -> Json:

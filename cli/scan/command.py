@@ -6,7 +6,7 @@ from cli.scan.result import Scan
 from cli.scan.run import run_scan
 from cli.scan.settings import ScanSettings
 from cli.shared.flags import with_settings
-from cli.shared.options import AllNamespaces, Namespace, ReportFormat, ReportOutput, Selector, on_cluster
+from cli.shared.options import AllNamespaces, Namespace, ReportOutput, Selector, namespace_of, on_cluster
 from cli.shared.output import counted, print_json, print_notes, print_page
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
@@ -18,21 +18,21 @@ def scan(
     namespace: Namespace = "",
     everywhere: AllNamespaces = False,
     selector: Selector = "",
-    output: ReportOutput = ReportFormat.TEXT,
+    output: ReportOutput = "text",
 ) -> None:
 
     async def work(kube: KubeClient, as_installed: ScanSettings) -> Scan:
-        where = "" if everywhere else namespace or kube.default_namespace
+        where = namespace_of(kube, namespace, everywhere)
         inventory = await take_inventory(kube, where, selector, as_installed.dynamic_resources)
-        return await run_scan(kube, settings, as_installed.options(), inventory, plots=output == ReportFormat.HTML)
+        return await run_scan(kube, settings, as_installed.options(), inventory, plots=output == "html")
 
     found, prices = on_cluster(settings, work), settings.prices()
     found.findings.sort(key=lambda each: (not each.is_advised, -prices.of(each.saved), -prices.of(each.unconfirmed)))
-    if output == ReportFormat.TEXT:
+    if output == "text":
         print_scan(found, settings, with_namespace=everywhere)
-    elif output == ReportFormat.JSON:
+    elif output == "json":
         print_json(scan_json(found, settings))
-    elif output == ReportFormat.CSV:
+    elif output == "csv":
         print_scan_csv(found, prices)
         print_notes([*found.notes, settings.assumptions()])
     else:

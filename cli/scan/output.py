@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from cli.scan.result import Scan
 from cli.shared.options import PriceSettings
-from cli.shared.output import change_cells, counted, print_csv, print_notes, say, table
+from cli.shared.output import change_cells, counted, csv_requests, print_csv, print_notes, say, table
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.records.known_peaks import peak_json
-from podfit.api.size import UNSET, Size
+from podfit.api.size import UNSET
 from podfit.api.times import format_time
 from podfit.api.workload import Workload
 from podfit.rules.advice.remarks import KNOWN_PEAK, Remark
@@ -38,7 +38,7 @@ class PerPod(NamedTuple):
 
 
 def print_scan(scan: Scan, settings: PriceSettings, *, with_namespace: bool) -> None:
-    prices, first = settings.prices(), 0 if with_namespace else 1
+    prices = settings.prices()
 
     def section(title: str, findings: list[Finding], *, estimated: bool = False) -> None:
         rows = []
@@ -54,7 +54,7 @@ def print_scan(scan: Scan, settings: PriceSettings, *, with_namespace: bool) -> 
         if rows:
             header = ["NAMESPACE", "WORKLOAD", "PODS", "CPU/POD", "MEMORY/POD", "SAVING/MONTH", "NOTES"]
             say(title)
-            table(header[first:], (row[first:] for row in rows), indent=2)
+            table(header, rows, first_column=with_namespace, indent=2)
             say()
 
     safe = [each for each in scan.findings if not each.risks]
@@ -140,7 +140,7 @@ def _workload(found: Finding, prices: Prices) -> Json:
 
 def _row(found: Finding, container: ContainerFinding, prices: Prices) -> list[str | float | None]:
     workload, recommended = found.workload, container.recommended
-    (cpu, memory), (new_cpu, new_memory) = _numbers(container.current), _numbers(recommended or UNSET)
+    (cpu, memory), (new_cpu, new_memory) = csv_requests(container.current), csv_requests(recommended or UNSET)
     return [
         *(workload.namespace, workload.ref.kind, workload.name, container.name, container.pods),
         *(cpu, new_cpu, memory, new_memory),
@@ -149,7 +149,3 @@ def _row(found: Finding, container: ContainerFinding, prices: Prices) -> list[st
         "; ".join(each.message for each in (*container.remarks, *found.own_remarks)),
         " ".join(f"{key}={value}" for key, value in sorted(workload.labels.items())),
     ]
-
-
-def _numbers(size: Size) -> tuple[float | None, float | None]:
-    return size.cpu_request and size.cpu_request / 1000, size.memory_request and round(size.memory_request / 2**20, 1)

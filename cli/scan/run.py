@@ -2,8 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 
 from rich.console import Console
@@ -37,16 +36,16 @@ async def run_scan(
     surveys = [Survey(each, state, advice, options, inventory.advised(each)) for each in inventory.workloads]
     if not surveys:
         return scan
-    with _progress() as (begin, advance):
-        begin("Looking for Prometheus", None)
+    with _progress_bar() as bar:
+        task = bar.add_task("Looking for Prometheus", total=None)
         prometheus = settings.prometheus_options()
         found = (
             Found(await connect(kube, prometheus), []) if prometheus.url else await find_prometheus(kube, prometheus)
         )
-        begin("Reading usage", len(surveys))
+        bar.update(task, description="Reading usage", total=len(surveys))
         if found.client:
             scan.source = "prometheus"
-            await HistoryScan(found.client, state, scan, advance).run(surveys, plots=plots)
+            await HistoryScan(found.client, state, scan, partial(bar.advance, task)).run(surveys, plots=plots)
         else:
             scan.notes += [
                 *found.passed_over,
@@ -56,17 +55,10 @@ async def run_scan(
     return scan
 
 
-@contextmanager
-def _progress() -> Iterator[tuple[Callable[[str, int | None], None], Callable[[int], None]]]:
+def _progress_bar() -> Progress:
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task("", total=None)
-        yield (
-            lambda what, total: bar.update(task, description=what, total=total),
-            lambda count: bar.advance(task, count),
-        )
+    hidden = not sys.stderr.isatty()
+    return Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden)
 
 
 async def survey_now(kube: KubeClient, scan: Scan, surveys: list[Survey], options: AdviceOptions) -> None:

@@ -14,6 +14,8 @@ from podfit.kube.errors import Conflict, Forbidden, NotServed
 
 T = TypeVar("T")
 
+_ATTEMPTS = 8
+
 
 async def try_list(kube: KubeClient, kind: Kind, namespace: str = "", query: Query | None = None) -> list[Json] | None:
     """None if the caller may not."""
@@ -40,9 +42,6 @@ async def together(work: Iterable[Awaitable[T]]) -> list[T]:
             raise result
         results.append(result)
     return results
-
-
-_ATTEMPTS = 8
 
 
 async def retry_on_conflict(write: Callable[[], Awaitable[T]]) -> T:

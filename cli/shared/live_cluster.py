@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cli.shared.api_calls import add_dynamic_kinds, together, try_list
 from cli.shared.names import VpaName
-from cli.shared.options import PlanSettings, on_cluster
+from cli.shared.options import PlanSettings, namespace_of, on_cluster
 from cli.shared.output import some_of
 from cli.shared.vpa_plan import VpaPlan, plan_vpas
 from podfit.api import annotations as keys
@@ -24,6 +24,7 @@ from podfit.kube.informer import Informer
 from podfit.kube.informers import Informers
 from podfit.rules.model.matching import vpas_selecting
 from podfit.rules.model.options import Options
+from workers.runtime.settings import Settings
 
 _IF_UNSEEN = {
     kinds.LEASE: "a cluster-wide pause would not show, and a webhook is taken to be alive",
@@ -48,7 +49,7 @@ class NoVpaCrd(VpasUnseen):
 class LiveCluster:
     """Unlike a server's informers, it carries on without a kind that is forbidden, and notes that."""
 
-    def __init__(self, kube: KubeClient, settings: PlanSettings, namespace: str) -> None:
+    def __init__(self, kube: KubeClient, settings: PlanSettings | Settings, namespace: str) -> None:
         """An empty `namespace` is all that the server's flags cover."""
         self.kube = kube
         self.settings = settings
@@ -71,7 +72,7 @@ class LiveCluster:
 
     async def vpas(self) -> list[Vpa]:
         wanted = [flavor.kind for flavor in Flavor]
-        if not any(await together(map(self._fill, wanted))):
+        if not any(await together(map(self.fill, wanted))):
             if self._forbidden:
                 raise VpasUnseen(self._refusal("VPAs"))
             raise NoVpaCrd("this cluster has no VPA CRD; `podfit crds --standard-vpa | kubectl apply -f -` adds them")
@@ -114,7 +115,7 @@ class LiveCluster:
     async def read_again(self) -> None:
         """What changes while pods are resized."""
         changing = (kinds.POD, kinds.DISRUPTION_BUDGET, kinds.HPA, *self.state.workloads)
-        await together(map(self._fill, filter(self.sees, (*changing, *(flavor.kind for flavor in Flavor)))))
+        await together(map(self.fill, filter(self.sees, (*changing, *(flavor.kind for flavor in Flavor)))))
 
     def sees(self, kind: Kind) -> bool:
         return kind not in self._forbidden
@@ -122,7 +123,7 @@ class LiveCluster:
     async def _load_namespaces(self) -> None:
         """For their pause. Those who may use a namespace can mostly get it, but not list it."""
         if not self.namespace:
-            await self._fill(kinds.NAMESPACE)
+            await self.fill(kinds.NAMESPACE)
             return
         with suppress(Forbidden, NotFound):
             self.state.namespaces.add(await self.kube.get(kinds.NAMESPACE, "", self.namespace))
@@ -132,7 +133,7 @@ class LiveCluster:
         await add_dynamic_kinds(self.kube, self.state, self._scope.dynamic_resources)
         wanted = [kind for kind in (kinds.POD, *self.state.workloads, *others) if kind not in self._loaded]
         self._loaded.update(wanted)
-        await together(map(self._fill, wanted))
+        await together(map(self.fill, wanted))
         if kinds.POD in self._forbidden:
             raise PodfitError(self._refusal("pods"))
         self._note_forbidden(wanted)
@@ -148,7 +149,7 @@ class LiveCluster:
             self.notes.append(f"not seen: you may not list {kind.plural} in {namespace}")
         return items or []
 
-    async def _fill(self, kind: Kind) -> bool:
+    async def fill(self, kind: Kind) -> bool:
         try:
             await Informer(self.kube, self._scope.source(kind), self.state.store(kind), lambda _: None, 0).fill()
         except NotServed:
@@ -171,11 +172,10 @@ class LiveCluster:
 
 
 def plan_live(settings: PlanSettings, name: str, namespace: str, everywhere: bool) -> tuple[list[VpaPlan], list[str]]:
-
     wanted = VpaName.parse(name) if name else None
 
     async def work(kube: KubeClient, settings: PlanSettings) -> tuple[list[VpaPlan], list[str]]:
-        cluster = LiveCluster(kube, settings, "" if everywhere else namespace or kube.default_namespace)
+        cluster = LiveCluster(kube, settings, namespace_of(kube, namespace, everywhere))
         vpas = await cluster.vpas()
         plans = await cluster.plan_vpas([wanted.pick(vpas, cluster.where)] if wanted else vpas)
         if not vpas:

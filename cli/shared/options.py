@@ -4,8 +4,7 @@ import asyncio
 import re
 import sys
 from collections.abc import Awaitable, Callable
-from enum import StrEnum
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import typer
 from pydantic import Field
@@ -24,20 +23,8 @@ from workers.runtime.settings.planning import PlanningSettings
 T = TypeVar("T")
 
 
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-class ReportFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    CSV = "csv"
-    HTML = "html"
-
-
-def _not_onto_a_terminal(form: ReportFormat) -> ReportFormat:
-    if form == ReportFormat.HTML and sys.stdout.isatty():
+def _not_onto_a_terminal(form: str) -> str:
+    if form == "html" and sys.stdout.isatty():
         raise PodfitError("-o html prints a whole page; send it to a file, as in `-o html > report.html`")
     return form
 
@@ -67,9 +54,11 @@ Namespace = Annotated[
 ]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what it would do, and change nothing.")]
-Output = Annotated[Format, typer.Option("--output", "-o", metavar="FORM", help="text or json.", show_default=False)]
+Output = Annotated[
+    Literal["text", "json"], typer.Option("--output", "-o", metavar="FORM", help="text or json.", show_default=False)
+]
 ReportOutput = Annotated[
-    ReportFormat,
+    Literal["text", "json", "csv", "html"],
     typer.Option(
         "--output",
         "-o",
@@ -126,6 +115,11 @@ class PlanSettings(PlanningSettings, ClusterSettings):
 class ResizeSettings(PlanSettings):
     timeout: Duration = 120
     """Give up on the pods that are left once none has moved for this long."""
+
+
+def namespace_of(kube: KubeClient, namespace: str, everywhere: bool) -> str:
+    """By -n and -A. Empty is all."""
+    return "" if everywhere else namespace or kube.default_namespace
 
 
 def on_cluster(given: S, work: Callable[[KubeClient, S], Awaitable[T]]) -> T:

@@ -30,14 +30,18 @@ def warn(message: str) -> None:
     say(message, label="warning: ", to_stderr=True)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], *, indent: int = 0) -> None:
-    cells = [[_printable(cell) for cell in row] for row in (header, *rows)]
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], *, indent: int = 0, first_column: bool = True) -> None:
+    cells = [[_printable(cell) for cell in row[0 if first_column else 1 :]] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)) for row in cells]
     room = shutil.get_terminal_size().columns - indent
     if sys.stdout.isatty() and len(lines[0]) > room:
         lines = _folded(cells, room)
     print("\n".join(" " * indent + line.rstrip() for line in lines), flush=True)
+
+
+def size_table(rows: Iterable[Sequence[str]], *, indent: int) -> None:
+    table(("CONTAINER", "CPU REQUEST/LIMIT", "MEMORY REQUEST/LIMIT"), rows, indent=indent)
 
 
 def change(before: str, after: str) -> str:
@@ -64,6 +68,11 @@ def print_csv(header: Sequence[str], rows: Iterable[Sequence[str | float | None]
     writer.writerows(
         [_NOT_TEXT.sub("'", _printable(each)) if isinstance(each, str) else each for each in row] for row in rows
     )
+
+
+def csv_requests(size: Size) -> tuple[float | None, float | None]:
+    """In cores and MiB."""
+    return size.cpu_request and size.cpu_request / 1000, size.memory_request and round(size.memory_request / 2**20, 1)
 
 
 def cores_text(millis: int) -> str:

@@ -1,6 +1,13 @@
 """What `status`, `plan` and `explain` print alike. The JSON is public: add fields, and never rename or remove one."""
 
-from cli.shared.output import bytes_text, change, cores_text, counted, say, size_cells, some_of, table
+from cli.shared.output import (
+    change_cells,
+    counted,
+    say,
+    size_cells,
+    size_table,
+    some_of,
+)
 from cli.shared.vpa_plan import PodPlan, Totals, VpaPlan, grand_totals
 from podfit.api.base import Json
 from podfit.api.size import RESOURCES
@@ -8,7 +15,6 @@ from podfit.rules.admission.preview import Preview
 from podfit.rules.model.plan import Adjusted
 from podfit.rules.model.reasons import Reason
 
-_SIZES = ("CONTAINER", "CPU REQUEST/LIMIT", "MEMORY REQUEST/LIMIT")
 _NO_RECOMMENDATION = "the VPA's status has no target for these containers; name a recommender, such as podfit"
 
 
@@ -30,7 +36,7 @@ def print_pods(pods: list[PodPlan], found: VpaPlan, *, trail: bool = False) -> N
         say(f"{reason}, {counted(len(names), 'pod')}: {some_of(names, 20)}", indent=2)
         if detail and detail != found.state[1]:
             say(detail, indent=4, label="why: ")
-        table(_SIZES, rows, indent=4)
+        size_table(rows, indent=4)
         for line in alike[0].verdict.trail if trail else ():
             cells = size_cells(line.before, line.after)[RESOURCES.index(line.resource)]
             why = f" ({line.detail})" if line.detail and line.detail != detail else ""
@@ -50,18 +56,13 @@ def print_new_pod(preview: Preview | None) -> None:
         say("New pods keep the template's size" + (f": {why_not}" if why_not else ""), indent=2)
     else:
         say("New pods would get" + (f" ({why_not})" if why_not else "") + ":", indent=2)
-        table(_SIZES, ((name, *size_cells(size, sizes[name])) for name, size in template.items()), indent=4)
+        size_table(((name, *size_cells(size, sizes[name])) for name, size in template.items()), indent=4)
     for name, size in (boosted or {}).items():
         say(f"{name} starts with {size.of_resource('cpu').describe()}", indent=4, label="Boost: ")
 
 
 def total_cells(totals: Totals) -> list[str]:
-    requests = totals.requests
-    return [
-        f"{totals.on_target}/{totals.pods}",
-        change(cores_text(requests.cpu), cores_text(requests.recommended_cpu)),
-        change(bytes_text(requests.memory), bytes_text(requests.recommended_memory)),
-    ]
+    return [f"{totals.on_target}/{totals.pods}", *change_cells(totals.requested, totals.recommended)]
 
 
 def status_json(plans: list[VpaPlan], notes: list[str]) -> Json:
@@ -99,12 +100,11 @@ def _new(preview: Preview) -> Json:
 
 
 def _totals(totals: Totals) -> Json:
-    requests = totals.requests
     return {
         "pods": totals.pods,
         "onTarget": totals.on_target,
-        "cpuMillis": {"current": requests.cpu, "recommended": requests.recommended_cpu},
-        "memoryBytes": {"current": requests.memory, "recommended": requests.recommended_memory},
+        "cpuMillis": {"current": totals.requested.cpu, "recommended": totals.recommended.cpu},
+        "memoryBytes": {"current": totals.requested.memory, "recommended": totals.recommended.memory},
     }
 
 

@@ -18,6 +18,7 @@ from podfit.rules.model.options import Options
 from podfit.rules.model.plan import Action, Plan, Step, Verdict
 from podfit.rules.model.reasons import EXEMPT, FAILURES, OBSTACLES, SATISFIED, Reason
 from podfit.rules.planner import plan
+from podfit.rules.savings.prices import Requests
 
 NO_PODS = "NoPodsMatched"
 ROLLING_OUT = "RollingOut"
@@ -52,15 +53,6 @@ class Held(NamedTuple):
     detail: str
 
 
-class Requests(NamedTuple):
-    """Millicores and bytes."""
-
-    cpu: int
-    recommended_cpu: int
-    memory: int
-    recommended_memory: int
-
-
 class PodPlan(NamedTuple):
     pod: Pod
     verdict: Verdict
@@ -71,21 +63,18 @@ class PodPlan(NamedTuple):
     def wanted(self) -> Sizes:
         return self.verdict.wanted or self.pod.sizes
 
-    @property
-    def requests(self) -> Requests:
-        both = (self.pod.current_sizes.values(), self.recommended.values())
-        return Requests(*(sum(size.request(r) or 0 for size in sizes) for r in ("cpu", "memory") for sizes in both))
-
 
 class Totals(NamedTuple):
     pods: int
     on_target: int
-    requests: Requests
+    requested: Requests
+    recommended: Requests
 
     @staticmethod
     def of(pods: list[PodPlan]) -> "Totals":
-        sums = map(sum, zip(Requests(0, 0, 0, 0), *(each.requests for each in pods), strict=True))
-        return Totals(len(pods), sum(each.verdict.reason in SATISFIED for each in pods), Requests(*sums))
+        requested = Requests.total(Requests.of(size) for each in pods for size in each.pod.current_sizes.values())
+        recommended = Requests.total(Requests.of(size) for each in pods for size in each.recommended.values())
+        return Totals(len(pods), sum(each.verdict.reason in SATISFIED for each in pods), requested, recommended)
 
 
 @dataclass(frozen=True)
@@ -102,10 +91,6 @@ class VpaPlan:
     @property
     def vpa(self) -> Vpa:
         return self.context.vpa
-
-    @property
-    def name(self) -> str:
-        return self.vpa.key
 
     @cached_property
     def own_pods(self) -> list[PodPlan]:
