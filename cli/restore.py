@@ -98,7 +98,7 @@ async def restore_sizes(
         say(await switch_all(kube, settings.lease_namespace, paused=True))
     failed = 0
     for job, last in zip(jobs, await resize_pods(cluster, jobs, settings.timeout), strict=True):
-        done = tell(job, last, "their template's size")
+        done = print_outcome(job, last, "their template's size")
         try:
             for message in await restore_hpas(kube, job.vpa, cluster.state) if last.finished else ():
                 say(message, indent=2)
@@ -134,7 +134,7 @@ async def resize_pods(cluster: LiveCluster, jobs: list[Resizing], timeout: float
         await asyncio.sleep(rest)
 
 
-def tell(job: Resizing, last: Round, size: str) -> bool:
+def print_outcome(job: Resizing, last: Round, size: str) -> bool:
     """Whether every pod has it."""
     first, *rest = describe_round(last, size)
     say(f"{title_of(job.vpa)}: {first}")

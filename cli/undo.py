@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cli.restore import Resizing, resize_pods, tell
+from cli.restore import Resizing, print_outcome, resize_pods
 from cli.shared.flags import with_settings
 from cli.shared.live_cluster import LiveCluster
 from cli.shared.names import VpaName, find_vpa, title_of
@@ -84,7 +84,7 @@ async def undo_last_change(
         alone = plan.hold is not None
         job = Resizing(vpa, UNDO, resizes=alone or vpa.mode is not Mode.RECREATE, restarts=alone)
         (last,) = await resize_pods(cluster, [job], settings.timeout)
-        if not tell(job, last, "that size"):
+        if not print_outcome(job, last, "that size"):
             raise PodfitError(
                 "the undo is stored, but could not be carried out on every pod. Evictions and restarts are left to "
                 f"the workers; `podfit restore {vpa.key} -n {vpa.namespace}` needs none"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cli.shared.api_calls import together, try_list
-from cli.shared.installation import Component, completed_from, find_components, meant_by
+from cli.shared.installation import Component, find_components, selected_by, with_defaults_from
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.advised import asks_for
@@ -40,8 +40,8 @@ class Setup:
     async def read(kube: KubeClient, given: Settings) -> "Setup":
         server = await read_server(kube)
         everyone = await find_components(kube, given.lease_namespace, kube.default_namespace)
-        components = meant_by(given, everyone)
-        settings = next((completed_from(given, each) for each in components if each.role == "worker"), given)
+        components = selected_by(given, everyone)
+        settings = next((with_defaults_from(given, each) for each in components if each.role == "worker"), given)
         custom = (*KATALYST_KINDS, kinds.STANDARD_VPA)
         found = await together(find_kind(kube, kind.api_version, plural=kind.plural) for kind in custom)
         listed = [

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from cli.export.directory import Directory
 from cli.export.files import Change, diff_of, write_all
 from cli.export.helm import Release
 from cli.export.kustomize import UNMATCHED, component, components_in, without_injected
@@ -15,7 +16,6 @@ from cli.export.markdown import pull_request
 from cli.export.placing import place
 from cli.export.rendering import Source
 from cli.export.sizes import Sized, sizes_to_export
-from cli.export.tree import Tree
 from cli.scan.settings import UsageSettings
 from cli.shared.flags import with_settings
 from cli.shared.options import AllNamespaces, Namespace, PlanSettings, PriceSettings, Selector, namespace_of, on_cluster
@@ -118,7 +118,7 @@ def edits_in(
             if chart:
                 source = Release(directory, Path(scratch), chart, values, *_release(exported, release))
             else:
-                source = Tree(directory, Path(scratch), notes)
+                source = Directory(directory, Path(scratch), notes)
             placed = place(source, exported)
     except OSError as error:
         raise PodfitError(f"cannot read {error.filename or directory}: {error.strerror or error}") from error

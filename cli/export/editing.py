@@ -56,8 +56,8 @@ class Node:
         return own
 
 
-class Spot(NamedTuple):
-    """Where a value stands, or would. All the aliases of a value have one spot."""
+class Location(NamedTuple):
+    """Where a value stands, or would. All the aliases of a value have one location."""
 
     file: YamlFile
     node: Node
@@ -100,22 +100,22 @@ class YamlFile:
     def last_document(self) -> Node:
         return next((each for each in reversed(self.documents) if each.style == "{"), self._end)
 
-    def spot(self, node: Node, path: KeyPath) -> Spot | None:
+    def location(self, node: Node, path: KeyPath) -> Location | None:
         """None if something else is in the way."""
         while path and (child := node.children().get(path[0])):
             node, path = child, path[1:]
         if not path:
-            return Spot(self, node) if node.text is not None and node.style not in ("|", ">") else None
+            return Location(self, node) if node.text is not None and node.style not in ("|", ">") else None
         fits = (node.style == "{" or node.empty) and all(isinstance(each, str) for each in path)
-        return Spot(self, node, path) if fits else None
+        return Location(self, node, path) if fits else None
 
-    def edited(self, values: Mapping[Spot, str]) -> bytes:
+    def edited(self, values: Mapping[Location, str]) -> bytes:
         splices, additions = [], dict[Node, dict[KeyPath, str]]()
-        for spot, value in values.items():
-            if spot.missing:
-                additions.setdefault(spot.node, {})[spot.missing] = value
+        for location, value in values.items():
+            if location.missing:
+                additions.setdefault(location.node, {})[location.missing] = value
             else:
-                splices.append(self._replacing(spot.node, value))
+                splices.append(self._replacing(location.node, value))
         # Where two mappings end on one line, the inner one's keys come first.
         for node in sorted(additions, key=lambda each: (-each.start, each is self._end)):
             splices += self._adding(node, nested(additions[node]))
@@ -162,10 +162,10 @@ class YamlFile:
         return len(self.text) if end < 0 else end - (self.text[end - 1] == "\r")
 
 
-def edited_files(values: Mapping[Spot, str]) -> dict[YamlFile, bytes]:
-    by_file: dict[YamlFile, dict[Spot, str]] = {}
-    for spot, value in values.items():
-        by_file.setdefault(spot.file, {})[spot] = value
+def edited_files(values: Mapping[Location, str]) -> dict[YamlFile, bytes]:
+    by_file: dict[YamlFile, dict[Location, str]] = {}
+    for location, value in values.items():
+        by_file.setdefault(location.file, {})[location] = value
     return {file: file.edited(own) for file, own in by_file.items()}
 
 

@@ -22,7 +22,7 @@ _REFERENCE = re.compile(r"\.Values\.([\w.]*\w)")
 
 
 class Release:
-    no_spot = "no value of the chart was found to set its {}"
+    no_location = "no value of the chart was found to set its {}"
 
     def __init__(
         self, directory: Path, scratch: Path, chart: Path, values: list[Path], name: str, namespace: str
@@ -43,10 +43,10 @@ class Release:
     def candidates(self, before: Rendered, origins: set[str]) -> Iterator[Candidates]:
         """Shapes and names only say what to try first. A rendering decides."""
         yield {
-            spot: str(path[-1])
+            location: str(path[-1])
             for file in self._editable
             for path, node in file.nodes
-            if len(path) > 1 and path[-1] in RESOURCES and path[-2] in SIDES and (spot := file.spot(node, ()))
+            if len(path) > 1 and path[-1] in RESOURCES and path[-2] in SIDES and (location := file.location(node, ()))
         }
         values = self._all_values()
         found = dict(walk(values))
@@ -65,7 +65,7 @@ class Release:
         yield self._blocks([path for path in rest if not mappings[path]])
 
     def _blocks(self, paths: list[KeyPath]) -> Candidates:
-        return self._spots({(*path, side, resource): resource for path in paths for resource, side in FIELDS})
+        return self._locations({(*path, side, resource): resource for path in paths for resource, side in FIELDS})
 
     def _like_an_amount(self, values: dict[KeyPath, Any], before: Rendered) -> Candidates:
         """Single values, such as `memoryLimit: 512Mi`."""
@@ -76,12 +76,14 @@ class Release:
             for resource in RESOURCES if isinstance(value, str) else ():
                 with suppress(QuantityError):
                     found |= {path: resource} if (resource, amount(resource, value)) in shown else {}
-        return self._spots(found)
+        return self._locations(found)
 
-    def _spots(self, resources: dict[KeyPath, str]) -> Candidates:
+    def _locations(self, resources: dict[KeyPath, str]) -> Candidates:
         """In the last file, which overrides the others."""
         file = self._files[-1]
-        return {spot: each for path, each in resources.items() if (spot := file.spot(file.last_document, path))}
+        return {
+            location: each for path, each in resources.items() if (location := file.location(file.last_document, path))
+        }
 
     def _near_resources(self) -> list[KeyPath]:
         """Templates may read a value that no values file mentions."""

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from cli.export.editing import Spot, edited_files
+from cli.export.editing import Location, edited_files
 from cli.export.rendering import Candidates, Container, Edits, Rendered, RenderFailed, Source
 from cli.export.sizes import Sized
 from cli.shared.key_paths import KeyPath
@@ -29,7 +29,7 @@ class Amount(NamedTuple):
         return f"{resource} {side[:-1]}"
 
 
-Feeds = dict[Spot, list[Amount]]
+Feeds = dict[Location, list[Amount]]
 
 
 class Placed(NamedTuple):
@@ -40,7 +40,7 @@ class Placed(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    values: dict[Spot, str]
+    values: dict[Location, str]
     sizes: dict[Container, Size]
     """Of each container that a chosen value feeds."""
     notes: list[str]
@@ -113,12 +113,12 @@ class _Placing:
             for field, value in enumerate(size.changed_from(self._before.size(container)))
             if value is not None
         ]
-        best: dict[Amount, tuple[int, Spot]] = {}
+        best: dict[Amount, tuple[int, Location]] = {}
         origins = {each.container.origin for each in needed}
         for number, candidates in enumerate(self._source.candidates(self._before, origins) if needed else ()):
-            for spot, fed in self._probe(candidates).items():
+            for location, fed in self._probe(candidates).items():
                 shared = len({each.container for each in fed})
-                best |= {each: (shared, spot) for each in fed if each not in best or shared < best[each][0]}
+                best |= {each: (shared, location) for each in fed if each not in best or shared < best[each][0]}
             if all(each in best and (number or best[each][0] == 1) for each in needed):
                 break
         # Again with these alone, because a value that was not chosen may have hidden what they feed.
@@ -132,20 +132,22 @@ class _Placing:
             if not batches:
                 break
             batch = batches.popleft()
-            spots = {
-                f"{number}{'m' if candidates[spot] == 'cpu' else 'Mi'}": spot
-                for number, spot in enumerate(batch, _FIRST_MARKER)
+            locations = {
+                f"{number}{'m' if candidates[location] == 'cpu' else 'Mi'}": location
+                for number, location in enumerate(batch, _FIRST_MARKER)
             }
             try:
-                shown = self._source.render(edited_files({spot: text for text, spot in spots.items()}), probing=True)
+                shown = self._source.render(
+                    edited_files({location: text for text, location in locations.items()}), probing=True
+                )
             except RenderFailed:
                 batches += [batch[: len(batch) // 2], batch[len(batch) // 2 :]] if batch[1:] else []
                 continue
             for container in self._before.resources:
                 amounts = shown.amounts(container)
                 for field, (resource, side) in enumerate(FIELDS):
-                    if spot := spots.get(amounts.get((side, resource), "")):
-                        feeds.setdefault(spot, []).append(Amount(container, field))
+                    if location := locations.get(amounts.get((side, resource), "")):
+                        feeds.setdefault(location, []).append(Amount(container, field))
         return feeds
 
     def _proven(self) -> _Plan:
@@ -177,25 +179,25 @@ class _Placing:
         plan, traced = _Plan({}, {}, []), {each for fed in self._feeds.values() for each in fed}
         refused: dict[Container, str] = {}
         shared: dict[str, list[str]] = {}
-        for spot, fed in self._feeds.items():
+        for location, fed in self._feeds.items():
             now = {each: self._before.size(each.container).defaulted()[each.field] for each in fed}
             asks = {each: value for each in fed if (value := wanted.get(each.container, UNSET)[each.field]) is not None}
             if not asks:
                 continue
             others = [each for each in fed if each not in asks]
             if unlimited := [each for each in others if now[each] is None and FIELDS[each.field][1] == "limits"]:
-                why = f"{spot} would also give a limit to {unlimited[0].container}, which has no advice for one"
+                why = f"{location} would also give a limit to {unlimited[0].container}, which has no advice for one"
                 refused |= {each.container: why for each in asks}
             value = max(*asks.values(), *(now[each] or 0 for each in others), 0)
             text = format_amount(FIELDS[fed[0].field][0], value)
             for container, field in fed:
                 had = self._before.size(container)
                 plan.sizes[container] = plan.sizes.get(container, had)._replace(**{Size._fields[field]: value})
-                plan.values.update({spot: text} if had[field] != value else {})
+                plan.values.update({location: text} if had[field] != value else {})
             if others or len({each.container for each in fed}) > 1 or len(set(asks.values())) > 1:
                 users = dict.fromkeys(f"{each.container}{' (no advice)' * (each in others)}" for each in fed)
                 names = " and ".join(dict.fromkeys(each.name for each in fed))
-                shared.setdefault(", ".join(users), []).append(f"{names} {text} at {spot}")
+                shared.setdefault(", ".join(users), []).append(f"{names} {text} at {location}")
         plan.notes.extend(
             f"one value feeds {users}, so it has the largest size: {', '.join(values)}"
             for users, values in shared.items()
@@ -204,7 +206,7 @@ class _Placing:
             after = plan.sizes.get(container, self._before.size(container)).defaulted()
             for field, amount in enumerate(size.changed_from(after)):
                 if amount is not None and (lost := Amount(container, field)) not in traced:
-                    refused.setdefault(container, self._source.no_spot.format(lost.name))
+                    refused.setdefault(container, self._source.no_location.format(lost.name))
         for container, size in plan.sizes.items():
             had = self._before.size(container)
             if flaw := _flaw(size, had.overlaid(wanted.get(container, UNSET))):
@@ -237,15 +239,15 @@ class _Placing:
                 raise RenderFailed(f"the edit would give {size.describe() or 'no size'} to {old}")
         return plan
 
-    def _dropped(self, plan: _Plan, after: Rendered) -> dict[Spot, str]:
+    def _dropped(self, plan: _Plan, after: Rendered) -> dict[Location, str]:
         """A chart's preset gives way as a whole to the first amount that is set, so the rest is written out."""
-        texts: dict[Spot, list[str]] = {}
-        for spot in (each for each in plan.values if len(each.missing) > 1):
-            for container, _ in self._feeds[spot]:
+        texts: dict[Location, list[str]] = {}
+        for location in (each for each in plan.values if len(each.missing) > 1):
+            for container, _ in self._feeds[location]:
                 for path, text in self._before.amounts(container).items():
                     if path not in after.amounts(container) and len(path) == 2:
-                        texts.setdefault(spot._replace(missing=(*spot.missing[:-2], *path)), []).append(text)
-        return {spot: max(each, key=Quantity.parse) for spot, each in texts.items()}
+                        texts.setdefault(location._replace(missing=(*location.missing[:-2], *path)), []).append(text)
+        return {location: max(each, key=Quantity.parse) for location, each in texts.items()}
 
 
 def _flaw(size: Size, meant: Size) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import yaml
 
-from cli.export.editing import Spot, YamlFile
+from cli.export.editing import Location, YamlFile
 from cli.shared.key_paths import KeyPath, at, containers_of, mapping_at, walk
 from podfit.api.base import Json, group_of
 from podfit.api.quantity import QuantityError
@@ -18,7 +18,7 @@ from podfit.local import programs
 
 Edits = Mapping[YamlFile, bytes]
 # The resource whose amount each may hold.
-Candidates = dict[Spot, str]
+Candidates = dict[Location, str]
 
 _MOST_SECONDS = 120
 
@@ -83,7 +83,7 @@ class Source(Protocol):
     """Files that can be edited, and the tool that reads them."""
 
     title: str
-    no_spot: str
+    no_location: str
     """Why a container cannot be sized, with a place for the amount that nothing sets."""
 
     def render(self, edits: Edits, *, probing: bool = False) -> Rendered: ...

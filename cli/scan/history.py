@@ -35,7 +35,7 @@ _SAMPLES_FED_TOGETHER = 1_400_000
 _PLOT_POINTS = 112
 
 
-class _Answer(NamedTuple):
+class _Usage(NamedTuple):
     survey: Survey
     series: dict[str, Series]
     pasts: dict[str, Past]
@@ -60,19 +60,19 @@ class HistoryScan:
 
     async def run(self, surveys: list[Survey], *, plots: bool) -> None:
         """The next batches are read while the last are replayed."""
-        loop, batches, waiting, samples = asyncio.get_running_loop(), _batches(surveys), list[_Answer](), 0
+        loop, batches, waiting, samples = asyncio.get_running_loop(), _batches(surveys), list[_Usage](), 0
         threads = ThreadPoolExecutor(_QUERIES_AT_ONCE)
-        asked: deque[asyncio.Future[list[_Answer]]] = deque()
+        asked: deque[asyncio.Future[list[_Usage]]] = deque()
         ahead = max(_SAMPLES_FED_TOGETHER * self._step // (self._reader.reach * _BATCH_SIZE * 2), _QUERIES_AT_ONCE)
         try:
             while True:
                 while len(asked) < ahead and (batch := next(batches, None)):
                     asked.append(loop.run_in_executor(threads, self._read, batch))
                 if asked:
-                    answers = await asked.popleft()
-                    self._advance(len(answers))
-                    waiting += answers
-                    samples += sum(len(each.series) for each in answers) * self._reader.reach // self._step
+                    usages = await asked.popleft()
+                    self._advance(len(usages))
+                    waiting += usages
+                    samples += sum(len(each.series) for each in usages) * self._reader.reach // self._step
                     if samples < _SAMPLES_FED_TOGETHER:
                         continue
                 if not waiting:
@@ -84,7 +84,7 @@ class HistoryScan:
         for message, count in list(self._failures.items())[:5]:
             self._scan.notes.append(f"nothing is recommended for {counted(count, 'workload')}: {message}")
 
-    def _read(self, batch: list[Survey]) -> list[_Answer]:
+    def _read(self, batch: list[Survey]) -> list[_Usage]:
         owners = [
             _owner(survey)._replace(
                 has_namesake=(each.ref.kind, each.name) in self._namesakes(each.namespace),
@@ -103,22 +103,22 @@ class HistoryScan:
             elif half := len(batch) // 2:
                 # Halving finds the workload that is too much for Prometheus, and lets the others through.
                 return self._read(batch[:half]) + self._read(batch[half:])
-            return [_Answer(each, {}, {}, Trouble(Doubt.UNAVAILABLE, str(error))) for each in batch]
+            return [_Usage(each, {}, {}, Trouble(Doubt.UNAVAILABLE, str(error))) for each in batch]
         self._outages = []
         trouble = Trouble(Doubt.PARTIAL, f"Prometheus warns: {reading.warning}") if reading.warning else None
         troubles = [each or trouble for each in reading.refusals]
-        return [_Answer(*each) for each in zip(batch, reading.containers, reading.pasts, troubles, strict=True)]
+        return [_Usage(*each) for each in zip(batch, reading.containers, reading.pasts, troubles, strict=True)]
 
-    def _survey(self, answers: list[_Answer], plots: bool) -> None:
+    def _survey(self, usages: list[_Usage], plots: bool) -> None:
         fed = {
             (position, member.name): (table, member.headroom)
-            for position, answer in enumerate(answers)
-            for member in answer.survey.members
-            if (table := answer.series.get(member.name, NO_SERIES).table).size
+            for position, usage in enumerate(usages)
+            for member in usage.survey.members
+            if (table := usage.series.get(member.name, NO_SERIES).table).size
         }
         tables, headrooms = zip(*fed.values(), strict=True) if fed else ((), ())
         histories = dict(zip(fed, histories_of(tables, self._step, headrooms), strict=True))
-        for position, (survey, series, pasts, trouble) in enumerate(answers):
+        for position, (survey, series, pasts, trouble) in enumerate(usages):
             evidence, workload = {}, survey.workload
             for member in survey.members:
                 name, own = member.name, series.get(member.name, NO_SERIES)

@@ -87,7 +87,7 @@ async def take_inventory(
             found.workloads.append(workload)
     found.workloads.sort(key=lambda each: (each.namespace, each.name, each.ref.kind))
     if not selector:
-        _note_strays(found)
+        _note_uncounted_pods(found)
     found.notes += [f"{_why(kind, error)}, so a pod is taken to fit on some node" for kind, error in of_nodes.items()]
     if not found.workloads and not found.skipped:
         where = f"namespace {namespace}; -A looks in all" if namespace else "any namespace"
@@ -145,13 +145,13 @@ def _is_worth_a_look(workload: Workload, state: ClusterState) -> bool:
     )
 
 
-def _note_strays(found: Inventory) -> None:
-    state, strays = found.state, Counter[str]()
+def _note_uncounted_pods(found: Inventory) -> None:
+    state, uncounted = found.state, Counter[str]()
     for pod in (pod for pod in state.pods.values() if pod.live and pod.namespace not in found.skipped):
         chain = state.chain(pod.namespace, pod.owner)
         known = (state.workload(pod.namespace, ref) for ref in chain)
         if not any(each and stands_alone(each, state) for each in known):
-            strays[chain[-1].kind if chain and chain[-1].kind != "Node" else ""] += 1
-    for kind, count in strays.items():
+            uncounted[chain[-1].kind if chain and chain[-1].kind != "Node" else ""] += 1
+    for kind, count in uncounted.items():
         whose = f"of kind {kind}; --dynamic-resources adds a kind" if kind else "with no workload"
         found.notes.append(f"not counted: {counted(count, 'pod')} {whose}")

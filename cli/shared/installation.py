@@ -63,13 +63,13 @@ async def read_mounted(kube: KubeClient, component: Component, path: Path) -> st
     return content
 
 
-def meant_by(given: ConnectionSettings, components: list[Component]) -> list[Component]:
+def selected_by(given: ConnectionSettings, components: list[Component]) -> list[Component]:
     """Several installations may share a cluster, and --lease-namespace tells them apart."""
     chosen = "lease_namespace" in given.model_fields_set
     return [each for each in components if not chosen or each.lease_namespace == given.lease_namespace]
 
 
-def completed_from(given: S, component: Component) -> S:
+def with_defaults_from(given: S, component: Component) -> S:
     """What the user left out is as the component has it."""
     return with_flags(given, {name: component.flags[name] for name in component.flags.keys() - given.model_fields_set})
 

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, TypeVar
 import typer
 from pydantic import Field
 
-from cli.shared.installation import S, completed_from, find_components, meant_by
+from cli.shared.installation import S, find_components, selected_by, with_defaults_from
 from cli.shared.output import say
 from podfit.api.base import Json
 from podfit.api.selector import parse_selector
@@ -127,11 +127,11 @@ def on_cluster(given: S, work: Callable[[KubeClient, S], Awaitable[T]]) -> T:
 
     async def connected() -> T:
         async with await KubeClient.connect(given.kubeconfig, context=given.context or None) as kube:
-            components = meant_by(given, await find_components(kube, given.lease_namespace, kube.default_namespace))
+            components = selected_by(given, await find_components(kube, given.lease_namespace, kube.default_namespace))
             workers = [each for each in components if each.role == "worker"]
             if len(workers) > 1:
                 titles = " and ".join(each.title for each in workers)
                 say(f"{titles} each run podfit; --lease-namespace picks one", label="note: ", to_stderr=True)
-            return await work(kube, completed_from(given, workers[0]) if len(workers) == 1 else given)
+            return await work(kube, with_defaults_from(given, workers[0]) if len(workers) == 1 else given)
 
     return asyncio.run(connected())

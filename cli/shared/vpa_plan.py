@@ -47,7 +47,7 @@ _HOLD_DISRUPTIONS = (
 )
 
 
-class Held(NamedTuple):
+class EvictionHold(NamedTuple):
     reason: Reason
     pods: int
     detail: str
@@ -101,15 +101,15 @@ class VpaPlan:
         return sum(step.action is Action.EVICT for step in self.plan.steps)
 
     @property
-    def eviction_holds(self) -> list[Held]:
+    def eviction_holds(self) -> list[EvictionHold]:
         """What keeps pods from being evicted or restarted."""
         reasons = (*_HOLD_DISRUPTIONS, *([Reason.OUTSIDE_WINDOW] if self.vpa.mode is Mode.RECREATE else []))
         details = {each.reason: each.detail for each in reversed(self.plan.verdicts)}
-        held = [Held(each, self.plan.tally[each].pods, details[each]) for each in reasons if each in details]
+        held = [EvictionHold(each, self.plan.tally[each].pods, details[each]) for each in reasons if each in details]
         if self.evictions and self.plan.refused:
-            held.append(Held(self.plan.refused.reason, self.evictions, self.plan.refused.detail))
+            held.append(EvictionHold(self.plan.refused.reason, self.evictions, self.plan.refused.detail))
         if self.evictions and self.rate_limit:
-            held.append(Held(Reason.RATE_LIMITED, self.evictions, self.rate_limit))
+            held.append(EvictionHold(Reason.RATE_LIMITED, self.evictions, self.rate_limit))
         return held
 
     @cached_property

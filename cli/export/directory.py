@@ -17,8 +17,8 @@ from podfit.api.size import FIELDS, RESOURCES, SIDES
 from podfit.errors import PodfitError
 
 
-class Tree:
-    no_spot = "no file under --into can set its {}; give a directory that holds its base too, or use --output-dir"
+class Directory:
+    no_location = "no file under --into can set its {}; give a directory that holds its base too, or use --output-dir"
 
     def __init__(self, directory: Path, scratch: Path, notes: list[str]) -> None:
         self.title = str(directory)
@@ -79,12 +79,12 @@ class Tree:
         for file in self._editable(origins):
             for path, node in file.nodes:
                 if "resources" in path and path[-1] in RESOURCES and path[-2] in SIDES:
-                    present |= {spot: str(path[-1])} if (spot := file.spot(node, ())) else {}
+                    present |= {location: str(path[-1])} if (location := file.location(node, ())) else {}
                 elif path[-1:] == ("resources",) or (len(path) > 1 and path[-2] in GROUPS):
                     below = () if path[-1] == "resources" else ("resources",)
                     for resource, side in FIELDS if below or node.style == "{" else ():
-                        spot = file.spot(node, (*below, side, resource))
-                        absent |= {spot: resource} if spot and spot.missing else {}
+                        location = file.location(node, (*below, side, resource))
+                        absent |= {location: resource} if location and location.missing else {}
         yield present
         yield absent
 
