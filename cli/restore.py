@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from activities.restore import carry_out, restore_hpas
+from activities.vpa.restore import carry_out, restore_hpas
 from cli.pause import set_paused, switch_all
 from cli.shared.api_calls import together
 from cli.shared.flags import with_settings

@@ -1,10 +1,13 @@
 """How payloads are stored in Temporal: readable JSON with a format version, compressed only when it is large."""
 
+import dataclasses
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json, to_json
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import (
     BinaryNullPayloadConverter,
@@ -16,7 +19,6 @@ from temporalio.converter import (
 from temporalio.exceptions import ApplicationError
 
 from podfit.api.base import describe_invalid
-from workflows import named_json
 
 FORMAT_KEY = "podfit-format"
 FORMAT = 2
@@ -29,6 +31,10 @@ UNREADABLE = "UnreadablePayload"
 """The type of the failure when a payload cannot be read."""
 
 _COMPRESS_FROM_BYTES = 32 * 1024
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_REQUIRED = object()
+# What pydantic calls a name that a NamedTuple lacks, by its version.
+_UNKNOWN_NAME = ("extra_forbidden", "unexpected_keyword_argument")
 
 
 class _Json(EncodingPayloadConverter):
@@ -37,7 +43,7 @@ class _Json(EncodingPayloadConverter):
         return "json/plain"
 
     def to_payload(self, value: Any) -> Payload:
-        encoding, data = self.encoding, named_json.encode(value)
+        encoding, data = self.encoding, encode(value)
         if len(data) >= _COMPRESS_FROM_BYTES:
             encoding, data = _CompressedJson().encoding, zlib.compress(data, 1)
         return Payload(metadata={"encoding": encoding.encode(), FORMAT_KEY: b"%d" % FORMAT}, data=data)
@@ -45,7 +51,7 @@ class _Json(EncodingPayloadConverter):
     def from_payload(self, payload: Payload, type_hint: type | None = None) -> Any:
         if (written := int(payload.metadata.get(FORMAT_KEY, b"1"))) > FORMAT:
             raise ValueError(f"a newer podfit wrote this payload in format {written}; this one reads up to {FORMAT}")
-        return named_json.decode(self._text(payload), type_hint)
+        return decode(self._text(payload), type_hint)
 
     def _text(self, payload: Payload) -> bytes:
         return payload.data
@@ -74,9 +80,73 @@ class _Converter(CompositePayloadConverter):
             raise ApplicationError(describe_unreadable(error), type=UNREADABLE) from None
 
 
+def encode(value: object) -> bytes:
+    """JSON in which every field has its name: pydantic alone would write a NamedTuple as an array.
+
+    A NamedTuple's defaults are left out, which makes them part of the format.
+    """
+    # Not orjson: an absurd size is an integer beyond 64 bits.
+    return to_json(_named(value))
+
+
+def decode(data: bytes, type_hint: Any) -> Any:
+    """Takes a NamedTuple as an array too. Ignores names that it does not know, so that a release can add fields."""
+    adapter = _adapter(type_hint or Any)
+    try:
+        return adapter.validate_json(data)
+    except ValidationError as error:
+        problems = error.errors(include_url=False, include_input=False)
+        if any(each["type"] not in _UNKNOWN_NAME for each in problems):
+            raise
+    document = from_json(data)
+    for problem in problems:
+        *path, name = problem["loc"]
+        holder = document
+        for part in path:
+            holder = holder[part]
+        del holder[name]
+    return adapter.validate_json(to_json(document))
+
+
+def _named(value: Any) -> Any:
+    kind: Any = type(value)
+    return value if kind in _SCALARS else _namer(kind)(value)
+
+
+@cache
+def _namer(kind: Any) -> Callable[[Any], Any]:
+    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return _tuple_namer(kind)
+    if dataclasses.is_dataclass(kind):
+        names = {field.name: field.metadata.get("alias", field.name) for field in dataclasses.fields(kind)}
+        return lambda value: {stored: _named(getattr(value, name)) for name, stored in names.items()}
+    if issubclass(kind, dict):
+        return lambda value: {key: _named(item) for key, item in value.items()}
+    if issubclass(kind, list | tuple | set | frozenset):
+        return lambda value: [_named(item) for item in value]
+    return lambda value: value
+
+
+def _tuple_namer(kind: Any) -> Callable[[Any], Any]:
+    names = kind._fields
+    defaults = [kind._field_defaults.get(name, _REQUIRED) for name in names]
+    return lambda value: {
+        # Most items are scalars, and a call for each would double the time.
+        name: item if type(item) in _SCALARS else _named(item)
+        for name, default, item in zip(names, defaults, value, strict=True)
+        if item != default
+    }
+
+
+@cache
+def _adapter(type_hint: Any) -> TypeAdapter[Any]:
+    """Building one costs more than the rest of a pass."""
+    return TypeAdapter(type_hint)
+
+
 def check_round_trip(request: object) -> None:
     """Raises unless a step could read `request`. A NaN, or nesting at the parser's limit, is read but once."""
-    named_json.decode(named_json.encode(request), type(request))
+    decode(encode(request), type(request))
 
 
 def describe_unreadable(error: Exception) -> str:

@@ -5,8 +5,8 @@ from temporalio import workflow
 from workflows.sync import LOCAL_STEP, Done, Outcome, SyncInput, SyncWorkflow, Trigger
 
 with workflow.unsafe.imports_passed_through():
+    from activities.katalyst.sync_node_cache import SyncNodeCache
     from activities.key import Key
-    from activities.node_cache import NodeCacheSteps
 
 
 @workflow.defn(name="SyncNodeCache")
@@ -16,7 +16,7 @@ class NodeCacheWorkflow(SyncWorkflow):
         return await self.keep_in_sync(start)
 
     async def sync_once(self, key: Key, trigger: Trigger) -> Outcome:
-        summary = await workflow.execute_local_activity_method(
-            NodeCacheSteps.sync_node_cache, key, summary="List the SPDs of the node's pods", **LOCAL_STEP
+        summary = await workflow.execute_local_activity_class(
+            SyncNodeCache, key, summary="List the SPDs of the node's pods", **LOCAL_STEP
         )
         return Done(summary)

@@ -6,7 +6,8 @@ from workflows.sync import LOCAL_STEP, OK, Done, Outcome, SyncInput, SyncWorkflo
 
 with workflow.unsafe.imports_passed_through():
     from activities.key import Key
-    from activities.onboarding import News, OnboardingSteps
+    from activities.onboarding.announce import Announce
+    from activities.onboarding.keep_vpa import KeepVpa, News
     from podfit.rules.restore.rounds import Attempts
 
 
@@ -23,8 +24,8 @@ class OnboardingWorkflow(SyncWorkflow):
         return await self.keep_in_sync(start)
 
     async def sync_once(self, key: Key, trigger: Trigger) -> Outcome:
-        news = await workflow.execute_local_activity_method(
-            OnboardingSteps.keep_vpa,
+        news = await workflow.execute_local_activity_class(
+            KeepVpa,
             args=(key, self._restoring),
             summary="Keep the VPA that the label asks for",
             **LOCAL_STEP,
@@ -32,8 +33,8 @@ class OnboardingWorkflow(SyncWorkflow):
         self._restoring = news.restoring
         self._untold |= {news.reason: news} if news.workload_uid else {}
         for each in list(self._untold.values()):
-            await workflow.execute_local_activity_method(
-                OnboardingSteps.announce, args=(key, each), summary="Publish an event", **LOCAL_STEP
+            await workflow.execute_local_activity_class(
+                Announce, args=(key, each), summary="Publish an event", **LOCAL_STEP
             )
             del self._untold[each.reason]
         if news.restoring:

@@ -7,12 +7,24 @@ from typing import Any
 from temporalio import workflow
 from temporalio.common import Priority
 
-from workflows.sync import FEW_ATTEMPTS, LOCAL_STEP, Done, Outcome, SyncInput, SyncWorkflow, Trigger, Wait, one_line
+from workflows.sync import (
+    FEW_ATTEMPTS,
+    LOCAL_STEP,
+    Done,
+    Outcome,
+    SyncInput,
+    SyncPriority,
+    SyncWorkflow,
+    Trigger,
+    Wait,
+    one_line,
+)
 
 with workflow.unsafe.imports_passed_through():
+    from activities.katalyst.annotate_pods import AnnotatePods, MarkBatch, Marked
+    from activities.katalyst.delete_spd import DeleteSpd
+    from activities.katalyst.sync_spd import SpdRequest, SyncSpd
     from activities.key import Key
-    from activities.spd import SpdSteps
-    from activities.spd_payloads import MarkBatch, Marked, SpdRequest
     from podfit.api.indicators import PluginResult
     from podfit.rules.katalyst.spd.indicators import combine
     from podfit.rules.katalyst.spd.plan import PodMark
@@ -35,8 +47,8 @@ class SpdWorkflow(SyncWorkflow):
 
     async def sync_once(self, key: Key, trigger: Trigger) -> Outcome:
         offered = list(self._results.values())
-        synced = await workflow.execute_local_activity_method(
-            SpdSteps.sync_spd,
+        synced = await workflow.execute_local_activity_class(
+            SyncSpd,
             SpdRequest(key=key, results=offered),
             summary=one_line(f"Create or update SPD {key.name}"),
             **LOCAL_STEP,
@@ -52,8 +64,8 @@ class SpdWorkflow(SyncWorkflow):
             return Wait(summary, 0)
 
         if synced.unwanted:
-            await workflow.execute_local_activity_method(
-                SpdSteps.delete_spd, key, summary=one_line(f"Delete SPD {key.name}"), **LOCAL_STEP
+            await workflow.execute_local_activity_class(
+                DeleteSpd, key, summary=one_line(f"Delete SPD {key.name}"), **LOCAL_STEP
             )
         return Done(summary)
 
@@ -70,8 +82,8 @@ class SpdWorkflow(SyncWorkflow):
         if not marks:
             return []
         if len(marks) <= _FEW_PODS:
-            marked = await workflow.execute_local_activity_method(
-                SpdSteps.annotate_pods,
+            marked = await workflow.execute_local_activity_class(
+                AnnotatePods,
                 MarkBatch(namespace=namespace, marks=marks),
                 summary=f"Annotate {len(marks)} pods",
                 **LOCAL_STEP,
@@ -80,14 +92,14 @@ class SpdWorkflow(SyncWorkflow):
         # `sync_spd` hands out a bounded number, so this is a few batches at most.
         batches = [marks[first : first + _BATCH_SIZE] for first in range(0, len(marks), _BATCH_SIZE)]
         running = (
-            workflow.execute_activity_method(
-                SpdSteps.annotate_pods,
+            workflow.execute_activity_class(
+                AnnotatePods,
                 MarkBatch(namespace=namespace, marks=batch),
                 summary=f"Annotate {len(batch)} pods",
                 start_to_close_timeout=timedelta(minutes=15),
                 heartbeat_timeout=timedelta(seconds=10),
                 retry_policy=FEW_ATTEMPTS,
-                priority=Priority(priority_key=4),
+                priority=Priority(priority_key=SyncPriority.LATER),
             )
             for batch in batches
         )

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import IntEnum
 from typing import Any
@@ -15,7 +15,6 @@ from temporalio.exceptions import ActivityError, ApplicationError, FailureError,
 with workflow.unsafe.imports_passed_through():
     from activities.interceptor import OUTDATED, REFUSED
     from activities.key import Key
-    from activities.seen import Seen
     from workflows.converter import UNREADABLE, describe_unreadable
 
 SIGNAL = "changed"
@@ -65,14 +64,12 @@ class Trigger:
     """The pass that is under way should make room for the next, as when a pod is harmed."""
     left_boosts: bool = False
     """Pods still have the start-up boost of a VPA that is gone. Only then is its namespace searched for them."""
-    seen: Seen | None = None
-    """What the bridge planned from. Without it the pass reads from the API server."""
-    restless: bool = False
+    flapping: bool = field(default=False, metadata={"alias": "restless"})
     """The target is rewritten faster than a pass can follow, so a recent one will do."""
 
     def followed_by(self, newer: "Trigger") -> "Trigger":
-        seen = self.seen and newer.seen and self.seen.joined(newer.seen)
-        return replace(self, left_boosts=self.left_boosts or newer.left_boosts, seen=seen, restless=newer.restless)
+        urgent, left_boosts = self.urgent or newer.urgent, self.left_boosts or newer.left_boosts
+        return replace(self, urgent=urgent, left_boosts=left_boosts, flapping=newer.flapping)
 
 
 @dataclass(frozen=True)

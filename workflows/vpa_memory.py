@@ -1,33 +1,40 @@
-"""What one pass of a VPA's run leaves to the next. Without it a pass only reads more."""
+"""What a VPA's run carries from one pass to the next."""
+
+from typing import Any
 
 from temporalio import workflow
 
-from workflows.sync import Trigger
+from workflows.sync import LOCAL_STEP, Trigger, one_line
 
 with workflow.unsafe.imports_passed_through():
-    from activities.seen import Seen, latest
-    from activities.vpa_payloads import BatchResult, Fetched, Reported
+    from activities.events import Event
+    from activities.katalyst.sync_recommendation import RecommendationRequest, SyncRecommendation
+    from activities.key import Key
+    from podfit.api.advice import Advice
     from podfit.rules.model.gates import Probe, Reading
+    from workflows.converter import check_round_trip
 
-_RESTLESS_SECONDS = 60
+_FLAPPING_SECONDS = 60
+_MOST_UNSENT_EVENTS = 100
 
 
 class RunMemory:
     def __init__(self) -> None:
-        self._written = Seen()
-        self._knows_its_writes = True
-        self._restless_until = 0.0
-        self._readings: dict[Probe, list[Reading]] = {}
+        self.recommendation = PendingRecommendation()
+        self.unsent: list[Event] = []
         self.retries = 0
+        """How many passes in a row have failed on some pod."""
+        self._flapping_until = 0.0
+        self._readings: dict[Probe, list[Reading]] = {}
 
-    def begin(self, trigger: Trigger, *, stores_first: bool) -> tuple[Seen | None, bool]:
-        """How far the watches must have come, or None to read from the API server; and whether the VPA is restless."""
-        # A pass that a timer brings goes by what the last signal said.
+    def is_flapping(self, trigger: Trigger) -> bool:
+        """A pass that a timer brings goes by what the last signal said."""
         if trigger.observed_at:
-            self._restless_until = workflow.time() + _RESTLESS_SECONDS if trigger.restless else 0
-        seen = trigger.seen if self._knows_its_writes and not stores_first else None
-        self._knows_its_writes = False
-        return seen and seen.joined(self._written), workflow.time() < self._restless_until
+            self._flapping_until = workflow.time() + _FLAPPING_SECONDS if trigger.flapping else 0
+        return workflow.time() < self._flapping_until
+
+    def keep_unsent(self, events: list[Event]) -> None:
+        self.unsent = [*self.unsent, *events][-_MOST_UNSENT_EVENTS:]
 
     def has_read(self, probe: Probe, readings: list[Reading]) -> None:
         self._readings = {probe._replace(window=0): readings}
@@ -40,10 +47,34 @@ class RunMemory:
     def has_stored(self) -> None:
         self._readings = {}
 
-    def end(self, fetched: Fetched, results: list[BatchResult], reported: Reported) -> None:
-        """A write that failed may have been stored all the same."""
-        failed = any(each.failures for each in results)
-        self.retries = self.retries + 1 if failed else 0
-        self._knows_its_writes = not (failed or reported.problem or fetched.upkeep.due)
-        pods = max((each.version for each in results), default=0)
-        self._written = self._written.joined(Seen(vpa=latest([reported.version]), pods=pods))
+
+class PendingRecommendation:
+    """Holds the newest advice until a pass has stored it."""
+
+    def __init__(self) -> None:
+        self._signals = 0
+        self._advice: Advice | None = None
+
+    def accept(self, payload: dict[str, Any]) -> None:
+        self._signals += 1
+        if payload.get("advice"):
+            advice = Advice.model_validate(payload["advice"])
+            check_round_trip(RecommendationRequest(key=Key("", "", ""), advice=advice))
+            if self._advice is None or advice.at >= self._advice.at:
+                self._advice = advice
+
+    def unstored(self) -> dict[str, Any] | None:
+        return {"advice": self._advice.to_json() if self._advice else None} if self._signals else None
+
+    async def store(self, key: Key) -> None:
+        if not (signals := self._signals):
+            return
+        advice = self._advice
+        await workflow.execute_local_activity_class(
+            SyncRecommendation,
+            RecommendationRequest(key=key, advice=advice),
+            summary=one_line(f"{advice.recommender}: {advice.reason}" if advice else "Crop the recommendation"),
+            **LOCAL_STEP,
+        )
+        if self._signals == signals:
+            self._signals, self._advice = 0, None

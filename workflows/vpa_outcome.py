@@ -3,20 +3,19 @@
 from dataclasses import replace
 
 from temporalio import workflow
-from temporalio.exceptions import FailureError
 
-from workflows.sync import OK, Done, Outcome, Retry, Wait, explain_failure
+from workflows.sync import OK, Done, Outcome, Retry, Wait
 
 with workflow.unsafe.imports_passed_through():
     from activities.interceptor import REFUSED
-    from activities.vpa_payloads import BatchResult, Report
+    from activities.vpa.payloads import BatchResult, Report
     from podfit.rules.model.plan import only, with_failures
     from podfit.rules.model.reasons import Obstacle, Reason
 
 # A rollout with no deadline in sight waits for a signal, but not on one that may never come.
 _LONGEST_WAIT_SECONDS = 4 * 3600
 # Its status cannot be written while its target is, and the bridge signals when that has stopped.
-_RESTLESS_RETRY_SECONDS = 30
+_FLAPPING_RETRY_SECONDS = 30
 _BLOCKING = (Reason.FORBIDDEN, Reason.REFUSED, Reason.RESTORE_REFUSED, Reason.POD_DISRUPTION_BUDGET)
 _WORTH_RETRYING = frozenset(
     {
@@ -29,28 +28,19 @@ _WORTH_RETRYING = frozenset(
 )
 
 
-def after_refusal(report: Report, error: FailureError) -> Report:
-    """A step that the API server refused is reported. Any other failure is raised again."""
-    kind, message = explain_failure(error)
-    if kind != REFUSED:
-        raise error
-    planned = replace(report.planned, plan=replace(report.planned.plan, state=None))
-    return replace(report, planned=planned, failure=message if planned.at else f"failed to find pods: {message}")
-
-
 def summary_of(report: Report) -> str:
     plan = report.planned.plan
     plan = replace(plan, tally=with_failures(plan.tally, report.failures), trouble=_trouble_of(report))
-    return report.failure or report.subject.match.problem or plan.describe()
+    return report.failure or report.context.match.problem or plan.describe()
 
 
-def what_next(report: Report, results: list[BatchResult], left_undone: str, *, restless: bool) -> Outcome:
+def what_next(report: Report, results: list[BatchResult], left_undone: str, *, flapping: bool) -> Outcome:
     """`left_undone` is a recommendation, a link, an event or a condition that failed for a passing cause."""
     found = _trouble_of(report)
     trouble = REFUSED if report.failure else str(found.reason) if found else OK
     outcome = replace(_next(report, results, left_undone), trouble=trouble)
-    if restless and isinstance(outcome, Retry) and not report.failures:
-        return replace(outcome, at_least=_RESTLESS_RETRY_SECONDS)
+    if flapping and isinstance(outcome, Retry) and not report.failures:
+        return replace(outcome, at_least=_FLAPPING_RETRY_SECONDS)
     return outcome
 
 
@@ -63,7 +53,7 @@ def _next(report: Report, results: list[BatchResult], left_undone: str) -> Outco
     plan, summary = report.planned.plan, summary_of(report)
     if _WORTH_RETRYING & report.failures.keys():
         at_least = max(result.retry_after for result in results)
-        # Waiting for a turn while others are served is not failing.
+        # Waiting for the rate limit while others are served is not failing.
         if report.done or report.failures.keys() == {Reason.RATE_LIMITED}:
             return Wait(summary, min(max(at_least, 0.25), _LONGEST_WAIT_SECONDS))
         retry = Retry(summary, min(at_least, _LONGEST_WAIT_SECONDS))

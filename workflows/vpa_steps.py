@@ -1,24 +1,38 @@
-"""How each step of a VPA's pass is run: as which kind of activity, with what limits, and under what summary."""
+"""How each step of a VPA's pass is run: as which activities, with what limits, and under what summary."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import Priority
-from temporalio.exceptions import FailureError, is_cancelled_exception
+from temporalio.exceptions import ApplicationError, FailureError, is_cancelled_exception
 
-from workflows.recommendation import PendingRecommendation
-from workflows.sync import FEW_ATTEMPTS, LOCAL_STEP, SyncPriority, Trigger, explain_failure, one_line
+from workflows.sync import (
+    FEW_ATTEMPTS,
+    LOCAL_STEP,
+    Done,
+    Outcome,
+    Retry,
+    SyncPriority,
+    Trigger,
+    explain_failure,
+    one_line,
+)
+from workflows.vpa_memory import RunMemory
+from workflows.vpa_outcome import summary_of, what_next
 
 with workflow.unsafe.imports_passed_through():
-    from activities.interceptor import TRANSIENT
+    from activities.interceptor import OUTDATED, REFUSED, TRANSIENT
     from activities.key import Key
-    from activities.seen import Seen
-    from activities.vpa_gates import VpaGates
-    from activities.vpa_neighbours import VpaNeighbours
-    from activities.vpa_payloads import (
+    from activities.vpa.end_boosts import EndBoosts
+    from activities.vpa.fetch_workload import FetchWorkload
+    from activities.vpa.filter_by_policy import FilterByPolicy
+    from activities.vpa.list_pods import ListPods
+    from activities.vpa.patch_owner_refs import PatchOwnerRefs
+    from activities.vpa.payloads import (
         Batch,
         BatchResult,
         Fetched,
@@ -33,15 +47,14 @@ with workflow.unsafe.imports_passed_through():
         StateRequest,
         Tended,
         UpkeepRequest,
-        UpkeepResult,
         VpaHandle,
     )
-    from activities.vpa_read import VpaReading
-    from activities.vpa_report import VpaReporting
-    from activities.vpa_resize import VpaResizing
-    from activities.vpa_write import VpaWriting
+    from activities.vpa.read_gates import ReadGates
+    from activities.vpa.record_state import RecordState
+    from activities.vpa.resize_pods import ResizePods
+    from activities.vpa.tend_hpas import TendHpas
+    from activities.vpa.update_conditions import UpdateConditions
     from podfit.api.annotations import STATE
-    from podfit.api.vpa import Vpa
     from podfit.rules.model.context import VpaContext
     from podfit.rules.model.gates import Probe, Reading
     from podfit.rules.model.plan import Count, Plan, Step, add_tallies, describe_tally
@@ -51,120 +64,195 @@ _BATCH_SIZE = 250
 _BATCHES_AT_ONCE = 4
 
 
-async def store_recommendation(pending: PendingRecommendation, key: Key) -> str:
-    """Returns why it has to be tried again, if so. That must not keep a pod that is harmed waiting."""
-    try:
-        await pending.store(key)
-    except FailureError as error:
-        kind, message = explain_failure(error)
-        if kind != TRANSIENT or not workflow.patched("act-without-the-recommendation"):
-            raise
-        return f"the recommendation is still to be stored: {message}"
-    return ""
+class VpaSteps:
+    """The steps of one pass, in their order. Each notes what `update_conditions` will report."""
 
+    def __init__(self, key: Key, trigger: Trigger, memory: RunMemory, *, interrupted: Callable[[], bool]) -> None:
+        self._key = key
+        self._trigger = trigger
+        self._memory = memory
+        self._interrupted = interrupted
+        """Whether a signal has told of harm since the pass began."""
+        self._flapping = memory.is_flapping(trigger)
+        self._context: VpaContext
+        self._version = ""
+        """The VPA's resourceVersion as this pass read it or last wrote it. It guards the next write."""
+        self._planned = Planned()
+        self._results: list[BatchResult] = []
+        self._refusal = ""
+        self._left_undone = ""
+        """A side job that failed for a passing cause. It holds up no pod, and brings another pass."""
 
-async def fetch_workload(key: Key, seen: Seen | None) -> Fetched:
-    return await workflow.execute_local_activity_method(
-        VpaReading.fetch_workload,
-        FetchRequest(key=key, seen=seen),
-        summary=one_line(f"Read {key.name} and its workload"),
-        **LOCAL_STEP,
-    )
-
-
-async def patch_owner_refs(key: Key, fetched: Fetched) -> UpkeepResult:
-    return await workflow.execute_local_activity_method(
-        VpaWriting.patch_owner_refs,
-        UpkeepRequest(key=key, version=fetched.subject.vpa.version if fetched.subject else "", upkeep=fetched.upkeep),
-        summary="Link the VPA and its workload" if fetched.upkeep.due else "The links are in place",
-        **LOCAL_STEP,
-    )
-
-
-async def list_pods(context: VpaContext, seen: Seen | None) -> Listed:
-    while not context.match.problem:
-        listed: Listed = await workflow.execute_local_activity_method(
-            VpaReading.list_pods,
-            ListRequest(subject=context, seen=seen),
-            summary=one_line(f"List the pods of {context.vpa.target}"),
+    async def fetch_workload(self) -> Fetched:
+        """Reads the VPA and its workload, once any advice that a signal brought is stored in it."""
+        await self._store_recommendation()
+        fetched: Fetched = await workflow.execute_local_activity_class(
+            FetchWorkload,
+            FetchRequest(key=self._key, urgent=self._trigger.urgent),
+            summary=one_line(f"Read {self._key.name} and its workload"),
             **LOCAL_STEP,
         )
-        if not listed.token:
-            return listed
-    return Listed()
+        if fetched.context:
+            self._context, self._version = fetched.context, fetched.context.vpa.version
+        return fetched
+
+    async def patch_owner_refs(self, fetched: Fetched) -> None:
+        """Links a Katalyst VPA and its workload."""
+        linked = await workflow.execute_local_activity_class(
+            PatchOwnerRefs,
+            UpkeepRequest(key=self._key, version=self._version, upkeep=fetched.upkeep),
+            summary="Link the VPA and its workload" if fetched.upkeep.due else "The links are in place",
+            **LOCAL_STEP,
+        )
+        self._version, self._refusal = linked.version, linked.refusal
+        self._left_undone = linked.problem or self._left_undone
+
+    async def list_pods(self, context: VpaContext) -> Listed:
+        """The pods stay with the worker. Only a handle to them enters the history."""
+        while not context.match.problem:
+            listed: Listed = await workflow.execute_local_activity_class(
+                ListPods,
+                ListRequest(context=context, urgent=self._trigger.urgent),
+                summary=one_line(f"List the pods of {context.vpa.target}"),
+                **LOCAL_STEP,
+            )
+            if not listed.token:
+                return listed
+        return Listed()
+
+    async def filter_by_policy(self, fetched: Fetched, pods: Listed) -> Planned:
+        """Plans with the HPAs as they should be, and once more if the plan asks for Prometheus's readings."""
+        tended = await self._tend_hpas(fetched, pods)
+        self._memory.keep_unsent(tended.unsent)
+        self._left_undone = self._left_undone or tended.problem
+        context = tended.applied_to(self._context)
+        request = PlanRequest(context=context, listed=pods, urgent=self._trigger.urgent, flapping=self._flapping)
+        planned = await _plan(request)
+        if probe := planned.plan.probe:
+            readings = self._memory.unstored_readings(probe) or await self._read_gates(probe)
+            self._memory.has_read(probe, readings)
+            planned = await _plan(replace(request, readings=readings))
+        self._planned = planned
+        return planned
+
+    async def resize_pods(self, planned: Planned) -> None:
+        """Stores the way back, and only then changes the pods."""
+        await self._record_state(planned.plan)
+        self._memory.has_stored()
+        whole = Batch(
+            vpa=VpaHandle.of(self._context.vpa, self._version),
+            intent=planned.intent,
+            planned_at=planned.at,
+            steps=planned.plan.steps,
+            observed_at=self._trigger.observed_at,
+            flapping=self._flapping,
+            retries=self._memory.retries,
+        )
+        self._results = await _run_in_batches(whole, self._interrupted)
+        self._memory.keep_unsent([event for each in self._results for event in each.unsent])
+        if any(each.outdated for each in self._results):
+            raise ApplicationError("The plan was out of date", type=OUTDATED)
+
+    async def update_conditions(self) -> Outcome:
+        """Writes the status and the events, and says whether another pass has to follow."""
+        report = Report(context=self._context, version=self._version, failure=self._refusal)
+        report = report.with_plan(self._planned).with_results(self._results, self._memory.unsent)
+        reported = await workflow.execute_local_activity_class(
+            UpdateConditions, report, summary=one_line(summary_of(report)), **LOCAL_STEP
+        )
+        # In version 1 it returned nothing.
+        reported = reported or Reported()
+        self._memory.unsent = reported.unsent
+        self._memory.retries = self._memory.retries + 1 if report.failures else 0
+        return what_next(report, self._results, reported.problem or self._left_undone, flapping=self._flapping)
+
+    async def clean_up_after_deletion(self, fetched: Fetched) -> Outcome:
+        """Restores the HPAs that the VPA had converted, and ends the boosts that it had given."""
+        problem = (await self._tend_hpas(fetched, Listed())).problem
+        if self._trigger.left_boosts:
+            problem += await workflow.execute_local_activity_class(
+                EndBoosts, self._key, summary="End its boosts", **LOCAL_STEP
+            )
+        return Retry(problem) if problem else Done(self._refusal or "The VPA is gone")
+
+    @contextlib.contextmanager
+    def reporting_refusals(self) -> Iterator[None]:
+        """A step that the API server refuses ends the block, and is reported. Any other failure ends the pass."""
+        try:
+            yield
+        except FailureError as error:
+            kind, message = explain_failure(error)
+            if kind != REFUSED:
+                raise
+            self._refusal = message if self._planned.at else f"failed to find pods: {message}"
+            self._planned = replace(self._planned, plan=replace(self._planned.plan, state=None))
+
+    async def _store_recommendation(self) -> None:
+        """A failure that may pass must not keep a pod that is harmed waiting."""
+        try:
+            await self._memory.recommendation.store(self._key)
+        except FailureError as error:
+            kind, message = explain_failure(error)
+            if kind != TRANSIENT or not workflow.patched("act-without-the-recommendation"):
+                raise
+            self._left_undone = f"the recommendation is still to be stored: {message}"
+
+    async def _tend_hpas(self, fetched: Fetched, pods: Listed) -> Tended:
+        if not fetched.hpas:
+            return Tended()
+        return await workflow.execute_local_activity_class(
+            TendHpas,
+            HpaRequest(key=self._key, context=fetched.context, listed=pods, names=fetched.hpas),
+            summary=one_line(f"Convert or restore the HPA {', '.join(fetched.hpas)}"),
+            **LOCAL_STEP,
+        )
+
+    async def _read_gates(self, probe: Probe) -> list[Reading]:
+        """A regular activity, because harm must interrupt it and no signal arrives during a local one."""
+        summary = one_line(f"Ask Prometheus about {', '.join(probe.gates) or 'throttling'}")
+        if not workflow.patched("harm-interrupts-a-reading"):
+            return await workflow.execute_local_activity_class(ReadGates, probe, summary=summary, **LOCAL_STEP)
+        reading = workflow.start_activity_class(
+            ReadGates,
+            probe,
+            summary=summary,
+            start_to_close_timeout=timedelta(seconds=45),
+            retry_policy=FEW_ATTEMPTS,
+            cancellation_type=workflow.ActivityCancellationType.ABANDON,
+        )
+        await workflow.wait_condition(lambda: self._interrupted() or reading.done())
+        if reading.cancel():
+            await asyncio.gather(reading, return_exceptions=True)
+            raise ApplicationError("A pod was harmed while Prometheus was being asked", type=OUTDATED)
+        return await reading
+
+    async def _record_state(self, plan: Plan) -> None:
+        # Histories of version 1 have this step for a notice alone too.
+        if plan.state is None and not plan.notices:
+            return
+        vpa = self._context.vpa
+        request = StateRequest(
+            vpa=VpaHandle.of(vpa, self._version),
+            plan=Plan(state=plan.state),
+            replaces=vpa.annotations.get(STATE, "") if self._flapping else None,
+            urgent=_answers_harm(plan.steps),
+        )
+        summary = ", ".join([plan.rollout or plan.phase, *(notice.reason for notice in plan.notices)])
+        self._version = await workflow.execute_local_activity_class(
+            RecordState, request, summary=one_line(summary), **LOCAL_STEP
+        )
 
 
-async def tend_hpas(key: Key, fetched: Fetched, listed: Listed) -> Tended:
-    if not fetched.hpas:
-        return Tended()
-    return await workflow.execute_local_activity_method(
-        VpaNeighbours.tend_hpas,
-        HpaRequest(key=key, subject=fetched.subject, listed=listed, names=fetched.hpas),
-        summary=one_line(f"Convert or restore the HPA {', '.join(fetched.hpas)}"),
-        **LOCAL_STEP,
-    )
-
-
-async def clear_up(key: Key, fetched: Fetched, trigger: Trigger) -> str:
-    """After a VPA that is gone. Returns why it has to be tried again, if so."""
-    problem = (await tend_hpas(key, fetched, Listed())).problem
-    if trigger.left_boosts:
-        step = VpaNeighbours.end_boosts
-        problem += await workflow.execute_local_activity_method(step, key, summary="End its boosts", **LOCAL_STEP)
-    return problem
-
-
-async def filter_by_policy(request: PlanRequest) -> Planned:
-    planned: Planned = await workflow.execute_local_activity_method(
-        VpaReading.filter_by_policy,
-        request,
-        summary=f"Plan {request.listed.count} pods in mode {request.subject.vpa.mode_name}",
-        **LOCAL_STEP,
+async def _plan(request: PlanRequest) -> Planned:
+    summary = f"Plan {request.listed.count} pods in mode {request.context.vpa.mode_name}"
+    planned: Planned = await workflow.execute_local_activity_class(
+        FilterByPolicy, request, summary=summary, **LOCAL_STEP
     )
     workflow.set_current_details(planned.plan.describe())
     return planned
 
 
-async def read_gates(probe: Probe, harm_is_seen: Callable[[], bool]) -> list[Reading] | None:
-    """None if harm cannot wait for them. It is a regular activity, because no signal arrives during a local one."""
-    summary = one_line(f"Ask Prometheus about {', '.join(probe.gates) or 'throttling'}")
-    if not workflow.patched("harm-interrupts-a-reading"):
-        return await workflow.execute_local_activity_method(VpaGates.read_gates, probe, summary=summary, **LOCAL_STEP)
-    reading = workflow.start_activity_method(
-        VpaGates.read_gates,
-        probe,
-        summary=summary,
-        start_to_close_timeout=timedelta(seconds=45),
-        retry_policy=FEW_ATTEMPTS,
-        cancellation_type=workflow.ActivityCancellationType.ABANDON,
-    )
-    await workflow.wait_condition(lambda: harm_is_seen() or reading.done())
-    if reading.cancel():
-        await asyncio.gather(reading, return_exceptions=True)
-        return None
-    return await reading
-
-
-async def record_state(vpa: Vpa, version: str, plan: Plan, *, restless: bool) -> str:
-    """Returns the VPA's version afterwards."""
-    # Histories of version 1 have this step for a notice alone too.
-    if plan.state is None and not plan.notices:
-        return version
-    request = StateRequest(
-        vpa=VpaHandle.of(vpa, version),
-        plan=Plan(state=plan.state),
-        replaces=vpa.annotations.get(STATE, "") if restless else None,
-        urgent=_answers_harm(plan.steps),
-    )
-    return await workflow.execute_local_activity_method(
-        VpaWriting.record_state,
-        request,
-        summary=one_line(", ".join([plan.rollout or plan.phase, *(notice.reason for notice in plan.notices)])),
-        **LOCAL_STEP,
-    )
-
-
-async def resize_pods(whole: Batch, harm_is_seen: Callable[[], bool]) -> list[BatchResult]:
+async def _run_in_batches(whole: Batch, interrupted: Callable[[], bool]) -> list[BatchResult]:
     """Every batch has ended when this returns, so the next pass can count its budget."""
     steps, slots = whole.steps, asyncio.Semaphore(_BATCHES_AT_ONCE)
     urgent = _answers_harm(steps)
@@ -175,8 +263,8 @@ async def resize_pods(whole: Batch, harm_is_seen: Callable[[], bool]) -> list[Ba
 
     async def run_batch(batch: list[Step]) -> BatchResult:
         async with slots:
-            return await workflow.execute_activity_method(
-                VpaResizing.resize_pods,
+            return await workflow.execute_activity_class(
+                ResizePods,
                 replace(whole, steps=batch),
                 summary=describe_tally(add_tallies({step.reason: Count(1)} for step in batch)),
                 start_to_close_timeout=timedelta(minutes=15),
@@ -189,18 +277,10 @@ async def resize_pods(whole: Batch, harm_is_seen: Callable[[], bool]) -> list[Ba
     batches = [asyncio.create_task(run_batch(steps[n : n + _BATCH_SIZE])) for n in range(0, len(steps), _BATCH_SIZE)]
     if batches and not urgent:
         # The rest of a large workload must not go on to a size that has just harmed its first pods.
-        await workflow.wait_condition(lambda: harm_is_seen() or all(each.done() for each in batches))
+        await workflow.wait_condition(lambda: interrupted() or all(each.done() for each in batches))
         for each in batches:
             each.cancel()
     return [_result(outcome) for outcome in await asyncio.gather(*batches, return_exceptions=True)]
-
-
-async def update_conditions(report: Report, summary: str) -> Reported:
-    reported = await workflow.execute_local_activity_method(
-        VpaReporting.update_conditions, report, summary=one_line(summary), **LOCAL_STEP
-    )
-    # In version 1 it returned nothing.
-    return reported or Reported()
 
 
 def _answers_harm(steps: list[Step]) -> bool:

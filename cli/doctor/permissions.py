@@ -68,7 +68,7 @@ class Permissions:
     def _worker(self) -> Iterator[Permission]:
         settings = self._settings
         yield from self._of_both()
-        yield from self._on([kinds.POD], "list watch")
+        yield from self._on([kinds.POD], "list")
         yield from self._on([*self._workloads, *self._vpas], "get")
         yield from self._on([kinds.RECOMMENDATION] * self._recommendations, "get")
         yield from self._on([kinds.SPD] * self._spd + [kinds.CNC] * self._cnc, "get")

@@ -17,7 +17,7 @@ from aiohttp import web
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from activities.vpa_gates import VpaGates
+from activities.vpa.read_gates import ReadGates
 from cli.doctor.recommender import examine_prometheus
 from podfit.api.meta import Ref
 from podfit.local.process import LOOPBACK
@@ -171,6 +171,6 @@ async def test_a_429_that_lasts_is_given_up():
 async def test_gates_send_nothing_more_in_a_long_pause():
     probe = Probe("shop", Ref("apps/v1", "StatefulSet", "db"), (), ("app",), ("db-0",), (), 0, 60)
     async with gateway(limiting("600")) as server:
-        gates = VpaGates((), options_for(url=server.url), free_slot=bool)
-        readings = [*await gates.read_gates(probe), *await gates.read_gates(probe)]
+        gates = ReadGates((), options_for(url=server.url), free_slot=bool)
+        readings = [*await gates(probe), *await gates(probe)]
     assert ["429" in each.problem for each in readings] == [True, True] and len(server.asked) == 1

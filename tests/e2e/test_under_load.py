@@ -95,7 +95,7 @@ async def test_a_full_quota_is_probed_with_one_pod_until_it_has_room(ns, podfit,
     assert all(cloud_actions(each) <= 5 * batches(each) + 5 for each in histories)
 
 
-async def test_a_change_is_planned_from_the_watches_unless_they_have_stalled(ns, podfit, proxy, temporal):
+async def test_a_change_is_read_from_the_api_server_by_a_worker_that_watches_no_pods(ns, podfit, proxy, temporal):
     worker = podfit("worker", kubeconfig=proxy.kubeconfig)
     await asyncio.gather(ns.deployment(replicas=3), podfit("bridge", *QUICK), worker)
     await ns.standard_vpa(mode="InPlace")
@@ -109,7 +109,8 @@ async def test_a_change_is_planned_from_the_watches_unless_they_have_stalled(ns,
         assert {write.code for write in ns.writes(since=mark)} <= {200, 201}
         return {read.resource for read in ns.sandbox.audit.reads(since=mark, namespace=ns.name)}
 
-    assert await reads_for("150m") == set()
+    assert await reads_for("150m") >= {STANDARD_VPA.plural, "pods"}
+    assert not [each for each in proxy.requests if each.path.endswith("/pods") and "watch" in each.query]
     proxy.stall_new_watches()
     proxy.stall_watches()
     assert await reads_for("120m") >= {STANDARD_VPA.plural, "pods"}

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from math import ceil, inf
 
-from activities.announcer import Postponed
-from activities.pod_writes import PodWriter
-from activities.vpa_payloads import Planned, Report, StateRequest, VpaHandle
-from activities.vpa_report import VpaReporting
-from activities.vpa_write import VpaWriting
+from activities.events import Postponed
+from activities.vpa.payloads import Planned, Report, StateRequest, VpaHandle
+from activities.vpa.pod_writes import PodWriter
+from activities.vpa.record_state import RecordState
+from activities.vpa.update_conditions import UpdateConditions
 from podfit.api import annotations as keys
 from podfit.api.pod import summarize_pod
 from podfit.api.records.reading import read_state
@@ -131,9 +131,9 @@ class Driver:
     def _carry_out(self, decided):
         """False if the pass has to be tried again."""
         cluster, context = self._cluster, self._inputs[0]
-        handle, writing = VpaHandle.of(context.vpa), VpaWriting(self.server, cluster.cache, cluster.options)
+        handle = VpaHandle.of(context.vpa)
         try:
-            version = finish(writing.record_state(StateRequest(vpa=handle, plan=decided)))
+            version = finish(RecordState(self.server)(StateRequest(vpa=handle, plan=decided)))
         except KubeError:
             return False
         cluster.ledger.shown(the_deleted_too=not self._harmed)
@@ -143,11 +143,11 @@ class Driver:
         failures = [finish(writer.carry_out(step)) for step in decided.steps]
         if not decided.notices:
             return not any(failures)
-        report = Report(subject=context, version=version).with_plan(Planned(plan=decided))
+        report = Report(context=context, version=version).with_plan(Planned(plan=decided))
         # Not `asyncio.run`, which would take away the loop that other tests share.
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            reporting = VpaReporting(self.server, Postponed(self.server), cluster.options)
-            reported = runner.run(reporting.update_conditions(report))
+            reporting = UpdateConditions(self.server, Postponed(self.server), cluster.options)
+            reported = runner.run(reporting(report))
         return not (any(failures) or reported.problem)
 
 

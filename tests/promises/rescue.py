@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
-from activities.pod_writes import PodWriter
-from activities.vpa_payloads import VpaHandle
+from activities.vpa.payloads import VpaHandle
+from activities.vpa.pod_writes import PodWriter
 from podfit.api import annotations as keys
 from podfit.kube.errors import KubeError
 from podfit.rules.model.context import gather

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from activities.key import Key
-from activities.workload_key import KIND, key_of, workload_of
+from activities.onboarding.key import KIND, key_of, workload_of
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.backup import COMPARED, summarize_backup

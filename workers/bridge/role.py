@@ -33,6 +33,7 @@ class BridgeRole(Role):
         process, runtime, settings, options = service
         informers = runtime.informers
         self._dispatcher = dispatcher = Dispatcher(settings.resync_period)
+        informers.watch(kinds.POD)
         informers.on_sweep(dispatcher.sweep_all)
         vpas = {
             flavor: VpaController(flavor, informers, options, dispatcher, dry_run=settings.dry_run)

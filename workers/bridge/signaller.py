@@ -42,7 +42,7 @@ class Signaller:
             payload=request.payload,
             urgent=request.urgent,
             left_boosts=request.left_boosts,
-            restless=request.flapping,
+            flapping=request.flapping,
         )
         start = partial(self._start, workflow, key, trigger, priority)
         attributes = await self._search.of(key) if self._search else None

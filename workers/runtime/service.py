@@ -60,7 +60,6 @@ async def serve(
     process.resources.push_async_callback(runtime.kube.close)
     informers, flavors = runtime.informers, served_flavors(settings)
     runtime.watch_vpas(flavors)
-    informers.watch(kinds.POD)
     if settings.runs("spd") or settings.runs("vpa"):
         informers.watch(kinds.SPD)
     if settings.runs("vpa"):

@@ -7,20 +7,26 @@ from datetime import timedelta
 from temporalio.client import Client
 from temporalio.worker import FixedSizeSlotSupplier, UnsandboxedWorkflowRunner, Worker, WorkerTuner
 
-from activities.announcer import Postponed
-from activities.budget_claims import BudgetClaims
+from activities.events import Postponed
 from activities.interceptor import StepInterceptor
-from activities.node_cache import NodeCacheSteps
-from activities.onboarding import OnboardingSteps
-from activities.recommendation import RecommendationSteps
-from activities.spd import SpdSteps
-from activities.vpa_gates import VpaGates
-from activities.vpa_neighbours import VpaNeighbours
-from activities.vpa_pods import VpaPods
-from activities.vpa_read import VpaReading
-from activities.vpa_report import VpaReporting
-from activities.vpa_resize import VpaResizing
-from activities.vpa_write import VpaWriting
+from activities.katalyst.annotate_pods import AnnotatePods
+from activities.katalyst.delete_spd import DeleteSpd
+from activities.katalyst.sync_node_cache import SyncNodeCache
+from activities.katalyst.sync_recommendation import SyncRecommendation
+from activities.katalyst.sync_spd import SyncSpd
+from activities.onboarding.announce import Announce
+from activities.onboarding.keep_vpa import KeepVpa
+from activities.vpa.budget_claims import BudgetClaims
+from activities.vpa.end_boosts import EndBoosts
+from activities.vpa.fetch_workload import FetchWorkload
+from activities.vpa.filter_by_policy import FilterByPolicy
+from activities.vpa.list_pods import ListPods, VpaPods
+from activities.vpa.patch_owner_refs import PatchOwnerRefs
+from activities.vpa.read_gates import ReadGates
+from activities.vpa.record_state import RecordState
+from activities.vpa.resize_pods import ResizePods
+from activities.vpa.tend_hpas import TendHpas
+from activities.vpa.update_conditions import UpdateConditions
 from podfit.api.constraints import EVICTION_LEASE, RESIZE_LEASE
 from podfit.kube.cluster_rate_limit import ClusterRateLimit
 from podfit.rules.model.options import Options
@@ -66,48 +72,35 @@ class WorkerRole(Role):
 def build_worker(
     client: Client, cluster: str, runtime: Runtime, settings: Settings, options: Options, postponed: Postponed
 ) -> Worker:
-    kube, leases = runtime.kube, settings.lease_namespace
-    pods, slots = VpaPods(kube, runtime.informers, options), ActivitySlots(working=_SLOTS, in_all=_MOST_ACTIVITIES)
-    reading = VpaReading(kube, runtime.informers, pods, options)
-    writing = VpaWriting(kube, runtime.state, options)
-    neighbours = VpaNeighbours(kube, runtime.informers, pods, options)
-    resizing = VpaResizing(
-        kube,
-        runtime.informers,
-        postponed,
-        evictions=ClusterRateLimit(
-            kube, leases, EVICTION_LEASE, Rate(settings.eviction_rate_limit, settings.eviction_rate_burst)
-        ),
-        resizes=ClusterRateLimit(
-            kube, leases, RESIZE_LEASE, Rate(settings.resize_rate_limit, settings.resize_rate_burst)
-        ),
-        claims=BudgetClaims(kube, leases),
-        lend_slot=slots.lend,
+    kube, informers, leases = runtime.kube, runtime.informers, settings.lease_namespace
+    pods, spd_options = VpaPods(kube, informers, options), settings.spd_options()
+    slots = ActivitySlots(working=_SLOTS, in_all=_MOST_ACTIVITIES)
+    evictions = ClusterRateLimit(
+        kube, leases, EVICTION_LEASE, Rate(settings.eviction_rate_limit, settings.eviction_rate_burst)
     )
-    onboarding = OnboardingSteps(kube, runtime.informers, settings.onboarding_options(), options)
-    spd = SpdSteps(kube, runtime.informers, settings.spd_options())
+    resizes = ClusterRateLimit(kube, leases, RESIZE_LEASE, Rate(settings.resize_rate_limit, settings.resize_rate_burst))
     return Worker(
         client,
         task_queue=cluster,
         workflows=WORKFLOWS,
         activities=[
-            reading.fetch_workload,
-            writing.patch_owner_refs,
-            reading.list_pods,
-            neighbours.tend_hpas,
-            neighbours.end_boosts,
-            reading.filter_by_policy,
-            VpaGates(options.gates or (), settings.prometheus_options(), slots.free).read_gates,
-            writing.record_state,
-            resizing.resize_pods,
-            VpaReporting(kube, postponed, options).update_conditions,
-            onboarding.keep_vpa,
-            onboarding.announce,
-            spd.sync_spd,
-            spd.annotate_pods,
-            spd.delete_spd,
-            NodeCacheSteps(kube, runtime.informers, settings.spd_options()).sync_node_cache,
-            RecommendationSteps(kube, runtime.informers).sync_recommendation,
+            FetchWorkload(kube, informers, pods, options),
+            PatchOwnerRefs(kube, informers.state, options),
+            ListPods(pods),
+            TendHpas(kube, pods, options),
+            FilterByPolicy(kube, pods, options),
+            ReadGates(options.gates or (), settings.prometheus_options(), slots.free),
+            RecordState(kube),
+            ResizePods(kube, informers, postponed, evictions, resizes, BudgetClaims(kube, leases), slots.lend),
+            UpdateConditions(kube, postponed, options),
+            EndBoosts(kube, informers, options),
+            KeepVpa(kube, informers, pods, settings.onboarding_options(), options),
+            Announce(kube, informers.state),
+            SyncSpd(kube, informers, spd_options),
+            AnnotatePods(kube),
+            DeleteSpd(kube, informers, spd_options),
+            SyncNodeCache(kube, informers, spd_options),
+            SyncRecommendation(kube, informers),
         ],
         interceptors=[StepInterceptor(cluster)],
         workflow_runner=WORKFLOW_RUNNER,

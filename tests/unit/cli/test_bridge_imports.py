@@ -13,7 +13,7 @@ from tests.harness.runner import environment
 NOT_LOADED = {
     *("botocore", "cryptography", "jinja2", "kubernetes", "numpy", "rattler", "rich"),
     *("opentelemetry.exporter.otlp", "podfit.local", "podfit.plugins.prometheus", "sandbox"),
-    *("activities.vpa_payloads", "workflows.vpa", "workers.worker", "workers.recommender", "workers.webhook"),
+    *("activities.vpa", "workflows.vpa", "workers.worker", "workers.recommender", "workers.webhook"),
     "cli.shared.options",
 }
 PROGRAM = """

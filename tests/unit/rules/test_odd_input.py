@@ -5,7 +5,7 @@ import json
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from activities.vpa_payloads import Planned, Report
+from activities.vpa.payloads import Planned, Report
 from podfit.api import annotations as keys
 from podfit.api.kinds import DEPLOYMENT
 from podfit.api.vpa import Flavor
@@ -259,6 +259,6 @@ def run_rules(vpa_parts, vpa_notes, workload_notes, pod_parts, method):
     # A payload that cannot be read back would fail its workflow task for ever.
     converter, report = (
         DATA_CONVERTER.payload_converter,
-        Report(subject=context, version="1", planned=Planned(plan=decided)),
+        Report(context=context, version="1", planned=Planned(plan=decided)),
     )
     assert converter.from_payloads(converter.to_payloads([report]), [Report])[0].planned.plan.steps == decided.steps

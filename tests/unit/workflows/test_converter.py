@@ -9,9 +9,10 @@ import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.exceptions import ActivityError, ApplicationError
 
+from activities.vpa.payloads import Batch, Fetched
 from podfit.api.size import Size
 from workflows.converter import DATA_CONVERTER, FORMAT, FORMAT_KEY, UNREADABLE
-from workflows.sync import explain_failure
+from workflows.sync import Trigger, explain_failure
 
 CONVERTER = DATA_CONVERTER.payload_converter
 
@@ -85,3 +86,14 @@ def test_what_cannot_be_read_says_why(payload, said):
     failure.__cause__ = ApplicationError("Failed decoding arguments")
     failure.__cause__.__cause__ = raised.value
     assert said in explain_failure(failure)[1]
+
+
+def test_a_renamed_field_keeps_its_stored_name_and_a_dropped_one_is_ignored():
+    trigger = CONVERTER.from_payload(payload_of({"seen": {"pods": 7}, "restless": True}), Trigger)
+    assert trigger == Trigger(flapping=True)
+    assert json.loads(CONVERTER.to_payload(trigger).data)["restless"] is True
+    assert "subject" in json.loads(CONVERTER.to_payload(Fetched()).data)
+
+    vpa = {"flavor": "vpa", "namespace": "shop", "name": "web", "uid": "1", "version": "2"}
+    stored = {"vpa": vpa, "intent": "", "planned_at": 0, "steps": [], "confirmed": True, "restless": True}
+    assert CONVERTER.from_payload(payload_of(stored), Batch).flapping

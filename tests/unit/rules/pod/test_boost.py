@@ -17,7 +17,7 @@ from podfit.rules.model.options import Options
 from podfit.rules.pod.boost import is_left_behind, step_for_left_behind
 from tests.harness import objects
 from tests.unit.standard_cases import NAMESPACE, TEMPLATE, World, record_of, resized_by_hand, resources_of
-from workflows.named_json import decode, encode
+from workflows.converter import decode, encode
 
 MARK = keys.BOOSTED + "app"
 MODES = ["Initial", "Recreate", "InPlace", "InPlaceOrRecreate"]

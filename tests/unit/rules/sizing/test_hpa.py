@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from activities.vpa_neighbours import hpa_patch
+from activities.vpa.tend_hpas import hpa_patch
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.records.reading import read_state

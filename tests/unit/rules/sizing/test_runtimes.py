@@ -5,7 +5,7 @@ import pytest
 from podfit.api.heap import Heap, read_heap
 from podfit.api.pod import summarize_pod
 from tests.unit.standard_cases import World, resources_of, with_memory
-from workflows.named_json import encode
+from workflows.converter import encode
 
 MIB, GIB = 2**20, 2**30
 OF_LIMIT = {"resourceFieldRef": {"resource": "limits.memory", "divisor": "1Mi"}}

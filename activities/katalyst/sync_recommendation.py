@@ -1,4 +1,4 @@
-"""The step of a Katalyst VPA's workflow that turns advice into a recommendation, and that into targets."""
+"""Turns advice into a Katalyst VPA's recommendation, and that into its targets."""
 
 import logging
 import time
@@ -29,22 +29,22 @@ class RecommendationRequest:
     advice: Advice | None = None
 
 
-class RecommendationSteps:
-    def __init__(self, kube: KubeClient, informers: Informers) -> None:
-        self._kube = kube
-        self._informers = informers
+@activity.defn(name="sync_recommendation")
+@dataclass
+class SyncRecommendation:
+    kube: KubeClient
+    informers: Informers
 
-    @activity.defn
-    async def sync_recommendation(self, request: RecommendationRequest) -> None:
+    async def __call__(self, request: RecommendationRequest) -> None:
         """A refusal is reported, but is no reason to leave the pods off the targets that they have."""
-        key, view = request.key, LiveView(self._kube, self._informers)
-        served = self._informers.scope.covers(key.namespace)
+        key, view = request.key, LiveView(self.kube, self.informers)
+        served = self.informers.scope.covers(key.namespace)
         raw = await view.read(KATALYST_VPA, key.namespace, key.name) if served else None
         if raw is None or (vpa := _vpa(view, key)).deleting:
             return
-        await self._informers.require(RECOMMENDATION)
+        await self.informers.require(RECOMMENDATION)
         names = {vpa.name, vpa.annotations.get(keys.RECOMMENDATION_NAME, "")}
-        names.update(each.name for each in self._informers.state.recommendations.by("owner", key.namespace, vpa.uid))
+        names.update(each.name for each in self.informers.state.recommendations.by("owner", key.namespace, vpa.uid))
         for name in names:
             await view.read(RECOMMENDATION, key.namespace, name)
         try:
@@ -53,7 +53,7 @@ class RecommendationSteps:
         except Refused as error:
             about, message = About(KATALYST_VPA, key.namespace, key.name, vpa.uid), str(error)
             occasion = f"{message}{time.time() // 3600}"
-            if await publish(self._kube, about, "RecommendationRefused", message, occasion=occasion, warning=True):
+            if await publish(self.kube, about, "RecommendationRefused", message, occasion=occasion, warning=True):
                 _log.warning("%s: %s", vpa.title, message)
 
 

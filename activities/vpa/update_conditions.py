@@ -3,12 +3,12 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from temporalio import activity
 
-from activities.announcer import Announcer, Postponed
-from activities.vpa_payloads import Event, Report, Reported, VpaHandle
+from activities.events import Announcer, Event, Postponed
+from activities.vpa.payloads import Report, Reported, VpaHandle
 from podfit.api import annotations as keys
 from podfit.api.kinds import KATALYST_VPA
 from podfit.api.records.reading import read_state
@@ -25,18 +25,18 @@ _PATIENCE_SECONDS = 5
 _REFUSALS = (Reason.FORBIDDEN, Reason.REFUSED)
 
 
-class VpaReporting:
-    def __init__(self, kube: KubeClient, postponed: Postponed, options: Options) -> None:
-        self._kube = kube
-        self._postponed = postponed
-        self._options = options
+@activity.defn(name="update_conditions")
+@dataclass
+class UpdateConditions:
+    kube: KubeClient
+    postponed: Postponed
+    options: Options
 
-    @activity.defn
-    async def update_conditions(self, report: Report) -> Reported | None:
+    async def __call__(self, report: Report) -> Reported | None:
         """What fails for a passing cause is returned rather than raised, so that the rest is not done again."""
-        vpa = VpaHandle.of(report.subject.vpa)
+        vpa = VpaHandle.of(report.context.vpa)
         try:
-            state = read_state(report.planned.plan.state or report.subject.vpa.annotations.get(keys.STATE, "{}"))
+            state = read_state(report.planned.plan.state or report.context.vpa.annotations.get(keys.STATE, "{}"))
         except ValueError:
             state = None
         # With no state to remember a notice in, the event's own name keeps it from being repeated.
@@ -46,11 +46,11 @@ class VpaReporting:
             ): each.key
             for each in report.planned.plan.notices
         }
-        announcer = Announcer(self._kube)
+        announcer = Announcer(self.kube)
         for event in (*standing, *report.unsent):
             announcer.announce(event)
         for event in _of_the_pass(vpa, report):
-            announcer.announce(event, self._postponed)
+            announcer.announce(event, self.postponed)
         version, problem = report.version, ""
         try:
             version = await asyncio.wait_for(self._write_status(report), _PATIENCE_SECONDS)
@@ -63,30 +63,29 @@ class VpaReporting:
         if state and (new := state.but(reported=sorted({*state.reported, *told}), refused=_refused(report))) != state:
             body = {"metadata": {"resourceVersion": version, "annotations": {keys.STATE: new.encode()}}}
             try:
-                patched = await asyncio.wait_for(
-                    self._kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, body), _PATIENCE_SECONDS
+                await asyncio.wait_for(
+                    self.kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, body), _PATIENCE_SECONDS
                 )
-                version = patched["metadata"].get("resourceVersion", version)
             except (Conflict, TransientError, TimeoutError):
                 problem = problem or "its events are still to be noted"
         problem = problem or (f"{len(unsent)} events are still to be published" if unsent else "")
         # A standing notice comes again from the next plan.
-        return Reported(version=version, unsent=[event for event in unsent if event not in standing], problem=problem)
+        return Reported(unsent=[event for event in unsent if event not in standing], problem=problem)
 
     async def _write_status(self, report: Report) -> str:
         """Returns the VPA's version afterwards."""
-        context, vpa = report.subject, report.subject.vpa
+        context, vpa = report.context, report.context.vpa
         if vpa.standard:
             return report.version  # Its recommender overwrites the whole status.
         plan = replace(report.planned.plan, tally=with_failures(report.planned.plan.tally, report.failures))
-        conditions = conditions_for(context, plan, self._options, report.failure)
+        conditions = conditions_for(context, plan, self.options, report.failure)
         lists = report.planned.resource_lists_after
         if lists is None or report.failure or report.failures:
             lists = report.planned.resource_lists
         if not (status := status_patch(context, conditions, lists, time.time())):
             return report.version
         body = {"metadata": {"resourceVersion": report.version}, "status": status}
-        patched = await self._kube.patch(KATALYST_VPA, vpa.namespace, vpa.name, body, "status")
+        patched = await self.kube.patch(KATALYST_VPA, vpa.namespace, vpa.name, body, "status")
         return str(patched["metadata"].get("resourceVersion", report.version))
 
 
@@ -96,7 +95,7 @@ def _of_the_pass(vpa: VpaHandle, report: Report) -> Iterator[Event]:
     if message := report.failure or describe_tally(only(report.failures, _REFUSALS), examples=True):
         # At most one an hour for each target, however often it is tried.
         yield Event(
-            vpa.about, "UpdateFailed", message, f"{report.subject.vpa.intent()}{time.time() // 3600}", warning=True
+            vpa.about, "UpdateFailed", message, f"{report.context.vpa.intent()}{time.time() // 3600}", warning=True
         )
 
 

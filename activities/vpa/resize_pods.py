@@ -1,17 +1,27 @@
-"""Takes the steps of one batch, and keeps an outcome for each pod."""
+"""Carries out one batch of resizes and evictions, with an outcome for each pod."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
-from activities.heartbeat import Heartbeat
-from activities.lookout import PLAN_LASTS_SECONDS, Lookout
-from activities.pod_writes import Failure, PodWriter, Reach
-from activities.vpa_payloads import Batch, BatchResult
+from temporalio import activity
+
+from activities.events import Announcer, Postponed
+from activities.vpa.budget_claims import BudgetClaims
+from activities.vpa.heartbeat import Heartbeat
+from activities.vpa.payloads import Batch, BatchResult
+from activities.vpa.plan_guard import PLAN_LASTS_SECONDS, PlanGuard
+from activities.vpa.pod_writes import Failure, PodWriter, Reach
 from podfit import metrics
 from podfit.api.size import describe_sizes
+from podfit.kube.client import KubeClient
 from podfit.kube.cluster_rate_limit import ClusterRateLimit
 from podfit.kube.errors import KubeError
+from podfit.kube.informers import Informers
+from podfit.kube.throttle import urgency
 from podfit.rules.model.plan import Action, Count, Step, add_tallies
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Obstacle, Reason
 
@@ -20,10 +30,12 @@ _TOO_LATE = Failure(Reason.CONFLICT, "its turn came too late, so it is planned a
 
 
 class BatchRun:
-    def __init__(self, batch: Batch, writer: PodWriter, lookout: Lookout, heartbeat: Heartbeat) -> None:
+    """Takes the steps, and keeps the failures by pod."""
+
+    def __init__(self, batch: Batch, writer: PodWriter, guard: PlanGuard, heartbeat: Heartbeat) -> None:
         self._batch = batch
         self._writer = writer
-        self._lookout = lookout
+        self._guard = guard
         self._heartbeat = heartbeat
         self._of_all: Failure | None = None
         self._of_like: dict[object, Failure] = {}
@@ -35,16 +47,16 @@ class BatchRun:
             self._finish(step, Failure(*held[step.pod]))
         return [step for step in self._batch.steps if step.pod not in held]
 
-    async def admit(self, brake: ClusterRateLimit, steps: list[Step], most: int | None = None) -> list[Step]:
-        """The steps that the brake lets through. Unless those are `most`, the rest have failed."""
+    async def admit(self, rate_limit: ClusterRateLimit, steps: list[Step], most: int | None = None) -> list[Step]:
+        """The steps that the rate limit lets through. Unless those are `most`, the rest have failed."""
         wanted, vpa = most or len(steps), self._batch.vpa
         # A rescue does not wait behind its own namespace's other changes either.
         namespace = f"{vpa.namespace}/rescues" if any(e.reason in ANSWERS_TO_HARM for e in steps) else vpa.namespace
         try:
-            turn = await brake.take(namespace, wanted)
+            turn = await rate_limit.take(namespace, wanted)
             if (count := turn.tokens) == wanted:
                 return steps[:count]
-            wait = brake.appointment(namespace, vpa.uid, len(steps) - count, turn)
+            wait = rate_limit.appointment(namespace, vpa.uid, len(steps) - count, turn)
             failure = Failure(Reason.RATE_LIMITED, "the cluster-wide limit is used up", wait)
         except KubeError as error:
             count, failure = 0, Failure(Reason.SERVER_ERROR, f"the cluster-wide limit cannot be counted: {error}")
@@ -56,14 +68,14 @@ class BatchRun:
         """One pod goes first, so that a full quota or a webhook that hangs costs one request. Harm cannot wait."""
         if steps and not any(step.reason in ANSWERS_TO_HARM for step in steps):
             # Another one at each retry, in case the trouble is that pod's alone.
-            turn = self._batch.retries % len(steps)
-            probe, *steps = steps[turn:] + steps[:turn]
+            first = self._batch.retries % len(steps)
+            probe, *steps = steps[first:] + steps[:first]
             await self.take(probe)
         queue = iter(steps)
         await asyncio.gather(*(self._work_through(queue) for _ in range(min(_PODS_AT_ONCE, len(steps)))))
 
     async def take(self, step: Step) -> None:
-        if self._lookout.finds_it_outdated():
+        if self._guard.finds_it_outdated():
             return
         like = (step.action, step.reason, step.containers)
         failure = self._of_all or self._of_like.get(like) or self._too_late(step) or await self._writer.carry_out(step)
@@ -74,7 +86,7 @@ class BatchRun:
         self._finish(step, failure)
 
     def result(self) -> BatchResult:
-        if self._lookout.outdated:
+        if self._guard.outdated:
             return BatchResult(outdated=True)
         done = [step for step in self._batch.steps if step.pod not in self.failures and step.action is not Action.NOTE]
         first = {step.reason: step for step in reversed(done)}
@@ -88,7 +100,6 @@ class BatchRun:
                 for pod, failure in self.failures.items()
             ),
             retry_after=self._retry_after(),
-            version=self._writer.version,
         )
 
     def _retry_after(self) -> float:
@@ -115,6 +126,66 @@ class BatchRun:
         elif step.action in (Action.RESIZE, Action.ANNOTATE) and self._batch.observed_at:
             metrics.event_to_resize.record(max(time.time() - self._batch.observed_at, 0))
         self._heartbeat.advanced()
+
+
+@activity.defn(name="resize_pods")
+@dataclass
+class ResizePods:
+    kube: KubeClient
+    informers: Informers
+    postponed: Postponed
+    evictions: ClusterRateLimit
+    resizes: ClusterRateLimit
+    claims: BudgetClaims
+    lend_slot: Callable[[bool], None]
+
+    async def __call__(self, batch: Batch) -> BatchResult:
+        announcer, guard = Announcer(self.kube), PlanGuard(self.kube, self.informers, batch)
+        heartbeat = Heartbeat(
+            len(batch.steps), lend_slot=self.lend_slot, is_throttled=self.kube.throttle.holds_requests
+        )
+        writer = PodWriter(self.kube, batch.vpa, partial(announcer.announce, postponed=self.postponed))
+        run = BatchRun(batch, writer, guard, heartbeat)
+        try:
+            async with heartbeat.beating(guard.finds_it_outdated):
+                with urgency(any(step.reason in ANSWERS_TO_HARM for step in batch.steps)):
+                    if not await guard.may_begin():
+                        return BatchResult(outdated=True)
+                    await self._within_budgets(run, guard, batch)
+        finally:
+            unsent = await announcer.finish()
+        if any(failure.reason is Reason.IN_PLACE_RESIZE_UNSUPPORTED for failure in run.failures.values()):
+            await self.informers.refresh_server()
+            return BatchResult(outdated=True, unsent=unsent)
+        return replace(run.result(), unsent=unsent)
+
+    async def _within_budgets(self, run: BatchRun, guard: PlanGuard, batch: Batch) -> None:
+        async with self.claims.claiming(batch.vpa.namespace, batch.vpa.uid, batch.planned_at, batch.steps) as held:
+            steps = run.without(held)
+            await self._resize(run, [step for step in steps if step.action is not Action.EVICT])
+            await self._evict(run, guard, [step for step in steps if step.action is Action.EVICT])
+
+    async def _resize(self, run: BatchRun, steps: list[Step]) -> None:
+        # Going back is never held up by the rate of going forward.
+        allowed = [step for step in steps if step.reason is not Reason.RESIZE]
+        allowed += await run.admit(self.resizes, [step for step in steps if step.reason is Reason.RESIZE])
+        await run.take_all(allowed)
+
+    async def _evict(self, run: BatchRun, guard: PlanGuard, steps: list[Step]) -> None:
+        """One token at a time, each spent at once. One that a refusal wasted serves the next pod."""
+        spare = False
+        for index, step in enumerate(steps):
+            if guard.outdated:
+                break
+            if not spare and not await run.admit(self.evictions, steps[index:], most=1):
+                return
+            await run.take(step)
+            failure = run.failures.get(step.pod)
+            # After a server error the eviction may have happened all the same.
+            spare = failure is not None and failure.reason is not Reason.SERVER_ERROR
+        if spare:
+            with contextlib.suppress(KubeError):
+                await self.evictions.give_back()
 
 
 def _example(step: Step) -> str:

@@ -1,10 +1,12 @@
-"""Inputs and results of the VPA steps. Open workflows hold them, so add fields with defaults."""
+"""Inputs and results of the VPA steps. Open workflows hold them, so add fields with defaults.
+
+An `alias` is the name under which a field is stored.
+"""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
+from activities.events import Event
 from activities.key import Key
-from activities.seen import Seen
 from podfit.api.base import Json
 from podfit.api.hpa import Hpa
 from podfit.api.vpa import Flavor, Vpa
@@ -18,13 +20,13 @@ from podfit.rules.model.plan import Plan, Step, Tally, add_tallies
 @dataclass(frozen=True, kw_only=True)
 class FetchRequest:
     key: Key
-    seen: Seen | None = None
-    """None to read from the API server."""
+    urgent: bool = False
+    """A pod is being harmed, so its requests go ahead of those that wait for the client's rate limit."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fetched:
-    subject: VpaContext | None = None
+    context: VpaContext | None = field(default=None, metadata={"alias": "subject"})
     """None when the VPA is gone."""
     upkeep: Upkeep = field(default_factory=Upkeep)
     hpas: list[str] = field(default_factory=list)
@@ -49,14 +51,13 @@ class UpkeepResult:
 
 @dataclass(frozen=True, kw_only=True)
 class ListRequest:
-    subject: VpaContext
-    seen: Seen | None = None
+    context: VpaContext = field(metadata={"alias": "subject"})
+    urgent: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Listed:
     count: int = 0
-    source: str = ""
     handle: str = ""
     """Under which the worker keeps the pods."""
     token: str = ""
@@ -65,10 +66,11 @@ class Listed:
 
 @dataclass(frozen=True, kw_only=True)
 class PlanRequest:
-    subject: VpaContext
+    context: VpaContext = field(metadata={"alias": "subject"})
     listed: Listed
     readings: list[Reading] | None = None
-    restless: bool = False
+    urgent: bool = False
+    flapping: bool = field(default=False, metadata={"alias": "restless"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,20 +104,10 @@ class VpaHandle:
         return About(self.flavor.kind, self.namespace, self.name, self.uid)
 
 
-class Event(NamedTuple):
-    about: About
-    reason: str
-    message: str
-    occasion: str
-    """One reason has one event on one occasion, however often it is published."""
-    warning: bool = False
-    source: str = "podfit"
-
-
 @dataclass(frozen=True, kw_only=True)
 class HpaRequest:
     key: Key
-    subject: VpaContext | None
+    context: VpaContext | None = field(metadata={"alias": "subject"})
     listed: Listed
     names: list[str]
 
@@ -139,7 +131,7 @@ class StateRequest:
     vpa: VpaHandle
     plan: Plan
     replaces: str | None = None
-    """The state as it was read, or empty. Given for a restless VPA, whose version is outdated as soon as it is read."""
+    """The state as it was read, or empty. Given for a flapping VPA, whose version is outdated as soon as it is read."""
     urgent: bool = False
 
 
@@ -152,9 +144,7 @@ class Batch:
     steps: list[Step]
     observed_at: float = 0
     """When the bridge saw the change behind this pass."""
-    confirmed: bool = False
-    """The pass has written the VPA under the version that it planned from, and `vpa` has the version since."""
-    restless: bool = False
+    flapping: bool = field(default=False, metadata={"alias": "restless"})
     """Its target is rewritten all the time, and `intent` leaves that out."""
     retries: int = 0
     """How many passes in a row have failed on some pod."""
@@ -171,13 +161,11 @@ class BatchResult:
     failures: Tally = field(default_factory=dict)
     retry_after: float = 0
     unsent: list[Event] = field(default_factory=list)
-    version: int = 0
-    """The latest that it gave a pod."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    subject: VpaContext
+    context: VpaContext = field(metadata={"alias": "subject"})
     version: str
     planned: Planned = field(default_factory=Planned)
     done: Tally = field(default_factory=dict)
@@ -197,8 +185,6 @@ class Report:
 
 @dataclass(frozen=True, kw_only=True)
 class Reported:
-    version: str = ""
-    """The VPA's, afterwards."""
     unsent: list[Event] = field(default_factory=list)
     problem: str = ""
     """Why it has to be tried again."""

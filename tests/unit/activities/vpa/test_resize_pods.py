@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from activities.batch_run import BatchRun
-from activities.pod_writes import Failure, Reach, after_waiting
-from activities.vpa_payloads import Batch, VpaHandle
-from activities.vpa_read import first_that_fit
+from activities.vpa.filter_by_policy import first_that_fit
+from activities.vpa.payloads import Batch, VpaHandle
+from activities.vpa.pod_writes import Failure, Reach, after_waiting
+from activities.vpa.resize_pods import BatchRun
 from podfit.api.size import Size
 from podfit.api.vpa import Flavor
 from podfit.rules.model.plan import Action, ContainerChange, Step
@@ -23,7 +23,7 @@ def step(pod, cpu=150, reason=Reason.RESIZE, **fields):
 async def result_of(steps, carry_out, retries=0):
     run = BatchRun(
         Batch(vpa=VPA, intent="", planned_at=0, steps=steps, retries=retries),
-        SimpleNamespace(carry_out=carry_out, version=0),
+        SimpleNamespace(carry_out=carry_out),
         SimpleNamespace(finds_it_outdated=bool, outdated=False),
         SimpleNamespace(advanced=bool, is_given_up=bool),
     )

@@ -3,11 +3,11 @@
 import asyncio
 import time
 
-from activities.announcer import Announcer
-from activities.budget_claims import BudgetClaims
-from activities.pod_writes import PodWriter
-from activities.vpa_neighbours import hpa_patch
-from activities.vpa_payloads import Event, VpaHandle
+from activities.events import Announcer, Event
+from activities.vpa.budget_claims import BudgetClaims
+from activities.vpa.payloads import VpaHandle
+from activities.vpa.pod_writes import PodWriter
+from activities.vpa.tend_hpas import hpa_patch
 from podfit.api import annotations as keys
 from podfit.api.hpa import summarize_hpa
 from podfit.api.kinds import HPA

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from activities.seen import latest
-from activities.vpa_payloads import Event, VpaHandle
+from activities.events import Event
+from activities.vpa.payloads import VpaHandle
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.kinds import POD
@@ -51,8 +51,6 @@ class PodWriter:
         self._kube = kube
         self._vpa = vpa
         self._announce_event = announce
-        self.version = 0
-        """The latest that it has given a pod."""
 
     async def carry_out(self, step: Step) -> Failure | None:
         began = time.monotonic()
@@ -108,9 +106,7 @@ class PodWriter:
         return str(patched["metadata"].get("resourceVersion", version))
 
     async def _patch(self, step: Step, body: Json, subresource: str = "", patch_type: str = MERGE) -> Json:
-        patched = await self._kube.patch(POD, self._vpa.namespace, step.pod, body, subresource, patch_type)
-        self.version = max(self.version, latest([patched["metadata"].get("resourceVersion", "")]))
-        return patched
+        return await self._kube.patch(POD, self._vpa.namespace, step.pod, body, subresource, patch_type)
 
     async def _evict(self, step: Step) -> None:
         eviction: Json = {

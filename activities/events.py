@@ -2,19 +2,29 @@
 
 import asyncio
 import logging
+from typing import NamedTuple
 
-from activities.vpa_payloads import Event
 from podfit import metrics
 from podfit.api.vpa import Flavor
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import KubeError
-from podfit.kube.events import publish
+from podfit.kube.events import About, publish
 
 _log = logging.getLogger(__name__)
 _AT_ONCE = 8
 _PATIENCE_SECONDS = 3
 _MOST_POSTPONED = 5000
 _RETRY_SECONDS = (0, 1, 10, 60, 300)
+
+
+class Event(NamedTuple):
+    about: About
+    reason: str
+    message: str
+    occasion: str
+    """One reason has one event on one occasion, however often it is published."""
+    warning: bool = False
+    source: str = "podfit"
 
 
 class Postponed:

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from activities.lookout import Lookout
-from activities.vpa_payloads import Batch, VpaHandle
+from activities.vpa.payloads import Batch, VpaHandle
+from activities.vpa.plan_guard import PlanGuard
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.vpa import Flavor
@@ -18,10 +18,10 @@ def test_a_pause_outdates_it(kind):
     world = World().vpa("InPlace")
     vpa = world.state.vpas[Flavor.STANDARD].get(NAMESPACE, "web")
     batch = Batch(vpa=VpaHandle.of(vpa), intent=vpa.intent(), planned_at=world.now, steps=[])
-    lookout = Lookout(SimpleNamespace(state=world.state, scope=Scope()), batch)
-    assert not lookout.finds_it_outdated()
+    guard = PlanGuard(None, SimpleNamespace(state=world.state, scope=Scope()), batch)
+    assert not guard.finds_it_outdated()
 
     raw = world.deployment if kind.namespaced else {"metadata": {"name": NAMESPACE}}
     raw["metadata"]["annotations"] = {keys.PAUSED: "true"}
     world.put(kind, raw, namespace=NAMESPACE if kind.namespaced else "")
-    assert lookout.finds_it_outdated()
+    assert guard.finds_it_outdated()

@@ -1,4 +1,4 @@
-"""The steps that keep a VPA for a labelled workload, restore its pods when it leaves, and tell of both."""
+"""Keeps a VPA for a labelled workload, and restores its pods when it leaves."""
 
 import logging
 import time
@@ -8,8 +8,9 @@ from temporalio import activity
 
 from activities.key import Key
 from activities.live import LiveView
-from activities.restore import carry_out, restore_hpas
-from activities.workload_key import workload_of
+from activities.onboarding.key import workload_of
+from activities.vpa.list_pods import VpaPods
+from activities.vpa.restore import carry_out, restore_hpas
 from podfit import metrics
 from podfit.api import annotations as keys
 from podfit.api.backup import COPIED, Backup, summarize_backup
@@ -19,12 +20,12 @@ from podfit.api.meta import Ref
 from podfit.api.translate import translate
 from podfit.api.vpa import Flavor, Mode, Vpa, generated_name
 from podfit.api.workload import Workload
+from podfit.cache.cluster import ClusterState
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Forbidden, NotFound, Refused, TransientError
-from podfit.kube.events import About, publish
 from podfit.kube.informers import Informers
-from podfit.rules.model.context import VpaContext, pod_set, surroundings_of
-from podfit.rules.model.matching import is_selected, match_workload
+from podfit.rules.model.context import VpaContext, surroundings_of
+from podfit.rules.model.matching import match_workload
 from podfit.rules.model.options import Options
 from podfit.rules.onboarding.generated import Choice, OnboardingOptions
 from podfit.rules.onboarding.plan import Write, plan_backup, plan_onboarding
@@ -48,26 +49,30 @@ class News:
     wait: float = 0
 
 
-class OnboardingSteps:
-    def __init__(self, kube: KubeClient, informers: Informers, options: OnboardingOptions, planning: Options) -> None:
-        self._kube, self._informers, self._options, self._planning = kube, informers, options, planning
+@activity.defn(name="keep_vpa")
+@dataclass
+class KeepVpa:
+    kube: KubeClient
+    informers: Informers
+    pods: VpaPods
+    options: OnboardingOptions
+    planning: Options
 
-    @activity.defn
-    async def keep_vpa(self, key: Key, restoring: Attempts | None) -> News:
+    async def __call__(self, key: Key, restoring: Attempts | None) -> News:
         metrics.syncs.add(1, {"kind": key.kind})
-        await self._informers.require(STANDARD_VPA)
-        (kind, ref), view = self._workload_of(key), LiveView(self._kube, self._informers)
+        await self.informers.require(STANDARD_VPA)
+        (kind, ref), view = watched_workload(key, self.informers.state), LiveView(self.kube, self.informers)
         name = generated_name(ref)
         await view.read(kind, key.namespace, ref.name)
         former = await view.read(STANDARD_VPA, key.namespace, name)
         sees = await self._read_namespace(view, key.namespace)
         # A namespace can have hundreds of VPAs, so they come from the watches. The bridge sees it if one lagged.
         for each in view.state.chain(key.namespace, ref):
-            for vpa in self._informers.state.vpas_targeting(key.namespace, each):
+            for vpa in self.informers.state.vpas_targeting(key.namespace, each):
                 if not (vpa.standard and vpa.name == name):
                     view.borrow(vpa.flavor.kind, vpa.namespace, vpa.name)
         workload, backup = view.state.workload(key.namespace, ref), await self._read_backup(key.namespace, name)
-        write = plan_onboarding(key.namespace, ref, view.state, self._options, sees_namespaces=sees, backup=backup)
+        write = plan_onboarding(key.namespace, ref, view.state, self.options, sees_namespaces=sees, backup=backup)
         due = plan_backup(key.namespace, ref, view.state, backup)
         if workload and write and write.verb == "delete":
             due = (due or {}) | {keys.GENERATED: Choice.OFF, keys.RESTORING: None}
@@ -92,18 +97,6 @@ class OnboardingSteps:
         uid = workload.uid if workload else ""
         return replace(news, workload_uid=uid, occasion=news.message if news.warning else news.occasion)
 
-    @activity.defn
-    async def announce(self, key: Key, news: News) -> None:
-        kind, ref = self._workload_of(key)
-        about = About(kind, key.namespace, ref.name, news.workload_uid)
-        if await publish(self._kube, about, news.reason, news.message, occasion=news.occasion, warning=news.warning):
-            metrics.notices.add(1, {"reason": news.reason})
-
-    def _workload_of(self, key: Key) -> tuple[Kind, Ref]:
-        if found := workload_of(key, self._informers.state):
-            return found
-        raise TransientError(f"this worker does not watch the kind of {key.name}; is it in --dynamic-resources?")
-
     async def _read_namespace(self, view: LiveView, name: str) -> bool:
         try:
             await view.read(NAMESPACE, "", name)
@@ -113,24 +106,23 @@ class OnboardingSteps:
 
     async def _restore(self, vpa: Vpa, write: Write, attempts: Attempts | None) -> News:
         """One round. Waiting for the nodes is left to the workflow, where it holds up no other."""
-        state, now = self._informers.state, time.time()
+        state, now = self.informers.state, time.time()
         attempts = attempts or Attempts(began=now)
-        match = await self._informers.with_scales(lambda: match_workload(vpa, state))
+        match = await self.informers.with_scales(lambda: match_workload(vpa, state))
         if match.workload is None:
             raise TransientError(f"the pods of {vpa.title} cannot be found: {match.problem}")
-        listed = await LiveView(self._kube, self._informers).read_pods(vpa.namespace, labels=match.selector, few=False)
-        pods = pod_set(vpa, (pod for pod in listed if is_selected(vpa, match, pod, state)), state)
-        context = VpaContext(vpa, match, surroundings_of(vpa, state, self._planning, now))
-        planned = restore_round(context, pods, state, self._planning, now, write.message, attempts)
-        problem = await carry_out(self._kube, self._planning, vpa, planned, attempts)
+        context = VpaContext(vpa, match, surroundings_of(vpa, state, self.planning, now))
+        pods = await self.pods.read_exactly(context)
+        planned = restore_round(context, pods, state, self.planning, now, write.message, attempts)
+        problem = await carry_out(self.kube, self.planning, vpa, planned, attempts)
         if not planned.finished or now < attempts.began + SETTLE_SECONDS:
             waiting = [f"pod {each.pod}: {problem or each.detail}" for each in planned.having(Standing.UNDER_WAY)]
             message = ". ".join(["Restoring", *waiting[:1]])
             wait = 1 if planned.steps and not problem else min(max((now - attempts.began) / 10, 1), _LONGEST_WAIT)
-            return News(message=message, restoring=None if self._kube.dry_run else attempts, wait=wait)
-        hpas = await restore_hpas(self._kube, vpa, state)
+            return News(message=message, restoring=None if self.kube.dry_run else attempts, wait=wait)
+        hpas = await restore_hpas(self.kube, vpa, state)
         done = {"metadata": {"uid": vpa.uid, "annotations": {keys.RESTORING: None}}}
-        await self._kube.patch(STANDARD_VPA, vpa.namespace, vpa.name, done)
+        await self.kube.patch(STANDARD_VPA, vpa.namespace, vpa.name, done)
         stuck = bool(planned.having(Standing.NEEDS_RESTART))
         message = ". ".join([*describe_round(planned, "their template's size", most=_MOST_NAMED), *hpas])
         reason = "RestartNeeded" if stuck else write.reason
@@ -138,7 +130,7 @@ class OnboardingSteps:
 
     async def _read_backup(self, namespace: str, name: str) -> Backup | None:
         try:
-            raw = await self._kube.find(BACKUP, namespace, name)
+            raw = await self.kube.find(BACKUP, namespace, name)
         except Forbidden:
             return None
         return summarize_backup(raw) if raw else None
@@ -157,10 +149,10 @@ class OnboardingSteps:
         try:
             try:
                 body = {"metadata": metadata | {"annotations": annotations}}
-                await self._kube.patch(BACKUP, workload.namespace, name, body)
+                await self.kube.patch(BACKUP, workload.namespace, name, body)
             except NotFound:
                 body = {"metadata": metadata | {"annotations": {k: v for k, v in annotations.items() if v}}}
-                await self._kube.create(BACKUP, workload.namespace, body)
+                await self.kube.create(BACKUP, workload.namespace, body)
         except Refused as error:
             if must:
                 raise
@@ -170,7 +162,7 @@ class OnboardingSteps:
         """The VPA as it is now, if there is one, and what to say."""
         if write.verb in ("delete", ""):
             if write.verb:
-                await self._kube.delete(STANDARD_VPA, namespace, name, write.body)
+                await self.kube.delete(STANDARD_VPA, namespace, name, write.body)
             return {}, write.message
         try:
             return await self._store(namespace, name, write, write.body), write.message
@@ -187,5 +179,11 @@ class OnboardingSteps:
 
     async def _store(self, namespace: str, name: str, write: Write, body: Json) -> Json:
         if write.verb == "create":
-            return await self._kube.create(STANDARD_VPA, namespace, body)
-        return await self._kube.patch(STANDARD_VPA, namespace, name, body)
+            return await self.kube.create(STANDARD_VPA, namespace, body)
+        return await self.kube.patch(STANDARD_VPA, namespace, name, body)
+
+
+def watched_workload(key: Key, state: ClusterState) -> tuple[Kind, Ref]:
+    if found := workload_of(key, state):
+        return found
+    raise TransientError(f"this worker does not watch the kind of {key.name}; is it in --dynamic-resources?")

@@ -2,8 +2,7 @@
 
 import asyncio
 
-from activities.announcer import Announcer, Postponed
-from activities.vpa_payloads import Event
+from activities.events import Announcer, Event, Postponed
 from podfit.api.kinds import STANDARD_VPA
 from podfit.kube.events import About
 from podfit.kube.throttle import Throttle

@@ -1,4 +1,6 @@
-"""The one step that keeps a node's list of SPDs."""
+"""Keeps a node's list of SPDs."""
+
+from dataclasses import dataclass
 
 from temporalio import activity
 
@@ -13,23 +15,23 @@ from podfit.rules.katalyst.spd.node_cache import plan_node_cache
 from podfit.rules.katalyst.spd.options import SpdOptions
 
 
-class NodeCacheSteps:
-    def __init__(self, kube: KubeClient, informers: Informers, options: SpdOptions) -> None:
-        self._kube = kube
-        self._informers = informers
-        self._options = options
+@activity.defn(name="sync_node_cache")
+@dataclass
+class SyncNodeCache:
+    kube: KubeClient
+    informers: Informers
+    options: SpdOptions
 
-    @activity.defn
-    async def sync_node_cache(self, key: Key) -> str:
+    async def __call__(self, key: Key) -> str:
         metrics.syncs.add(1, {"kind": key.kind})
-        await self._informers.require(SPD)
-        view, scope = LiveView(self._kube, self._informers), self._informers.scope
+        await self.informers.require(SPD)
+        view, scope = LiveView(self.kube, self.informers), self.informers.scope
         if not await view.read(CNC, "", key.name):
             return "The CustomNodeConfig is gone"
         # A node can have a hundred SPDs, so they come from the watches. The bridge sees it if one lagged.
         for pod in await view.read_pods(scope.namespace, fields=f"spec.nodeName={key.name}", few=True):
             view.borrow(SPD, pod.namespace, pod.annotations.get(keys.SPD_NAME, ""))
-        entries = plan_node_cache(key.name, view.state, self._options, scope.covers)
+        entries = plan_node_cache(key.name, view.state, self.options, scope.covers)
         if entries is None:
             return "The list is up to date"
         await view.patch(CNC, "", key.name, {"status": {"serviceProfileConfigList": entries or None}}, "status")

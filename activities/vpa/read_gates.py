@@ -1,4 +1,4 @@
-"""The VPA step that asks Prometheus about a change that is being watched."""
+"""Asks Prometheus about a change that is being watched."""
 
 import asyncio
 import time
@@ -17,11 +17,12 @@ from podfit.usage.options import PrometheusOptions
 if TYPE_CHECKING:
     from podfit.usage.prometheus import PrometheusClient
 
-_TURN_SECONDS, _QUERY_SECONDS = 15, 10
+_QUEUE_SECONDS, _QUERY_SECONDS = 15, 10
 _AT_ONCE, _AT_ONCE_IN_A_NAMESPACE = 16, 4
 
 
-class VpaGates:
+@activity.defn(name="read_gates")
+class ReadGates:
     def __init__(
         self, gates: tuple[Gate, ...], prometheus: PrometheusOptions, free_slot: Callable[[bool], None]
     ) -> None:
@@ -29,24 +30,25 @@ class VpaGates:
         self._prometheus = prometheus
         self._free_slot = free_slot
         self._threads = ThreadPoolExecutor(_AT_ONCE, "gates")
-        self._turns = asyncio.Semaphore(_AT_ONCE)
-        self._lines: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore] = WeakValueDictionary()
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._by_namespace: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore] = WeakValueDictionary()
 
-    @activity.defn
-    async def read_gates(self, probe: Probe) -> list[Reading]:
+    async def __call__(self, probe: Probe) -> list[Reading]:
         """It never fails: what Prometheus does not answer is a reading with a problem."""
         wanted = [*map(Reading, probe.gates), *(Reading("", container) for container in probe.throttled)]
         self._free_slot(True)
         try:
-            return await asyncio.gather(*(self._in_turn(probe, each) for each in wanted))
+            return await asyncio.gather(*(self._queue_and_read(probe, each) for each in wanted))
         finally:
             self._free_slot(False)
 
-    async def _in_turn(self, probe: Probe, reading: Reading) -> Reading:
+    async def _queue_and_read(self, probe: Probe, reading: Reading) -> Reading:
         """Only a namespace's first few wait with the others. Its slow gates do not hold up its own throttling."""
-        line = self._lines.setdefault((probe.namespace, bool(reading.gate)), asyncio.Semaphore(_AT_ONCE_IN_A_NAMESPACE))
+        queue = self._by_namespace.setdefault(
+            (probe.namespace, bool(reading.gate)), asyncio.Semaphore(_AT_ONCE_IN_A_NAMESPACE)
+        )
         try:
-            async with asyncio.timeout(_TURN_SECONDS) as patience, line, self._turns:
+            async with asyncio.timeout(_QUEUE_SECONDS) as patience, queue, self._slots:
                 loop = asyncio.get_running_loop()
                 patience.reschedule(loop.time() + 2 * _QUERY_SECONDS + 1)
                 return await loop.run_in_executor(self._threads, self._read, probe, reading)

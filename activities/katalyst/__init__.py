@@ -1,0 +1,1 @@
+"""The steps for what only Katalyst has: SPDs, nodes' lists of them, and recommendations."""

@@ -1,0 +1,1 @@
+"""The steps that keep a VPA for a labelled workload."""

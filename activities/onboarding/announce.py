@@ -1,0 +1,25 @@
+"""Publishes an event on the workload about what `keep_vpa` did."""
+
+from dataclasses import dataclass
+
+from temporalio import activity
+
+from activities.key import Key
+from activities.onboarding.keep_vpa import News, watched_workload
+from podfit import metrics
+from podfit.cache.cluster import ClusterState
+from podfit.kube.client import KubeClient
+from podfit.kube.events import About, publish
+
+
+@activity.defn(name="announce")
+@dataclass
+class Announce:
+    kube: KubeClient
+    state: ClusterState
+
+    async def __call__(self, key: Key, news: News) -> None:
+        kind, ref = watched_workload(key, self.state)
+        about = About(kind, key.namespace, ref.name, news.workload_uid)
+        if await publish(self.kube, about, news.reason, news.message, occasion=news.occasion, warning=news.warning):
+            metrics.notices.add(1, {"reason": news.reason})
