@@ -22,7 +22,7 @@ from podfit.api.times import format_time
 from podfit.rules.advice.entry import wanted_size
 from podfit.rules.advice.history import History
 from podfit.rules.advice.options import AdviceOptions
-from podfit.rules.katalyst.spd.content import refresh_spd
+from podfit.rules.katalyst.spd.plan import refresh_spd
 from tests.harness import Podfit, eventually, objects
 from tests.harness.metrics import Scrape
 from tests.harness.recommender import ASKS_PODFIT, KATALYST_ASKS_PODFIT

@@ -23,8 +23,8 @@ from podfit.cache.cluster import ClusterState
 from podfit.kube.client import KubeClient
 from podfit.rules.model.matching import cached_pods, match_workload
 from podfit.rules.savings.account import Account, account_of, account_of_runs
+from podfit.rules.savings.footprint import UNKNOWN_HOURS, shares_of_time
 from podfit.rules.savings.prices import Prices
-from podfit.rules.savings.runs import UNKNOWN_HOURS, shares_of_time
 
 
 class SavingsSettings(PriceSettings, PlanSettings):

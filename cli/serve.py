@@ -1,9 +1,8 @@
 """`podfit run`, `worker`, `bridge`, `recommender` and `webhook`. Each imports its own parts, and loads no other's."""
 
 from cli.shared.flags import with_settings
-from workers.runtime.settings import Settings
+from workers.runtime.settings import Settings, WebhookSettings
 from workers.runtime.settings.recommender import RecommenderSettings
-from workers.runtime.settings.webhook import WebhookSettings
 
 
 @with_settings("vpa_object_namespace", "dry_run", "prometheus_url", "context")

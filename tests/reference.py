@@ -8,9 +8,8 @@ from cli.scan.settings import ScanSettings
 from cli.shared.flags import default_of, flag_of
 from cli.shared.options import PriceSettings
 from podfit.rules.model.reasons import OBSTACLES, Reason
-from workers.runtime.settings import Settings
+from workers.runtime.settings import Settings, WebhookSettings
 from workers.runtime.settings.recommender import RecommenderSettings
-from workers.runtime.settings.webhook import WebhookSettings
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 MODELS = (Settings, RecommenderSettings, WebhookSettings, ScanSettings, PriceSettings)

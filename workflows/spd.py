@@ -25,7 +25,7 @@ with workflow.unsafe.imports_passed_through():
     from activities.katalyst.delete_spd import DeleteSpd
     from activities.katalyst.sync_spd import SpdRequest, SyncSpd
     from activities.key import Key
-    from podfit.api.indicators import PluginResult
+    from podfit.api.spd import PluginResult
     from podfit.rules.katalyst.spd.indicators import combine
     from podfit.rules.katalyst.spd.plan import PodMark
     from workflows.converter import check_round_trip

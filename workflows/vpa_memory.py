@@ -10,7 +10,7 @@ with workflow.unsafe.imports_passed_through():
     from activities.events import Event
     from activities.katalyst.sync_recommendation import RecommendationRequest, SyncRecommendation
     from activities.key import Key
-    from podfit.api.advice import Advice
+    from podfit.api.recommendation import Advice
     from podfit.rules.model.gates import Probe, Reading
     from workflows.converter import check_round_trip
 

@@ -9,16 +9,21 @@ from temporalio import activity
 from activities.key import Key
 from activities.live import LiveView
 from podfit.api import annotations as keys
-from podfit.api.advice import Advice
 from podfit.api.base import Json
 from podfit.api.kinds import KATALYST_VPA, RECOMMENDATION
+from podfit.api.recommendation import Advice
 from podfit.api.vpa import Flavor, Vpa
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Refused
 from podfit.kube.events import About, publish
 from podfit.kube.informers import Informers
-from podfit.rules.katalyst.recommendation.lookup import recommendation_of
-from podfit.rules.katalyst.recommendation.plan import name_write, proposal_write, report_write, targets_write
+from podfit.rules.katalyst.recommendation import (
+    name_write,
+    proposal_write,
+    recommendation_of,
+    report_write,
+    targets_write,
+)
 
 _log = logging.getLogger(__name__)
 

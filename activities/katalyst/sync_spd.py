@@ -15,10 +15,10 @@ from activities.key import Key
 from activities.live import LiveView
 from podfit import metrics
 from podfit.api import annotations as keys
-from podfit.api.indicators import PluginResult
 from podfit.api.kinds import SPD
 from podfit.api.meta import Ref
 from podfit.api.pod import Pod
+from podfit.api.spd import PluginResult
 from podfit.api.workload import Workload
 from podfit.kube.client import FEW_PODS, KubeClient
 from podfit.kube.errors import Refused

@@ -15,9 +15,9 @@ from cli.shared.output import counted, span_text
 from podfit.api.sample import has_start_up
 from podfit.cache.cluster import ClusterState
 from podfit.rules.advice.advisor import Trouble
+from podfit.rules.advice.containers import WorkloadContainer
 from podfit.rules.advice.entry import Doubt
 from podfit.rules.advice.history import histories_of
-from podfit.rules.advice.roster import Member
 from podfit.rules.advice.survey import Evidence, Survey
 from podfit.usage.batch_client import DAY, Table
 from podfit.usage.errors import PrometheusError, Unreachable
@@ -111,18 +111,18 @@ class HistoryScan:
 
     def _survey(self, usages: list[_Usage], plots: bool) -> None:
         fed = {
-            (position, member.name): (table, member.headroom)
+            (position, container.name): (table, container.headroom)
             for position, usage in enumerate(usages)
-            for member in usage.survey.members
-            if (table := usage.series.get(member.name, NO_SERIES).table).size
+            for container in usage.survey.containers
+            if (table := usage.series.get(container.name, NO_SERIES).table).size
         }
         tables, headrooms = zip(*fed.values(), strict=True) if fed else ((), ())
         histories = dict(zip(fed, histories_of(tables, self._step, headrooms), strict=True))
         for position, (survey, series, pasts, trouble) in enumerate(usages):
             evidence, workload = {}, survey.workload
-            for member in survey.members:
-                name, own = member.name, series.get(member.name, NO_SERIES)
-                doubt = trouble or self._doubt(workload.ref.kind, member, own)
+            for container in survey.containers:
+                name, own = container.name, series.get(container.name, NO_SERIES)
+                doubt = trouble or self._doubt(workload.ref.kind, container, own)
                 days, killed_at = pasts.get(name, Past())
                 running = self._running(own, days)
                 evidence[name] = Evidence(histories.get((position, name)), doubt, killed_at, days, running)
@@ -133,19 +133,19 @@ class HistoryScan:
                 self._failures[trouble.message] = self._failures.get(trouble.message, 0) + 1
                 self._scan.unread += trouble.doubt is Doubt.UNAVAILABLE
 
-    def _doubt(self, kind: str, member: Member, series: Series) -> Trouble | None:
-        running = [each for each in member.replicas if each.created <= self._last - 2 * self._step]
+    def _doubt(self, kind: str, container: WorkloadContainer, series: Series) -> Trouble | None:
+        running = [each for each in container.replicas if each.created <= self._last - 2 * self._step]
         if not series.table.size:
-            return Trouble(Doubt.MISSING, f"Prometheus has no usage of container {member.name}")
+            return Trouble(Doubt.MISSING, f"Prometheus has no usage of container {container.name}")
         # A CronJob has no usage between its runs, nor at once when the next begins.
-        if (member.replicas if has_start_up(kind) else running) and (
+        if (container.replicas if has_start_up(kind) else running) and (
             age := self._last - series.table[0, -1]
         ) > self._step:
             return Trouble(
-                Doubt.STALE, f"Prometheus has no usage of container {member.name} in the last {span_text(age)}"
+                Doubt.STALE, f"Prometheus has no usage of container {container.name} in the last {span_text(age)}"
             )
         if not series.covers(running):
-            return Trouble(Doubt.PARTIAL, f"Prometheus lacks some replicas of container {member.name}")
+            return Trouble(Doubt.PARTIAL, f"Prometheus lacks some replicas of container {container.name}")
         return None
 
     def _running(self, series: Series, days: Sequence[tuple[float, float, float]]) -> float | None:
@@ -169,7 +169,7 @@ class HistoryScan:
 
 def _owner(survey: Survey) -> Owner:
     workload, pods = survey.workload, [pod.name for pod in survey.pods]
-    leaks_from = tuple((each.name, each.leaks_from) for each in survey.members)
+    leaks_from = tuple((each.name, each.leaks_from) for each in survey.containers)
     return Owner(workload.namespace, workload.ref.kind, workload.name, pods, leaks_from=leaks_from)
 
 

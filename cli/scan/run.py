@@ -16,10 +16,10 @@ from cli.shared.output import some_of
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from podfit.rules.advice.advisor import Trouble
+from podfit.rules.advice.containers import WorkloadContainer
 from podfit.rules.advice.entry import Doubt
 from podfit.rules.advice.history import History
 from podfit.rules.advice.options import AdviceOptions
-from podfit.rules.advice.roster import Member
 from podfit.rules.advice.survey import Evidence, Survey
 from podfit.rules.model.options import Options
 from podfit.usage.metrics_api import Snapshot, read_snapshot
@@ -73,7 +73,7 @@ async def survey_now(kube: KubeClient, scan: Scan, surveys: list[Survey], option
         for survey in group:
             evidence = {
                 each.name: Evidence(trouble=trouble) if trouble else _evidence(snapshot, namespace, each, options)
-                for each in survey.members
+                for each in survey.containers
             }
             scan.findings.append(survey.finding(evidence, scan.at))
     scan.notes += [f"no usage for {some_of(where, 8)}: {why}" for why, where in failures.items()]
@@ -81,10 +81,10 @@ async def survey_now(kube: KubeClient, scan: Scan, surveys: list[Survey], option
         scan.notes.append("only a snapshot from the metrics API was to be had, and that shows no peaks")
 
 
-def _evidence(snapshot: Snapshot, namespace: str, member: Member, options: AdviceOptions) -> Evidence:
+def _evidence(snapshot: Snapshot, namespace: str, container: WorkloadContainer, options: AdviceOptions) -> Evidence:
     name, sample = (
-        member.name,
-        snapshot.sample(namespace, member.name, member.replicas, _SAMPLE_SECONDS, member.leaks_from),
+        container.name,
+        snapshot.sample(namespace, container.name, container.replicas, _SAMPLE_SECONDS, container.leaks_from),
     )
     if sample is None:
         return Evidence(trouble=Trouble(Doubt.MISSING, f"the metrics API has no recent usage of container {name}"))
@@ -93,4 +93,4 @@ def _evidence(snapshot: Snapshot, namespace: str, member: Member, options: Advic
         trouble = Trouble(Doubt.PARTIAL, f"the metrics API lacks some replicas of container {name}")
     elif options.min_history > _SAMPLE_SECONDS:
         trouble = Trouble(Doubt.TOO_SHORT, f"there is only a snapshot of container {name}'s usage")
-    return Evidence(History.beginning_with(sample, member.headroom), trouble)
+    return Evidence(History.beginning_with(sample, container.headroom), trouble)

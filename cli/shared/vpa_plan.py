@@ -10,8 +10,7 @@ from podfit.api.translate import translate
 from podfit.api.vpa import Mode, Vpa
 from podfit.cache.cluster import ClusterState
 from podfit.rules.admission.preview import Preview, preview_new_pod
-from podfit.rules.katalyst.recommendation.lookup import recommendation_of
-from podfit.rules.katalyst.recommendation.plan import targets_write
+from podfit.rules.katalyst.recommendation import recommendation_of, targets_write
 from podfit.rules.model.context import VpaContext, gather
 from podfit.rules.model.hpa_conversion import hpas_to_tend, plan_hpa
 from podfit.rules.model.options import Options

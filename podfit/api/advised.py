@@ -41,7 +41,7 @@ class AdvisedVpa(NamedTuple):
     entries: dict[str, Entry]
     conditions: list[Json]
     summary: str
-    rival: str
+    other_writer: str
     """The field manager other than podfit's that last set the recommendation."""
 
     def resources_of(self, container: str) -> tuple[Resource, ...]:
@@ -78,7 +78,7 @@ def summarize_advised(flavor: Flavor, raw: Json) -> AdvisedVpa:
         entries=entries,
         conditions=_items(status, "conditions"),
         summary=(metadata.get("annotations") or {}).get(keys.USAGE, ""),
-        rival=max(writes, default=(0, ""))[1],
+        other_writer=max(writes, default=(0, ""))[1],
     )
 
 

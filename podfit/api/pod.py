@@ -18,9 +18,11 @@ from podfit.api.heap import Heap, read_heap
 from podfit.api.meta import Ref, controller_of, shared_map
 from podfit.api.placement import ANYWHERE, Placement, read_placement
 from podfit.api.quantity import Quantity
-from podfit.api.resizers import Resizers, read_resizers
 from podfit.api.size import RESOURCES, SIDES, UNSET, Size, Sizes
 from podfit.api.times import parse_time
+
+# podfit, and the standard updater under the names that its releases have sent.
+_AUTOSCALERS = ("podfit", "updater", "vpa-updater")
 
 _KEPT_ANNOTATIONS = (
     keys.LAST_CHANGE,
@@ -44,6 +46,40 @@ _OS_LABEL = "kubernetes.io/os"
 _LACKING = re.compile(r"(?:capacity:|resources?:|alongside|Pods when) (cpu|memory)\b(?!.*; memory,)", re.IGNORECASE)
 # So does the scheduler.
 _INSUFFICIENT = re.compile(r"Insufficient (cpu|memory)\b")
+
+
+class Resizers(NamedTuple):
+    """Who has resized a pod in place, and when, as the API server keeps it in `metadata.managedFields`."""
+
+    resized_at: int = 0
+    edited_at: int = 0
+    """The latest resize by anything but an autoscaler."""
+    edited: tuple[tuple[str, str], ...] = ()
+    """The (container, resource) of each value that such a resize was the last to set."""
+
+
+_NOBODY = Resizers()
+
+
+def read_resizers(metadata: Json) -> Resizers:
+    entries = [each for each in metadata.get("managedFields") or () if each.get("subresource") == "resize"]
+    if not entries:
+        return _NOBODY
+    foreign = [each for each in entries if each.get("manager") not in _AUTOSCALERS]
+    edited = {
+        # A list's item has the key `k:{"name":"app"}`.
+        (key.removeprefix('k:{"name":"').removesuffix('"}'), resource)
+        for entry in foreign
+        for group in ("f:containers", "f:initContainers")
+        for key, fields in (entry.get("fieldsV1") or {}).get("f:spec", {}).get(group, {}).items()
+        for resource in RESOURCES
+        if any(f"f:{resource}" in fields.get("f:resources", {}).get(f"f:{side}", ()) for side in SIDES)
+    }
+    return Resizers(_latest(entries), _latest(foreign), tuple(sorted(edited)))
+
+
+def _latest(entries: list[Json]) -> int:
+    return max((parse_time(each.get("time")) for each in entries), default=0)
 
 
 class Failure(StrEnum):

@@ -1,4 +1,4 @@
-"""VerticalPodAutoscalerRecommendation, `v1alpha1`."""
+"""VerticalPodAutoscalerRecommendation, `v1alpha1`, and the advice from a recommender that goes into one."""
 
 from podfit.api.base import ApiModel, Condition, ResourceList
 
@@ -35,3 +35,18 @@ class Recommendation(ApiModel):
 
     spec: RecommendationSpec | None = None
     status: RecommendationStatus | None = None
+
+
+class Advice(ApiModel):
+    """What a recommender says about one VPA. It travels in a signal."""
+
+    vpa_uid: str
+    recommender: str
+    """Advice counts only while the VPA names this recommender."""
+    at: float
+    """Seconds since the epoch. The newest advice wins."""
+    spec: RecommendationSpec | None = None
+    """None leaves the recommendation as it is."""
+    reason: str = ""
+    """Empty when podfit does not run this recommender, which takes the condition off the VPA."""
+    message: str = ""

@@ -1,4 +1,4 @@
-"""ServiceProfileDescriptor, `v1alpha1`."""
+"""ServiceProfileDescriptor, `v1alpha1`, and what an indicator plugin says about one, which travels in a signal."""
 
 import re
 from typing import Annotated, Literal
@@ -6,13 +6,19 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from podfit.api.base import ApiModel, Json, ResourceList, TargetRef, Timestamp
-from podfit.api.go_duration import duration_nanos
-from podfit.api.times import parse_time
+from podfit.api.times import duration_nanos, parse_time
 
 _FLOAT32_MAX = 3.4028235e38
 
 
 # The API server stores values that fail these three checks, but no node agent could decode them.
+
+Percent = Annotated[int, Field(ge=0, le=100, json_schema_extra={"format": "int32"})]
+Aggregator = Literal["avg", "max", "sum"]
+
+_KEYED_BY_NAME: Json = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
+
+
 def _fits_float32(value: float) -> float:
     if not abs(value) <= _FLOAT32_MAX:
         raise ValueError(f"{value!r} does not fit a 32-bit float")
@@ -32,10 +38,6 @@ def _is_time(text: str) -> str:
 
 
 Number = Annotated[float, AfterValidator(_fits_float32)]
-Percent = Annotated[int, Field(ge=0, le=100, json_schema_extra={"format": "int32"})]
-Aggregator = Literal["avg", "max", "sum"]
-
-_KEYED_BY_NAME: Json = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
 
 
 class Threshold(ApiModel):
@@ -102,3 +104,33 @@ class Spd(ApiModel):
 
     spec: SpdSpec
     status: SpdStatus | None = None
+
+
+class Indicators(ApiModel):
+    """Entries for an SPD's five lists. Each replaces its namesake in place, or is appended."""
+
+    business_indicator: tuple[Indicator, ...] = ()
+    system_indicator: tuple[Indicator, ...] = ()
+    extended_indicator: tuple[ExtendedIndicator, ...] = ()
+    business_status: tuple[BusinessStatus, ...] = ()
+    agg_metrics: tuple[AggregatedMetrics, ...] = ()
+    """Matched by scope and aggregator."""
+
+
+class Declaration(ApiModel):
+    """The names that a plugin may write in each list, or how they begin; for `agg_metrics`, the whole scopes."""
+
+    business_indicator: tuple[str, ...] = ()
+    system_indicator: tuple[str, ...] = ()
+    extended_indicator: tuple[str, ...] = ()
+    business_status: tuple[str, ...] = ()
+    agg_metrics: tuple[str, ...] = ()
+
+
+class PluginResult(ApiModel):
+    plugin: str
+    at: float
+    """When the poll began, in seconds since the epoch. The newest result wins."""
+    declaration: Declaration = Declaration()
+    """Empty for a plugin that has been switched off, which removes what it wrote."""
+    indicators: Indicators = Indicators()

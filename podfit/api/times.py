@@ -2,6 +2,8 @@
 
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
+from fractions import Fraction
 from functools import lru_cache
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -12,6 +14,11 @@ _LAST_TIME = 253402300799
 
 
 # Each event of a pod repeats most of its times.
+
+_NANOS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9}
+_GO_TERM = r"([0-9]{1,20}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(ns|us|µs|μs|ms|s|m|h)"
+
+
 @lru_cache(maxsize=1024)
 def parse_time(text: str | None) -> int:
     """Whole seconds since the epoch; 0 for an unset time."""
@@ -42,3 +49,29 @@ def format_duration(seconds: float) -> str:
     hours, rest = divmod(round(seconds), 3600)
     parts = zip((hours, *divmod(rest, 60)), "hms", strict=True)
     return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"
+
+
+_NANOS |= {"m": 60 * 10**9, "h": 3600 * 10**9}
+
+
+def duration_nanos(text: str) -> int:
+    """Of a duration inside an object, which must be exact."""
+    sign, terms = (-1, text[1:]) if text.startswith("-") else (1, text.removeprefix("+"))
+    if terms != "0" and not re.fullmatch(f"(?:{_GO_TERM})+", terms):
+        raise ValueError(f"{text[:40]!r} is not a duration such as 90s, 5m or 1h30m")
+    return sign * sum(int(Fraction(number) * _NANOS[unit]) for number, unit in re.findall(_GO_TERM, terms))
+
+
+def duration_text(nanos: int) -> str:
+    """As Go spells it: `1h0m0s`."""
+    if nanos < 0:
+        return f"-{duration_text(-nanos)}"
+    if 0 < nanos < _NANOS["s"]:
+        return _in_unit(nanos, next(unit for unit in ("ms", "µs", "ns") if nanos >= _NANOS[unit]))
+    minutes, rest = divmod(nanos, _NANOS["m"])
+    hours, minutes = divmod(minutes, 60)
+    return (f"{hours}h" if hours else "") + (f"{minutes}m" if hours or minutes else "") + _in_unit(rest, "s")
+
+
+def _in_unit(nanos: int, unit: str) -> str:
+    return f"{(Decimal(nanos) / _NANOS[unit]).normalize():f}{unit}"

@@ -3,7 +3,6 @@
 Only the names exported here are stable.
 """
 
-from podfit.api.indicators import Declaration, Indicators
 from podfit.api.quantity import Quantity
 from podfit.api.recommendation import (
     ContainerRecommendation,
@@ -15,13 +14,14 @@ from podfit.api.spd import (
     AggregatedMetrics,
     BusinessStatus,
     ContainerUsage,
+    Declaration,
     ExtendedIndicator,
     Indicator,
+    Indicators,
     MetricsItem,
     Threshold,
 )
-from podfit.plugins.indicator import IndicatorPlugin, Profile
-from podfit.plugins.recommender import CannotRecommend, ContainerSize, Recommender, Subject
+from podfit.plugins.interfaces import CannotRecommend, ContainerSize, IndicatorPlugin, Profile, Recommender, Subject
 
 __all__ = [
     "AggregatedMetrics",

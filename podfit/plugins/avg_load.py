@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from podfit.api.go_duration import duration_nanos
 from podfit.api.quantity import Quantity
 from podfit.api.recommendation import ContainerRecommendation, RecommendationSpec, RecommendedResources
 from podfit.api.spd import SpdStatus
-from podfit.plugins.recommender import CannotRecommend, Recommender, Subject
+from podfit.api.times import duration_nanos
+from podfit.plugins.interfaces import CannotRecommend, Recommender, Subject
 
 _LOAD = "pod_cpu_load_1min"
 

@@ -8,12 +8,11 @@ from itertools import combinations
 from typing import TypeVar
 
 from podfit.api.advised import KATALYST_NAMES
-from podfit.api.indicators import Declaration
 from podfit.api.recommendation import RecommendationSpec
+from podfit.api.spd import Declaration
 from podfit.errors import PodfitError
 from podfit.plugins.avg_load import AvgLoadToCpuRequest
-from podfit.plugins.indicator import IndicatorPlugin
-from podfit.plugins.recommender import CannotRecommend, Recommender, Subject
+from podfit.plugins.interfaces import CannotRecommend, IndicatorPlugin, Recommender, Subject
 
 _Built = TypeVar("_Built")
 _log = logging.getLogger(__name__)

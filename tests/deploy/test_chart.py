@@ -13,8 +13,8 @@ from podfit.rules.model.gates import Gate
 from tests.deploy.containers import ASSIGNED_USER, confined, require_bubblewrap
 from tests.harness.chart import CHART, DEV_SERVER, ON_OPENSHIFT, ROOT, helm, one, pod_of, render
 from workers.runtime.gates_file import read_gates_file
+from workers.runtime.settings import WebhookSettings
 from workers.runtime.settings.recommender import RecommenderSettings
-from workers.runtime.settings.webhook import WebhookSettings
 
 
 async def test_it_lints_and_has_the_package_s_version():

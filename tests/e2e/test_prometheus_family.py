@@ -109,7 +109,7 @@ async def test_a_scan_that_may_have_missed_an_oom_kill_recommends_nothing(front)
 async def test_the_plugin_keeps_a_peak_that_a_later_reading_of_the_past_lacks(front, monkeypatch):
     one_round = plugin(STATE, options_for(front), ["fresh"])
     assert await one_round() == {"fresh": 1000}
-    monkeypatch.setattr("podfit.plugins.prometheus.plugin._REREAD_SECONDS", 0)
+    monkeypatch.setattr("podfit.plugins.prometheus._REREAD_SECONDS", 0)
     front.fields = {"data": {"result": []}}
     assert await one_round() == {"fresh": 1000}
 

@@ -9,8 +9,9 @@ import pytest
 
 from podfit.api.spd import Spd
 from podfit.plugins import Profile
-from podfit.plugins.prometheus import PrometheusOptions, PrometheusPlugin
+from podfit.plugins.prometheus import PrometheusPlugin
 from podfit.rules.advice.history import histories_of
+from podfit.usage.options import PrometheusOptions
 from podfit.usage.pod_names import Owner
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.series import SeriesReader

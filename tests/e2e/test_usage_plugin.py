@@ -10,12 +10,13 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from podfit.api.go_duration import duration_nanos
 from podfit.api.spd import Spd, SpdStatus
+from podfit.api.times import duration_nanos
 from podfit.errors import PodfitError
 from podfit.local.process import LOOPBACK, free_port
 from podfit.plugins import Indicators, Profile
-from podfit.plugins.prometheus import PrometheusOptions, PrometheusPlugin
+from podfit.plugins.prometheus import PrometheusPlugin
+from podfit.usage.options import PrometheusOptions
 from sandbox.credentials import Credentials
 from sandbox.prometheus import DAY, HOUR, Series, backfilled_prometheus, spiky, steady
 from tests.harness.profiles import metrics_item, spd

@@ -14,8 +14,8 @@ from podfit.errors import PodfitError
 from podfit.plugins import Profile
 from podfit.plugins.prometheus import PrometheusPlugin
 from podfit.rules.advice.advisor import Advisor
+from podfit.rules.advice.containers import containers_of
 from podfit.rules.advice.options import AdviceOptions
-from podfit.rules.advice.roster import roster_of
 from podfit.rules.advice.survey import Survey
 from podfit.rules.model.options import Options
 from podfit.rules.onboarding.generated import Choice, OnboardingOptions, new_vpa
@@ -38,7 +38,7 @@ def recommender(state, options, names, *, cpu=False):
     for name in names:
         vpa = new_vpa(workloads_of(state)[name], Choice.RECOMMEND, OnboardingOptions())
         advisor = advisors[name] = Advisor(summarize_advised(Flavor.STANDARD, vpa), ADVICE)
-        advisor.roster = roster_of(advisor.advised.vpa, state)
+        advisor.workload = containers_of(advisor.advised.vpa, state)
 
     def outcome(advisor):
         entry, doubt = advisor.entries({}).get("app"), advisor.doubt()

@@ -18,8 +18,8 @@ from podfit.api.records.known_peaks import peak_json
 from podfit.api.vpa import Flavor
 from podfit.kube.errors import Refused
 from podfit.rules.advice.advisor import Advisor
+from podfit.rules.advice.containers import containers_of
 from podfit.rules.advice.options import AdviceOptions
-from podfit.rules.advice.roster import roster_of
 from podfit.rules.advice.survey import Evidence, Survey
 from podfit.rules.model.options import Options
 from podfit.rules.onboarding.generated import Choice, OnboardingOptions, new_vpa
@@ -102,7 +102,7 @@ def scan_and_export(world, used, own):
     survey = Survey(
         workload, state, AdviceOptions(), Options(), summarize_advised(Flavor.STANDARD, world.raw_vpa) if own else None
     )
-    found = survey.finding({each.name: evidence_of(*used[each.name]) for each in survey.members}, NOW)
+    found = survey.finding({each.name: evidence_of(*used[each.name]) for each in survey.containers}, NOW)
     inventory = Inventory(state, [workload], objects={workload.uid: world.deployment})
     return found, in_templates(inventory, {workload.uid: Advice(found.vpa, "a scan")}, Options(), NOW, [])
 
@@ -113,8 +113,8 @@ def under_a_vpa(world, used, own):
     world.raw_vpa = world.raw_vpa if own else new_vpa(workload, Choice.APPLY, OnboardingOptions())
     world.annotate_vpa({keys.MAX_STEP: "none", keys.STAGES: "none"})
     advisor = Advisor(summarize_advised(Flavor.STANDARD, world.raw_vpa), AdviceOptions())
-    advisor.roster = roster_of(advisor.advised.vpa, world.state)
-    for member in advisor.members:
+    advisor.workload = containers_of(advisor.advised.vpa, world.state)
+    for member in advisor.containers:
         evidence = evidence_of(*used[member.name])
         advisor.histories[member.name] = evidence.history
         advisor.recall(member.name, evidence.days, 0)

@@ -4,16 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from activities.key import Key
-from podfit.api.advice import Advice
 from podfit.api.advised import KATALYST_NAMES
 from podfit.api.kinds import KATALYST_VPA, RECOMMENDATION, SPD
 from podfit.api.meta import Ref
 from podfit.api.profile_summaries import StoredSpd
+from podfit.api.recommendation import Advice
 from podfit.api.vpa import Flavor, Vpa, digest
 from podfit.kube.informer import Change
 from podfit.kube.informers import Informers
-from podfit.rules.katalyst.recommendation.lookup import recommendation_of, recommender_of
-from podfit.rules.katalyst.recommendation.plan import PROVIDED, is_due
+from podfit.rules.katalyst.recommendation import PROVIDED, is_due, recommendation_of, recommender_of
 from workers.bridge.controller import Assessment, Controller, SyncRequest
 from workers.bridge.dispatcher import Dispatcher
 from workers.bridge.polling.indicators import IndicatorPoller

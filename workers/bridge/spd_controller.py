@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from activities.key import Key
 from podfit.api import annotations as keys
-from podfit.api.indicators import Declaration, PluginResult
 from podfit.api.kinds import POD, SPD
 from podfit.api.meta import Ref
 from podfit.api.pod import Pod
 from podfit.api.profile_summaries import StoredSpd
+from podfit.api.spd import Declaration, PluginResult
 from podfit.api.vpa import digest
 from podfit.kube.informer import Change
 from podfit.kube.informers import Informers

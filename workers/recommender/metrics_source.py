@@ -8,11 +8,11 @@ from podfit.api.times import format_duration
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from podfit.rules.advice.advisor import Advisor, Trouble
+from podfit.rules.advice.containers import WorkloadContainer
 from podfit.rules.advice.entry import Doubt
-from podfit.rules.advice.roster import Member
 from podfit.usage.metrics_api import STALE_SECONDS, Snapshot, read_snapshot
 
-_BETWEEN_BREATHS = 500
+_YIELD_EVERY = 500
 _WARM_UP_ROUNDS = 3
 
 
@@ -28,28 +28,30 @@ class MetricsSource:
         elapsed, self._read_at = now - self._read_at, now
         seconds = elapsed if 0 < elapsed < 2 * self._interval else self._interval
         try:
-            namespaces = {each.advised.vpa.namespace for each in advisors if each.roster.has_pods}
+            namespaces = {each.advised.vpa.namespace for each in advisors if each.workload.has_pods}
             snapshot, self.problem = await read_snapshot(self._kube, namespaces, now, self._warm_up), ""
         except PodfitError as error:
             snapshot, self.problem = Snapshot([], now), str(error)
         for index, advisor in enumerate(advisors):
             trouble, namespace = None, advisor.advised.vpa.namespace
-            for member in advisor.roster.members:
-                if member.replicas:
-                    sample = snapshot.sample(namespace, member.name, member.replicas, seconds, member.leaks_from)
-                    advisor.observe(member, sample)
-                    if not (sample and sample.whole) and advisor.advised.resources_of(member.name):
-                        trouble = trouble or self._trouble(snapshot, namespace, member, partial=sample is not None)
+            for container in advisor.workload.containers:
+                if container.replicas:
+                    sample = snapshot.sample(
+                        namespace, container.name, container.replicas, seconds, container.leaks_from
+                    )
+                    advisor.observe(container, sample)
+                    if not (sample and sample.whole) and advisor.advised.resources_of(container.name):
+                        trouble = trouble or self._trouble(snapshot, namespace, container, partial=sample is not None)
             advisor.end_round(trouble, now)
-            if not index % _BETWEEN_BREATHS:
+            if not index % _YIELD_EVERY:
                 await asyncio.sleep(0)
 
-    def _trouble(self, snapshot: Snapshot, namespace: str, member: Member, *, partial: bool) -> Trouble:
+    def _trouble(self, snapshot: Snapshot, namespace: str, container: WorkloadContainer, *, partial: bool) -> Trouble:
         if self.problem:
             return Trouble(Doubt.UNAVAILABLE, self.problem)
-        if snapshot.is_stale(namespace, member.replicas):
+        if snapshot.is_stale(namespace, container.replicas):
             age = format_duration(STALE_SECONDS)
-            return Trouble(Doubt.STALE, f"the metrics API's usage of container {member.name} is over {age} old")
+            return Trouble(Doubt.STALE, f"the metrics API's usage of container {container.name} is over {age} old")
         if partial:
-            return Trouble(Doubt.PARTIAL, f"the metrics API lacks some replicas of container {member.name}")
-        return Trouble(Doubt.MISSING, f"the metrics API has no usage of container {member.name}")
+            return Trouble(Doubt.PARTIAL, f"the metrics API lacks some replicas of container {container.name}")
+        return Trouble(Doubt.MISSING, f"the metrics API has no usage of container {container.name}")

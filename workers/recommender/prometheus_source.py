@@ -49,7 +49,7 @@ class PrometheusSource:
         self._progress = progress = {
             each: self._progress.get(each) or _Progress(_seen_until(each)) for each in advisors
         }
-        due = [each for each in advisors if each.members and progress[each].asked_for < last]
+        due = [each for each in advisors if each.containers and progress[each].asked_for < last]
         if due:
             self._reader.census_taker.call_witnesses(owners_in(self._cluster))
         # Long histories and those that have failed come last. What does not fit into this round waits for the next.
@@ -65,9 +65,9 @@ class PrometheusSource:
                 batches += self._batches(await self._catch_up(batch, last, now), last)
         answered = (each for each in advisors if progress[each].asked_for and progress[each].batch_size == _BATCH_SIZE)
         for batch in self._batches([each for each in answered if _lacks_history(each) and not self.problem], last):
-            await self._glance_at(batch, int(now))
+            await self._read_latest(batch, int(now))
         for each in advisors:
-            each.end_round(progress[each].trouble if each.roster.has_pods or not each.histories else None, now)
+            each.end_round(progress[each].trouble if each.workload.has_pods or not each.histories else None, now)
 
     def _batches(self, advisors: list[Advisor], last: int) -> list[list[Advisor]]:
         def cost(advisor: Advisor) -> tuple[int, int, bool, bool]:
@@ -110,8 +110,8 @@ class PrometheusSource:
                 self._fail([advisor], refusal)
                 continue
             # Peaks and kills come before any sample can lead to a cut.
-            for member in advisor.roster.members:
-                advisor.recall(member.name, *past.get(member.name, Past()))
+            for container in advisor.workload.containers:
+                advisor.recall(container.name, *past.get(container.name, Past()))
             if peaks_due and not warning:
                 advisor.peaks_read_at = last
             self._take(advisor, series, warning, last)
@@ -122,34 +122,34 @@ class PrometheusSource:
         """A partial answer only shows how much is needed at least, and its time is asked for again."""
         progress = self._progress[advisor]
         progress.trouble = Trouble(Doubt.PARTIAL, f"Prometheus warns: {warning}") if warning else None
-        for member in advisor.roster.members:
-            series, history = containers.get(member.name, NO_SERIES), advisor.histories.get(member.name)
+        for container in advisor.workload.containers:
+            series, history = containers.get(container.name, NO_SERIES), advisor.histories.get(container.name)
             samples = series.samples(self._step)
             seen_until = max(progress.read_until, history.last_at if history and history.seconds else 0)
-            running = [each for each in member.replicas if each.created <= last - self._step]
+            running = [each for each in container.replicas if each.created <= last - self._step]
             recent = bool(samples) and samples[-1].at == last
             whole = recent and series.covers(running)
             for sample in samples[-1:] if warning else samples:
                 if sample.at > seen_until:
-                    advisor.observe(member, sample._replace(whole=not warning and (whole or sample.at < last)))
-            if warning or (not whole and (running or not recent) and member.replicas):
-                advisor.observe(member, None)
-            if running and not whole and advisor.advised.resources_of(member.name):
+                    advisor.observe(container, sample._replace(whole=not warning and (whole or sample.at < last)))
+            if warning or (not whole and (running or not recent) and container.replicas):
+                advisor.observe(container, None)
+            if running and not whole and advisor.advised.resources_of(container.name):
                 progress.trouble = progress.trouble or _trouble(
-                    member.name, recent=recent, known=bool(history or samples)
+                    container.name, recent=recent, known=bool(history or samples)
                 )
         progress.read_until = progress.read_until if warning else last
 
-    async def _glance_at(self, batch: list[Advisor], now: int) -> None:
+    async def _read_latest(self, batch: list[Advisor], now: int) -> None:
         """A new container should not wait for its first whole step to get a recommendation."""
         try:
             reading = await asyncio.to_thread(self._reader.read, self._owners(batch), now, now)
         except PrometheusError:
             return
         for advisor, containers in zip(batch, reading.containers, strict=True):
-            for member in (each for each in advisor.members if each.name not in advisor.histories):
-                for sample in containers.get(member.name, NO_SERIES).samples(self._step):
-                    advisor.observe(member, sample._replace(whole=False))
+            for container in (each for each in advisor.containers if each.name not in advisor.histories):
+                for sample in containers.get(container.name, NO_SERIES).samples(self._step):
+                    advisor.observe(container, sample._replace(whole=False))
 
     def _owners(self, batch: list[Advisor]) -> list[Owner]:
         return [
@@ -163,8 +163,8 @@ class PrometheusSource:
     def _fail(self, batch: list[Advisor], trouble: Trouble) -> None:
         for advisor in batch:
             self._progress[advisor].trouble = trouble
-            for member in advisor.roster.members:
-                advisor.observe(member, None)
+            for container in advisor.workload.containers:
+                advisor.observe(container, None)
 
 
 def _seen_until(advisor: Advisor) -> int:
@@ -172,12 +172,13 @@ def _seen_until(advisor: Advisor) -> int:
 
 
 def _lacks_history(advisor: Advisor) -> bool:
-    return any(each.replicas and each.name not in advisor.histories for each in advisor.members)
+    return any(each.replicas and each.name not in advisor.histories for each in advisor.containers)
 
 
 def _owner(advisor: Advisor) -> Owner:
-    vpa, pods = advisor.advised.vpa, {each.pod for member in advisor.roster.members for each in member.replicas}
-    leaks_from = tuple((each.name, each.leaks_from) for each in advisor.roster.members)
+    vpa = advisor.advised.vpa
+    pods = {each.pod for container in advisor.workload.containers for each in container.replicas}
+    leaks_from = tuple((each.name, each.leaks_from) for each in advisor.workload.containers)
     return Owner(vpa.namespace, vpa.target.kind, vpa.target.name, sorted(pods), leaks_from=leaks_from)
 
 

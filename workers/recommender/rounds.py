@@ -10,14 +10,14 @@ from zlib import crc32
 from podfit import metrics
 from podfit.kube.errors import KubeError
 from podfit.rules.advice.advisor import Advisor
+from podfit.rules.advice.containers import containers_of
 from podfit.rules.advice.proposal import published_entries
-from podfit.rules.advice.roster import roster_of
 from podfit.usage.prometheus import PrometheusClient
 from workers.recommender.metrics_source import MetricsSource
 from workers.recommender.prometheus_source import PrometheusSource
-from workers.recommender.served import Key, Served
+from workers.recommender.served import Key, ServedVpas
 from workers.recommender.warm_start import start_warm
-from workers.recommender.writer import Ledger, Writer
+from workers.recommender.writer import WriteLog, Writer
 from workers.runtime.connection import Runtime
 from workers.runtime.settings.recommender import RecommenderSettings
 
@@ -28,12 +28,12 @@ _SAVE_SPREAD_SECONDS = 600
 # For a VPA that is deleted and made again, as when a release is installed anew.
 _KEPT_SECONDS, _MOST_KEPT = 86400, 5000
 _WRITES_AT_ONCE = 8
-_BETWEEN_BREATHS = 100
+_YIELD_EVERY = 100
 
 
 class Rounds:
     def __init__(
-        self, runtime: Runtime, served: Served, settings: RecommenderSettings, prometheus: PrometheusClient | None
+        self, runtime: Runtime, served: ServedVpas, settings: RecommenderSettings, prometheus: PrometheusClient | None
     ) -> None:
         self._runtime, self._served = runtime, served
         self._options, self._interval = settings.advice_options(), settings.recommender_interval
@@ -44,7 +44,7 @@ class Rounds:
         )
         self._writer = Writer(runtime.kube, runtime.state, served)
         self._advisors: dict[Key, Advisor] = {}
-        self._ledgers: dict[Key, Ledger] = {}
+        self._write_logs: dict[Key, WriteLog] = {}
         self._new: dict[Key, Advisor] = {}
         self._gone: dict[Key, tuple[float, Advisor]] = {}
         self._changed = set(served.vpas)
@@ -78,7 +78,7 @@ class Rounds:
         changed, self._changed = self._changed | self._served.take_changed(), set()
         for index, key in enumerate(changed, 1):
             self._follow(key, now)
-            if not index % _BETWEEN_BREATHS:
+            if not index % _YIELD_EVERY:
                 await asyncio.sleep(0)
         for key in list(self._gone):
             if len(self._gone) <= _MOST_KEPT and now < self._gone[key][0] + _KEPT_SECONDS:
@@ -89,7 +89,7 @@ class Rounds:
         advised, known = self._served.vpas.get(key), self._advisors.pop(key, None)
         self._new.pop(key, None)
         if advised is None:
-            self._ledgers.pop(key, None)
+            self._write_logs.pop(key, None)
             self._gone |= {key: (now, known)} if known else {}
             return
         advisor = known or self._gone.pop(key, (0, None))[1]
@@ -99,8 +99,8 @@ class Rounds:
             self._advisors[key] = advisor
             if advisor.advised.vpa.uid != advised.vpa.uid:
                 advisor.saved_at = 0
-        self._ledgers.setdefault(key, Ledger())
-        advisor.advised, advisor.roster, advisor.due = advised, roster_of(advised.vpa, self._runtime.state), True
+        self._write_logs.setdefault(key, WriteLog())
+        advisor.advised, advisor.workload, advisor.due = advised, containers_of(advised.vpa, self._runtime.state), True
 
     async def _start_new(self, now: float) -> None:
         if not self._new:
@@ -127,8 +127,8 @@ class Rounds:
             if not leading():
                 return
             try:
-                await self._writer.write(advisor, self._ledgers[key], save=save, now=now)
+                await self._writer.write(advisor, self._write_logs[key], save=save, now=now)
             except Exception:  # One VPA's trouble must not stop the others.
                 _log.exception("cannot write the recommendation of %s", advisor.advised.vpa.title)
-            if not index % _BETWEEN_BREATHS:
+            if not index % _YIELD_EVERY:
                 await asyncio.sleep(0)

@@ -16,7 +16,7 @@ from podfit.kube.informers import Informers
 Key = tuple[Flavor, str, str]
 
 
-class Served:
+class ServedVpas:
     def __init__(self, informers: Informers, flavors: list[Flavor], recommender: str) -> None:
         self._state, self._recommender = informers.state, recommender
         self.vpas: dict[Key, AdvisedVpa] = {}

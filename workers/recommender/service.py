@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from podfit.api import kinds
 from podfit.usage.prometheus import PrometheusClient
 from workers.recommender.election import Election
-from workers.recommender.served import Served
+from workers.recommender.served import ServedVpas
 from workers.runtime.connection import Runtime, served_flavors
 from workers.runtime.process import Process
 from workers.runtime.settings.recommender import RecommenderSettings
@@ -23,7 +23,7 @@ class Recommender(Collector):
         """Before the informers run, which must watch pods."""
         self._process, self._runtime, self._settings = process, runtime, settings
         self._prometheus = PrometheusClient(settings.prometheus_options()) if settings.prometheus_url else None
-        self._served = Served(runtime.informers, served_flavors(settings), settings.recommender_name)
+        self._served = ServedVpas(runtime.informers, served_flavors(settings), settings.recommender_name)
         self._election = Election(runtime.kube, settings.lease_namespace, settings.recommender_lease())
         self._doubts: Callable[[], Mapping[str, int]] = dict
         process.metrics.register(self)

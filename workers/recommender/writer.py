@@ -18,18 +18,18 @@ from podfit.kube.events import About, publish
 from podfit.rules.advice.advisor import Advisor
 from podfit.rules.advice.conditions import conditions_of
 from podfit.rules.advice.proposal import proposal_of, published_entries
-from podfit.rules.katalyst.recommendation.lookup import recommendation_of
-from workers.recommender.served import Served
+from podfit.rules.katalyst.recommendation import recommendation_of
+from workers.recommender.served import ServedVpas
 
 _log = logging.getLogger(__name__)
-RIVAL = "OtherRecommender"
+OTHER_RECOMMENDER = "OtherRecommender"
 # Pods would swing between two recommenders that each put their own target back at once.
 _PROMPT_REWRITES, _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2, 300, 3600
-_RIVAL_FORGOTTEN_SECONDS = 86400
+_OVERWRITES_COUNT_SECONDS = 86400
 
 
 @dataclass(slots=True)
-class Ledger:
+class WriteLog:
     """What has happened to one VPA's writes."""
 
     stored: dict[str, Entry] | None = None
@@ -49,35 +49,35 @@ class Ledger:
 
 
 class Writer:
-    def __init__(self, kube: KubeClient, state: ClusterState, served: Served) -> None:
+    def __init__(self, kube: KubeClient, state: ClusterState, served: ServedVpas) -> None:
         self._kube, self._state, self._served = kube, state, served
 
-    async def write(self, advisor: Advisor, ledger: Ledger, *, save: bool, now: float) -> None:
+    async def write(self, advisor: Advisor, writes: WriteLog, *, save: bool, now: float) -> None:
         """What fails is still due in the next round."""
         what = "status"
         try:
             if advisor.due:
-                advisor.due = now < ledger.paused_until and ledger.is_foreign(advisor.advised.entries)
+                advisor.due = now < writes.paused_until and writes.is_foreign(advisor.advised.entries)
                 if not advisor.due:
-                    await self._publish(advisor, ledger, now)
+                    await self._publish(advisor, writes, now)
             what = "summary"
             if save and advisor.saved_at < now and (summary := advisor.summary(now)):
                 await self._save(advisor, summary, now)
-            ledger.failure = ""
+            writes.failure = ""
         except KubeError as error:
             advisor.due = True
             metrics.recommender_writes.add(1, {"what": what, "outcome": "failed"})
-            if not isinstance(error, Conflict | NotFound) and type(error).__name__ != ledger.failure:
+            if not isinstance(error, Conflict | NotFound) and type(error).__name__ != writes.failure:
                 _log.warning("%s: cannot write its %s: %s", advisor.advised.vpa.title, what, error)
-                ledger.failure = type(error).__name__
+                writes.failure = type(error).__name__
 
-    async def _publish(self, advisor: Advisor, ledger: Ledger, now: float) -> None:
+    async def _publish(self, advisor: Advisor, writes: WriteLog, now: float) -> None:
         advised, vpa = advisor.advised, advisor.advised.vpa
         former = published_entries(advised, self._state)
         entries = advisor.entries(former)
         if self._kube.dry_run:
             # Nothing is stored, so everything would be news in each round.
-            news, ledger.logged = ledger.logged != (entries, advisor.doubt()), (entries, advisor.doubt())
+            news, writes.logged = writes.logged != (entries, advisor.doubt()), (entries, advisor.doubt())
             if not news:
                 return
         # First, so that the planner never sees a cut without its peak.
@@ -92,17 +92,17 @@ class Writer:
             status["conditions"] = conditions
         if vpa.standard and (status or advised.observed_generation not in (None, advised.generation)):
             status["observedGeneration"] = advised.generation
-        overwritten = "recommendation" in status and ledger.is_foreign(former)
+        overwritten = "recommendation" in status and writes.is_foreign(former)
         if status:
-            ledger.sent = entries
+            writes.sent = entries
             await self._patch(advisor, {"metadata": {"resourceVersion": version}, "status": status}, "status")
         if _targets(entries) != _targets(former) and not taken:
             _log.info("%s: recommending %s", vpa.title, describe_sizes(_targets(entries)) or "nothing")
         if not self._kube.dry_run:
-            ledger.stored, ledger.sent = former if former == entries else entries, None
+            writes.stored, writes.sent = former if former == entries else entries, None
         # Only the guarded write has shown that the cache was not behind.
         if overwritten:
-            await self._report_rival(advised, ledger, now)
+            await self._report_overwrite(advised, writes, now)
 
     async def _publish_peaks(self, advisor: Advisor, now: float) -> str:
         """Returns the VPA's version. The summary goes with them, so that the next leader knows of a rise."""
@@ -150,21 +150,25 @@ class Writer:
                 advisor.advised = self._served.vpas.get(key, advisor.advised)
         return written
 
-    async def _report_rival(self, advised: AdvisedVpa, ledger: Ledger, now: float) -> None:
+    async def _report_overwrite(self, advised: AdvisedVpa, writes: WriteLog, now: float) -> None:
         vpa = advised.vpa
-        ledger.overwrites = ledger.overwrites + 1 if now < ledger.overwritten_at + _RIVAL_FORGOTTEN_SECONDS else 1
-        ledger.overwritten_at = now
-        if (beyond := ledger.overwrites - _PROMPT_REWRITES) >= 0:
-            ledger.paused_until = now + min(_FIRST_PAUSE_SECONDS * 2 ** min(beyond, 8), _LONGEST_PAUSE_SECONDS)
-        who = f"another recommender (field manager {advised.rival[:128]})" if advised.rival else "another podfit"
+        writes.overwrites = writes.overwrites + 1 if now < writes.overwritten_at + _OVERWRITES_COUNT_SECONDS else 1
+        writes.overwritten_at = now
+        if (beyond := writes.overwrites - _PROMPT_REWRITES) >= 0:
+            writes.paused_until = now + min(_FIRST_PAUSE_SECONDS * 2 ** min(beyond, 8), _LONGEST_PAUSE_SECONDS)
+        who = (
+            f"another recommender (field manager {advised.other_writer[:128]})"
+            if advised.other_writer
+            else "another podfit"
+        )
         message = (
             f"{who} has replaced the recommendation; "
             "scale it to 0, or name it in spec.recommenders under a name that this podfit does not serve"
         )
         _log.warning("%s: %s", vpa.title, message)
-        metrics.notices.add(1, {"reason": RIVAL})
+        metrics.notices.add(1, {"reason": OTHER_RECOMMENDER})
         about = About(vpa.flavor.kind, vpa.namespace, vpa.name, vpa.uid)
-        await publish(self._kube, about, RIVAL, message, occasion=str(int(now) // 3600), warning=True)
+        await publish(self._kube, about, OTHER_RECOMMENDER, message, occasion=str(int(now) // 3600), warning=True)
 
 
 def _targets(entries: dict[str, Entry]) -> Sizes:

@@ -9,8 +9,7 @@ from functools import partial
 import orjson
 
 from podfit.api.base import Json
-from podfit.api.pod import Pod, summarize_pod
-from podfit.api.resizers import Resizers
+from podfit.api.pod import Pod, Resizers, summarize_pod
 from podfit.api.selector import selects
 from podfit.api.vpa import Flavor
 from podfit.kube.client import KubeClient
@@ -21,7 +20,7 @@ from podfit.rules.admission.patch import note_patch, noted_sizes, pod_patch
 from podfit.rules.admission.second_call import admit_again
 from podfit.rules.admission.validation import default_vpa, validate_vpa
 from workers.runtime.connection import served_flavors
-from workers.runtime.settings.webhook import WebhookSettings
+from workers.runtime.settings import WebhookSettings
 from workers.webhook.lease import SharedReplacements
 from workers.webhook.server import Answer, Handler
 

@@ -10,7 +10,7 @@ from podfit.api import kinds
 from podfit.kube.config import in_cluster
 from workers.runtime.connection import Runtime, served_flavors
 from workers.runtime.process import Process
-from workers.runtime.settings.webhook import WebhookSettings
+from workers.runtime.settings import WebhookSettings
 from workers.webhook.handlers import Handlers
 from workers.webhook.lease import keep_lease
 from workers.webhook.server import Certificate, address_of, listening

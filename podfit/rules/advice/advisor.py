@@ -15,12 +15,12 @@ from podfit.api.sample import Sample
 from podfit.api.size import UNSET, Peak
 from podfit.api.times import format_duration
 from podfit.rules.advice.checkpoints import FORGOTTEN_AFTER_SECONDS
+from podfit.rules.advice.containers import WorkloadContainer, WorkloadContainers
 from podfit.rules.advice.entry import Doubt, doubt_about, entry_for, held_size, wanted_size, with_limits
 from podfit.rules.advice.history import History
 from podfit.rules.advice.memory import KILL_COUNTS_SECONDS
 from podfit.rules.advice.options import AdviceOptions
 from podfit.rules.advice.peak import PeakHistory, to_publish
-from podfit.rules.advice.roster import Member, Roster
 
 # Nothing is cut from the first such round on, but a blip must not cost each VPA two writes.
 _ROUNDS_UNTIL_TOLD = 3
@@ -54,15 +54,15 @@ class Advisor:
         "histories",
         "peaks",
         "peaks_read_at",
-        "roster",
         "saved_at",
         "trouble",
         "unreadable",
+        "workload",
     )
 
     def __init__(self, advised: AdvisedVpa, options: AdviceOptions) -> None:
         self.advised, self._options = advised, options
-        self.roster = Roster()
+        self.workload = WorkloadContainers()
         self.histories: dict[str, History] = {}
         self.peaks: defaultdict[str, PeakHistory] = defaultdict(PeakHistory)
         self.peaks_read_at = 0.0
@@ -79,9 +79,9 @@ class Advisor:
         self._marks: dict[str, object] = {}
 
     @property
-    def members(self) -> list[Member]:
+    def containers(self) -> list[WorkloadContainer]:
         """Those that the policy leaves to the recommender."""
-        return [each for each in self.roster.members if self.advised.resources_of(each.name)]
+        return [each for each in self.workload.containers if self.advised.resources_of(each.name)]
 
     def restore(self, now: float) -> None:
         """From the VPA's summary, if it has one for this workload. Raises ValueError for one that is garbled."""
@@ -111,7 +111,7 @@ class Advisor:
             history, entry = self.histories[name], entries[name]
             # Without `uncappedTarget`, only a target that doubt did not hold up is the method's own.
             size = entry.uncapped if entry.uncapped != UNSET or doubt_about(history, self._options) else entry.target
-            wanted = wanted_size(history, self._options, len(self.members) or 1)
+            wanted = wanted_size(history, self._options, len(self.containers) or 1)
             if size.cpu_request and size.cpu_request != wanted.cpu_request:
                 history.cpu.move_to(size.cpu_request / 1000)
             if size.memory_request and size.memory_request != wanted.memory_request:
@@ -141,10 +141,10 @@ class Advisor:
             peaks_read_at=self.peaks_read_at,
         ).encode()
 
-    def observe(self, member: Member, sample: Sample | None) -> None:
+    def observe(self, container: WorkloadContainer, sample: Sample | None) -> None:
         """None says that it has no usage, though it should."""
-        history = self.histories.get(member.name)
-        if sample and self.peaks[member.name].add(sample):
+        history = self.histories.get(container.name)
+        if sample and self.peaks[container.name].add(sample):
             self.due = True
         if sample is None:
             if history is None:
@@ -152,10 +152,10 @@ class Advisor:
             history.sound = False
         elif history and (history.seconds or not sample.whole):
             young = history.seconds < self._options.min_history
-            if not (history.add(sample, member.headroom) or young):
+            if not (history.add(sample, container.headroom) or young):
                 return
         else:
-            history = self.histories[member.name] = History.beginning_with(sample, member.headroom)
+            history = self.histories[container.name] = History.beginning_with(sample, container.headroom)
         mark = (
             history.cpu.size,
             history.memory.size,
@@ -163,8 +163,8 @@ class Advisor:
             history.guessed,
             doubt_about(history, self._options),
         )
-        if mark != self._marks.get(member.name):
-            self._marks[member.name], self.due = mark, True
+        if mark != self._marks.get(container.name):
+            self._marks[container.name], self.due = mark, True
 
     def recall(self, name: str, hours: Iterable[tuple[float, float, float]], killed_at: int) -> None:
         """What Prometheus has of a container's past: times with an hour's cores and bytes, and its last OOM kill."""
@@ -182,40 +182,41 @@ class Advisor:
             )
             self.due |= told != self.trouble
             self.trouble = told
-        for member in self.roster.members:
-            if member.kill[0] or self.roster.forgiven_at:
-                self._count_kill(member, now)
-            if (peak := self.peaks.get(member.name)) and 0 < peak.killed_at <= now - KILL_COUNTS_SECONDS:
+        for container in self.workload.containers:
+            if container.kill[0] or self.workload.forgiven_at:
+                self._count_kill(container, now)
+            if (peak := self.peaks.get(container.name)) and 0 < peak.killed_at <= now - KILL_COUNTS_SECONDS:
                 peak.killed_at, self.due = 0, True
 
     def entries(self, former: dict[str, Entry]) -> dict[str, Entry]:
         """What nothing is known of keeps its `former` recommendation."""
-        vpa, members = self.advised.vpa, self.members
+        vpa, containers = self.advised.vpa, self.containers
         if vpa.problem or self.unreadable:
             return former
-        present = {each.name for each in members}
-        kept = (name for name in former if name in present or not self.roster.has_pods)
+        present = {each.name for each in containers}
+        kept = (name for name in former if name in present or not self.workload.has_pods)
         entries = {name: former[name] for name in kept if self.advised.resources_of(name)}
-        for member in (each for each in members if each.name in self.histories):
-            history, was = self.histories[member.name], former.get(member.name, _NO_ENTRY)
-            wanted = wanted_size(history, self._options, len(members), member.requests)
-            held = held_size(history, self._options, was.target, member.requests)
-            if self.peaks[member.name].killed_at > max(
-                history.memory.killed_at + _SAME_KILL_SECONDS, self.roster.forgiven_at
+        for container in (each for each in containers if each.name in self.histories):
+            history, was = self.histories[container.name], former.get(container.name, _NO_ENTRY)
+            wanted = wanted_size(history, self._options, len(containers), container.requests)
+            held = held_size(history, self._options, was.target, container.requests)
+            if self.peaks[container.name].killed_at > max(
+                history.memory.killed_at + _SAME_KILL_SECONDS, self.workload.forgiven_at
             ):
                 # The pod is gone, and with it the size that was too little.
-                held = held._replace(memory_request=max(held.memory_request or 0, member.requests.memory_request or 0))
-            rule = vpa.rule_for(member.name)
-            entry = entry_for(wanted, held, was, rule, self.advised.resources_of(member.name))
+                memory = max(held.memory_request or 0, container.requests.memory_request or 0)
+                held = held._replace(memory_request=memory)
+            rule = vpa.rule_for(container.name)
+            entry = entry_for(wanted, held, was, rule, self.advised.resources_of(container.name))
             if not vpa.standard:
-                peak = Peak() if rule.requests_only else self.known_peaks().get(member.name, Peak())
-                entry = Entry(with_limits(entry.target, member.declared, peak))
-            entries[member.name] = entry
+                peak = Peak() if rule.requests_only else self.known_peaks().get(container.name, Peak())
+                entry = Entry(with_limits(entry.target, container.declared, peak))
+            entries[container.name] = entry
         return dict(sorted(entries.items()))
 
     def doubt(self) -> Trouble | None:
         """The gravest reason why some container is not cut."""
-        known = ((each.name, self.histories.get(each.name)) for each in self.members)
+        known = ((each.name, self.histories.get(each.name)) for each in self.containers)
         doubts = [(doubt, name) for name, each in known if each and (doubt := doubt_about(each, self._options))]
         if self.trouble or not doubts:
             return self.trouble
@@ -235,24 +236,24 @@ class Advisor:
     def _kept_peaks(self) -> dict[str, PeakHistory]:
         """Not those of a container that has been gone for all their days, while others ran."""
         newest = sorted(self.peaks.items(), key=lambda item: -item[1].day)[:MOST_CONTAINERS]
-        present = {each.name for each in self.roster.members}
+        present = {each.name for each in self.workload.containers}
         return {name: each for name, each in newest if name in present or each.day >= newest[0][1].day - PEAK_DAYS}
 
-    def _count_kill(self, member: Member, now: float) -> None:
-        (at, had), history = member.kill, self.histories.get(member.name)
-        if member.killed_pods <= 1:
-            had = round(min(had, max(member.leaks_from, history.memory.recent if history else 0)))
-        if member.declared.memory_limit and at > max(self.roster.forgiven_at, now - PEAK_DAYS * 86400):
-            self.due |= self.peaks[member.name].record(min(at, now), 0, had)
-        if history and 0 < history.memory.killed_at <= self.roster.forgiven_at:
+    def _count_kill(self, container: WorkloadContainer, now: float) -> None:
+        (at, had), history = container.kill, self.histories.get(container.name)
+        if container.killed_pods <= 1:
+            had = round(min(had, max(container.leaks_from, history.memory.recent if history else 0)))
+        if container.declared.memory_limit and at > max(self.workload.forgiven_at, now - PEAK_DAYS * 86400):
+            self.due |= self.peaks[container.name].record(min(at, now), 0, had)
+        if history and 0 < history.memory.killed_at <= self.workload.forgiven_at:
             history.memory.forgive()
-        if at <= max(history.memory.killed_at if history else 0, self.roster.forgiven_at, now - KILL_COUNTS_SECONDS):
+        if at <= max(history.memory.killed_at if history else 0, self.workload.forgiven_at, now - KILL_COUNTS_SECONDS):
             return
         if history is None:
             # A container that is killed as it starts has no usage to show.
-            self.observe(member, Sample(now, 0, 0, had, whole=False))
-        history, rule = self.histories[member.name], self.advised.vpa.rule_for(member.name)
+            self.observe(container, Sample(now, 0, 0, had, whole=False))
+        history, rule = self.histories[container.name], self.advised.vpa.rule_for(container.name)
         # Without a limit it was the node that ran out, at whatever the container had reached.
-        had = had if member.declared.memory_limit else max(had, round(history.memory.recent))
+        had = had if container.declared.memory_limit else max(had, round(history.memory.recent))
         history.memory.killed(at, had, max(had * rule.oom_ratio, had + rule.oom_bytes), history.seconds)
         self.due = True

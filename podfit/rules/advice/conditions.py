@@ -3,7 +3,7 @@
 from podfit.api.base import Condition, Json
 from podfit.rules.advice.advisor import Advisor
 from podfit.rules.advice.entry import Doubt
-from podfit.rules.katalyst.conditions import merge_conditions
+from podfit.rules.katalyst.status import merge_conditions
 
 PROVIDED, LOW_CONFIDENCE, FETCHING = "RecommendationProvided", "LowConfidence", "FetchingHistory"
 NO_PODS, UNSUPPORTED, DEPRECATED = "NoPodsMatched", "ConfigUnsupported", "ConfigDeprecated"
@@ -35,10 +35,10 @@ def conditions_of(advisor: Advisor, *, provided: bool, name_is_taken: bool = Fal
 
 def _causes(advisor: Advisor) -> dict[str, tuple[str, str]]:
     """By type, a reason and a message. The most basic come first."""
-    vpa, roster, causes = advisor.advised.vpa, advisor.roster, {}
-    if problem := vpa.problem or advisor.unreadable or roster.problem:
+    vpa, workload, causes = advisor.advised.vpa, advisor.workload, {}
+    if problem := vpa.problem or advisor.unreadable or workload.problem:
         causes[UNSUPPORTED] = (UNSUPPORTED, problem)
-    if not roster.has_pods and not vpa.problem:
+    if not workload.has_pods and not vpa.problem:
         causes[NO_PODS] = (NO_PODS, "No pods match this VPA object")
     if advisor.fetching:
         causes[FETCHING] = (FETCHING, "its history is still to be read")

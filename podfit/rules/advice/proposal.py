@@ -4,18 +4,15 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
-from podfit.api.advice import Advice
 from podfit.api.advised import AdvisedVpa, Entry
 from podfit.api.base import Json
 from podfit.api.katalyst_vpa import KatalystVpa
-from podfit.api.recommendation import RecommendationSpec
+from podfit.api.recommendation import Advice, RecommendationSpec
 from podfit.api.size import Size
 from podfit.api.translate import translate
 from podfit.api.vpa import Goal, Vpa
 from podfit.cache.cluster import ClusterState
-from podfit.rules.katalyst.recommendation.crop import crop
-from podfit.rules.katalyst.recommendation.lookup import recommendation_of, recommender_of
-from podfit.rules.katalyst.recommendation.plan import proposal_write
+from podfit.rules.katalyst.recommendation import crop, proposal_write, recommendation_of, recommender_of
 
 
 def published_entries(advised: AdvisedVpa, state: ClusterState) -> dict[str, Entry]:

@@ -16,21 +16,20 @@ from podfit.cache.cluster import ClusterState
 from podfit.rules.admission.end_size import EndSize, end_size
 from podfit.rules.admission.preview import pod_from_template
 from podfit.rules.advice.advisor import Advisor, Trouble
+from podfit.rules.advice.containers import containers_with
 from podfit.rules.advice.entry import Doubt, doubt_about, is_often_throttled
 from podfit.rules.advice.history import History
 from podfit.rules.advice.memory import KILL_COUNTS_SECONDS
 from podfit.rules.advice.options import AdviceOptions
 from podfit.rules.advice.proposal import with_entries
 from podfit.rules.advice.remarks import Remark, what_holds, what_keeps_room
-from podfit.rules.advice.roster import roster_with
 from podfit.rules.model.context import hpas_of
 from podfit.rules.model.controls import read_controls
 from podfit.rules.model.options import Options
 from podfit.rules.model.totals import holds_room
 from podfit.rules.onboarding.generated import Choice, OnboardingOptions, new_vpa
-from podfit.rules.savings.footprint import Footprint, footprint_of
+from podfit.rules.savings.footprint import UNKNOWN_HOURS, Footprint, footprint_of
 from podfit.rules.savings.prices import Requests
-from podfit.rules.savings.runs import UNKNOWN_HOURS
 
 
 class Risk(StrEnum):
@@ -135,12 +134,12 @@ class Survey:
         advised = advised or summarize_advised(Flavor.STANDARD, new_vpa(workload, Choice.APPLY, OnboardingOptions()))
         self._advisor, stored = Advisor(advised, advice), read_controls(advised.vpa, options).state
         template = state.template_holder(workload).template
-        self._advisor.roster = roster_with(advised.vpa, stored, template, self._all_pods)
-        self.members = self._advisor.members
+        self._advisor.workload = containers_with(advised.vpa, stored, template, self._all_pods)
+        self.containers = self._advisor.containers
 
     def finding(self, evidence: dict[str, Evidence], now: float) -> Finding:
         entries, peaks = self._recommend(evidence, now)
-        doubts = {name: each.trouble or self._thinness(name, each.history) for name, each in evidence.items()}
+        doubts = {name: each.trouble or self._too_little_usage(name, each.history) for name, each in evidence.items()}
         sure = {name: each for name, each in entries.items() if not doubts[name]}
         guessed = {name: Entry(each.uncapped) for name, each in entries.items() if doubts[name] and any(each.uncapped)}
         known, pod = replace(self._advisor.advised.vpa, peaks=peaks), pod_from_template(self.workload, self._state)
@@ -153,10 +152,10 @@ class Survey:
         footprint = footprint_of(self.workload, self._all_pods, pod, running)
         recommended = {name: size for name, size in end.sizes.items() if name in sure}
         saved, holding, containers = footprint.saved_by(recommended), list(filter(holds_room, self.pods)), []
-        for member in self.members:
-            name, history = member.name, evidence[member.name].history
-            current, doubt = footprint.current.get(name, member.declared), doubts[name]
-            killed_at = max(member.kill[0], evidence[name].killed_at)
+        for container in self.containers:
+            name, history = container.name, evidence[container.name].history
+            current, doubt = footprint.current.get(name, container.declared), doubts[name]
+            killed_at = max(container.kill[0], evidence[name].killed_at)
             remarks = [Remark(str(doubt.doubt), doubt.message)] if doubt else []
             containers.append(
                 ContainerFinding(
@@ -193,15 +192,15 @@ class Survey:
         return {name: each for name, each in entries.items() if evidence[name].history}, peaks
 
     def _about_the_whole(self, end: EndSize, vpa: Vpa) -> Iterator[Remark]:
-        if problem := self._advisor.roster.problem or end.problem:
+        if problem := self._advisor.workload.problem or end.problem:
             yield Remark("Unsupported", problem)
-        for member in self._advisor.roster.members:
-            if left := [each for each in RESOURCES if each not in self._advisor.advised.resources_of(member.name)]:
-                yield Remark("Policy", f"{vpa.title} leaves container {member.name}'s {' and '.join(left)} alone")
+        for container in self._advisor.workload.containers:
+            if left := [each for each in RESOURCES if each not in self._advisor.advised.resources_of(container.name)]:
+                yield Remark("Policy", f"{vpa.title} leaves container {container.name}'s {' and '.join(left)} alone")
         if waiting := sum(not holds_room(pod) for pod in self.pods):
             yield Remark("Unscheduled", f"no node holds {waiting} of its pods, so those cost nothing")
 
-    def _thinness(self, name: str, history: History | None) -> Trouble | None:
+    def _too_little_usage(self, name: str, history: History | None) -> Trouble | None:
         if history is None:
             return None
         doubt, needed = doubt_about(history, self._advice), format_duration(self._advice.min_history)

@@ -5,10 +5,9 @@ from functools import lru_cache
 
 from podfit.api import annotations as keys
 from podfit.api.base import Json
-from podfit.api.pod import Container, Pod
+from podfit.api.pod import Container, Pod, Resizers
 from podfit.api.quantity import Quantity
 from podfit.api.records.reading import last_change_of
-from podfit.api.resizers import Resizers
 from podfit.api.size import FIELDS, RESOURCES, SIDES, Size, Sizes, amount, format_amount
 from podfit.api.vpa import Vpa
 from podfit.rules.katalyst import go_json

@@ -6,10 +6,9 @@ from typing import NamedTuple
 from podfit.api.kinds import BUILT_IN_WORKLOADS
 from podfit.api.meta import Ref
 from podfit.api.pod import Pod
-from podfit.api.rolling import is_argo_rollout
 from podfit.api.selector import Requirement, parse_selector, selector_text, selects
 from podfit.api.vpa import Flavor, Matching, Mode, Vpa
-from podfit.api.workload import PodSelector, Workload, known_by_name
+from podfit.api.workload import PodSelector, Workload, is_argo_rollout, known_by_name
 from podfit.cache.cluster import ClusterState, NoScale
 
 # A selector has to fit in a URL.

@@ -10,9 +10,8 @@ from podfit.api.records.reading import last_change_of
 from podfit.api.size import UNSET, Size, Sizes
 from podfit.cache.cluster import ClusterState
 from podfit.rules.model.totals import allocated, holds_room, reserved
-from podfit.rules.savings.footprint import alike
+from podfit.rules.savings.footprint import alike, shares_of_time
 from podfit.rules.savings.prices import Requests
-from podfit.rules.savings.runs import shares_of_time
 
 
 class Account(NamedTuple):

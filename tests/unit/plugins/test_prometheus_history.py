@@ -2,7 +2,7 @@
 
 import pytest
 
-from podfit.plugins.prometheus.history import SETTLED_CPU, START_UP_MEMORY_KEY, History
+from podfit.plugins.prometheus import SETTLED_CPU, START_UP_MEMORY_KEY, History
 
 MI, STEP = 2**20, 300
 

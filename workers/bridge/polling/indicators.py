@@ -10,9 +10,9 @@ from functools import cache, partial
 
 from pydantic import ValidationError
 
-from podfit import profile_metrics
-from podfit.api.indicators import Indicators, PluginResult
+from podfit import metrics
 from podfit.api.profile_summaries import StoredSpd
+from podfit.api.spd import Indicators, PluginResult
 from podfit.cache.cluster import ClusterState
 from podfit.cache.store import Name
 from podfit.plugins import IndicatorPlugin, Profile
@@ -20,8 +20,7 @@ from podfit.plugins.registry import describe_failure
 from podfit.rules.katalyst.spd.indicators import combine, undeclared
 from podfit.usage.pod_names import workloads_with_namesakes
 from workers.bridge.polling.inputs import profile_of
-from workers.bridge.polling.payload import sendable
-from workers.bridge.polling.threads import PluginFailure, Threads
+from workers.bridge.polling.threads import PluginFailure, Threads, sendable
 
 _log = logging.getLogger(__name__)
 
@@ -104,7 +103,7 @@ class IndicatorPoller:
             self._notify(spd)
         self._report(failure)
         attributes = {"plugin": self.name, "outcome": "failed" if failure else "ok"}
-        profile_metrics.plugin_poll_duration.record(time.time() - started, attributes)
+        metrics.plugin_poll_duration.record(time.time() - started, attributes)
         return not failure
 
     def _answers(self, profiles: list[Profile]) -> Iterator[_Answer]:

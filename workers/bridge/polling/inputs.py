@@ -18,10 +18,9 @@ from podfit.api.vpa import Vpa
 from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
 from podfit.plugins import ContainerSize, Profile, Subject
-from podfit.rules.katalyst.recommendation.crop import container_policies
-from podfit.rules.katalyst.recommendation.lookup import recommendation_of
-from podfit.rules.katalyst.spd.content import read_spd
+from podfit.rules.katalyst.recommendation import container_policies, recommendation_of
 from podfit.rules.katalyst.spd.lookup import pods_of
+from podfit.rules.katalyst.spd.plan import read_spd
 
 
 def profile_of(spd: StoredSpd, state: ClusterState, *, has_namesake: bool = False) -> Profile:

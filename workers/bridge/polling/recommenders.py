@@ -8,23 +8,21 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from podfit import profile_metrics
+from podfit import metrics
 from podfit.api import annotations as keys
-from podfit.api.advice import Advice
 from podfit.api.base import describe_invalid
-from podfit.api.recommendation import RecommendationSpec
+from podfit.api.recommendation import Advice, RecommendationSpec
 from podfit.api.vpa import Flavor, Vpa
 from podfit.cache.cluster import ClusterState
 from podfit.cache.store import Name
 from podfit.plugins import CannotRecommend, Recommender, Subject
-from podfit.rules.katalyst.recommendation.lookup import recommender_of
+from podfit.rules.katalyst.recommendation import recommender_of
 from podfit.rules.katalyst.spd.indicators import merge_results, plugins_that_wrote
 from podfit.rules.katalyst.spd.lookup import is_enabled, spd_of
 from podfit.rules.katalyst.spd.options import SpdOptions
 from workers.bridge.polling.indicators import IndicatorPoller
 from workers.bridge.polling.inputs import context_of
-from workers.bridge.polling.payload import sendable
-from workers.bridge.polling.threads import PluginFailure, Threads
+from workers.bridge.polling.threads import PluginFailure, Threads, sendable
 
 _log = logging.getLogger(__name__)
 
@@ -105,7 +103,7 @@ class RecommenderPoller:
             spec, reason, message = None, answer.reason, " ".join(str(answer).split())[:1000]
         else:
             spec, reason, message = answer, "Recommended", ""
-        profile_metrics.recommender_duration.record(time.time() - at, {"recommender": self._name, "reason": reason})
+        metrics.recommender_duration.record(time.time() - at, {"recommender": self._name, "reason": reason})
 
         held = self._advice.get(vpa.uid)
         if held and held.reason == reason and at - self._worded_at[vpa.uid] < _KEEP_MESSAGE_SECONDS:

@@ -6,6 +6,9 @@ from collections.abc import AsyncIterator, Callable, Hashable, Iterable
 from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
+import orjson
+
+from podfit.api.base import ApiModel
 from podfit.api.times import format_duration
 from podfit.errors import PodfitError
 from podfit.plugins.registry import describe_failure
@@ -13,6 +16,11 @@ from podfit.plugins.registry import describe_failure
 T = TypeVar("T")
 
 _MOST_STUCK = 16
+
+_Model = TypeVar("_Model", bound=ApiModel)
+
+# Half of the size at which Temporal starts to warn.
+_MAX_BYTES = 256 * 1024
 
 
 class PluginFailure(PodfitError):
@@ -77,3 +85,13 @@ def _run(
         end = _End(error)
     with suppress(RuntimeError):  # The loop has closed.
         loop.call_soon_threadsafe(queue.put_nowait, end)
+
+
+def sendable(answer: object, model: type[_Model]) -> _Model:
+    """A copy that the plugin can no longer change. Call it in the plugin's thread, so that a bad answer fails there."""
+    if not isinstance(answer, model):
+        raise PodfitError(f"it gave {type(answer).__name__} where podfit.plugins.{model.__name__} is needed")
+    encoded = orjson.dumps(answer.to_json())
+    if len(encoded) > _MAX_BYTES:
+        raise PodfitError(f"its {model.__name__} takes over {_MAX_BYTES // 1024} KiB as JSON")
+    return model.model_validate(orjson.loads(encoded))

@@ -4,9 +4,8 @@ import hashlib
 from collections.abc import Mapping
 
 from podfit.api.base import Json
-from podfit.api.go_duration import duration_nanos, duration_text
 from podfit.api.spd import AggregatedMetrics, Indicator, MetricsItem, Spd, SpdSpec, SpdStatus
-from podfit.api.times import format_time, parse_time
+from podfit.api.times import duration_nanos, duration_text, format_time, parse_time
 from podfit.rules.katalyst.go_json import Float32, encode, sorted_keys
 from podfit.rules.katalyst.spd.baseline import SENTINEL_ANNOTATIONS
 

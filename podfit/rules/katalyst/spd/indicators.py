@@ -11,8 +11,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from podfit.api.annotations import PLUGIN_ENTRIES
 from podfit.api.base import Json
-from podfit.api.indicators import Declaration, Indicators, PluginResult
 from podfit.api.profile_summaries import StoredSpd
+from podfit.api.spd import Declaration, Indicators, PluginResult
 
 # Each list: the part of the SPD that holds it, and the fields of an entry that an update replaces.
 _LISTS = {

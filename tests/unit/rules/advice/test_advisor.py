@@ -15,9 +15,9 @@ from podfit.api.vpa import Flavor
 from podfit.rules.advice.advisor import Advisor, Trouble
 from podfit.rules.advice.checkpoints import history_from
 from podfit.rules.advice.conditions import conditions_of
+from podfit.rules.advice.containers import containers_of, containers_with
 from podfit.rules.advice.entry import Doubt, with_limits
 from podfit.rules.advice.options import AdviceOptions
-from podfit.rules.advice.roster import roster_of, roster_with
 from tests.harness import container
 from tests.harness.recommender import LARGE, checkpoint
 from tests.unit.standard_cases import HOUR, NOW, World, with_memory
@@ -37,17 +37,17 @@ class Advised:
     def restart(self):
         self.advisor = Advisor(summarize_advised(Flavor.STANDARD, self.world.raw_vpa), self.options)
         self.advisor.restore(self.world.now)
-        self.advisor.roster = roster_of(self.advisor.advised.vpa, self.world.state)
+        self.advisor.workload = containers_of(self.advisor.advised.vpa, self.world.state)
         self.advisor.go_on_from(self.advisor.advised.entries)
 
     def use(self, cores, mebibytes, seconds=300, trouble=None, **fields):
         """Returns the first container's target."""
         advisor, world = self.advisor, self.world
         advisor.advised = summarize_advised(Flavor.STANDARD, world.raw_vpa)
-        advisor.roster = roster_of(advisor.advised.vpa, world.state)
+        advisor.workload = containers_of(advisor.advised.vpa, world.state)
         for _ in range(seconds // 300):
             world.wait(300)
-            for member in advisor.roster.members:
+            for member in advisor.workload.containers:
                 advisor.observe(member, None if trouble else Sample(world.now, 300, cores, mebibytes * MI, **fields))
             advisor.end_round(trouble, world.now)
         self.entries = {name: e.to_json(name) for name, e in advisor.entries(advisor.advised.entries).items()}
@@ -111,7 +111,7 @@ def member_with(kind="Deployment", *, started=0, **fields):
     (app,) = pod.containers
     pod = pod._replace(containers=(app._replace(started=started),), **fields)
     vpa = replace(vpa, target=vpa.target._replace(kind=kind))
-    return roster_with(vpa, VpaState(), {"app": app.spec}, [pod]).members[0]
+    return containers_with(vpa, VpaState(), {"app": app.spec}, [pod]).containers[0]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def surveyed(world, evidence, scales_on=(), kind=DEPLOYMENT):
     world.state.hpas.put((NAMESPACE, "web"), Hpa("web", workload.ref, scales_on, metrics))
     flavor = vpa and next(each for each in Flavor if each.kind.name == vpa["kind"])
     survey = Survey(workload, world.state, AdviceOptions(), Options(), vpa and summarize_advised(flavor, vpa))
-    return survey.finding({each.name: evidence for each in survey.members}, NOW)
+    return survey.finding({each.name: evidence for each in survey.containers}, NOW)
 
 
 def test_the_saving_is_for_every_pod():

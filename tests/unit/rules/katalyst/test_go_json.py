@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from podfit.api.go_duration import duration_nanos, duration_text
+from podfit.api.times import duration_nanos, duration_text
 from podfit.rules.katalyst.go_json import Float32, encode, sorted_keys
 
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)

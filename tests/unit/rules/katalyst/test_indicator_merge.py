@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from podfit.api import annotations as keys
-from podfit.api.indicators import Declaration, Indicators, PluginResult
 from podfit.api.profile_summaries import summarize_spd
+from podfit.api.spd import Declaration, Indicators, PluginResult
 from podfit.rules.katalyst.spd.indicators import combine, merge_results, plugins_that_wrote, undeclared
 from tests.harness.profiles import spd
 

@@ -6,14 +6,13 @@ from datetime import UTC, datetime
 import pytest
 
 from podfit.api import annotations as keys
-from podfit.api.indicators import PluginResult
 from podfit.api.pod import summarize_pod
 from podfit.api.profile_summaries import summarize_spd
-from podfit.api.spd import Spd, SpdSpec
+from podfit.api.spd import PluginResult, Spd, SpdSpec
 from podfit.api.vpa import Flavor
 from podfit.plugins import Profile, Subject
 from podfit.plugins.avg_load import AvgLoadToCpuRequest
-from podfit.rules.katalyst.recommendation.plan import report_write, targets_write
+from podfit.rules.katalyst.recommendation import report_write, targets_write
 from podfit.rules.katalyst.spd.baseline import SENTINEL_ANNOTATIONS, sentinel_annotations
 from podfit.rules.katalyst.spd.config_hash import config_hash
 from podfit.rules.katalyst.spd.indicators import merge_results

@@ -1,10 +1,10 @@
 import pytest
 
 from podfit.api import annotations as keys
-from podfit.api.advice import Advice
 from podfit.api.kinds import RECOMMENDATION
+from podfit.api.recommendation import Advice
 from podfit.api.vpa import Flavor
-from podfit.rules.katalyst.recommendation.plan import is_due, name_write, proposal_write, report_write, targets_write
+from podfit.rules.katalyst.recommendation import is_due, name_write, proposal_write, report_write, targets_write
 from tests.harness import objects
 from tests.harness.profiles import recommendation, recommended, state_of, stored
 

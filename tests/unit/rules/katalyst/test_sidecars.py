@@ -8,7 +8,7 @@ from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.vpa import Flavor
 from podfit.rules.katalyst.current import resource_lists
-from podfit.rules.katalyst.recommendation.plan import targets_write
+from podfit.rules.katalyst.recommendation import targets_write
 from podfit.rules.katalyst.status import APPLIED, conditions_for
 from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options, ResizeMethod

@@ -11,7 +11,7 @@ from podfit.api.records.reading import read_state
 from podfit.api.vpa import Flavor
 from podfit.api.workload import summarize_scale
 from podfit.cache.cluster import NoScale
-from podfit.rules.advice.roster import roster_of
+from podfit.rules.advice.containers import containers_of
 from podfit.rules.model.matching import covering, match_workload, selector_naming, selectors_below, vpas_selecting
 from tests.harness import objects
 from tests.unit.standard_cases import HOUR, NAMESPACE, SIZED, TEMPLATE, World, resources_of
@@ -62,7 +62,7 @@ def test_both_sides_of_a_rollout_are_sized(watched):
     world, rollout, green = blue_green(watched=watched)
     assert world.vpa("InPlace", of=rollout).reasons() == ["Resize"] * 2
     assert resources_of(world.admit(world.new_pod(owner=green, labels={"app": "web", HASH: "green"}))) == SIZED
-    assert len(roster_of(vpa_of(world), world.state).members[0].replicas) == 2
+    assert len(containers_of(vpa_of(world), world.state).containers[0].replicas) == 2
     assert resources_of(world.admit()) == TEMPLATE, "a Deployment's pod with the same labels"
 
 
@@ -109,7 +109,7 @@ def test_an_owner_has_all_the_pods_below_it_and_no_others(options):
     world.vpa("InPlace", of=owner)
     assert [step.pod for step in world.plan().steps] == ["web-1", "web-2", "web-3", "web-4"]
     assert [resources_of(world.admit(world.new_pod(owner=each))) for each in (*ours, other)] == [SIZED] * 4 + [TEMPLATE]
-    assert len(roster_of(vpa_of(world), world.state).members[0].replicas) == 4
+    assert len(containers_of(vpa_of(world), world.state).containers[0].replicas) == 4
 
 
 def test_the_selector_of_an_owners_scale_still_narrows():

@@ -1,29 +1,45 @@
-"""The four writes that keep a Katalyst VPA and its recommendation in step, in the order to make them.
+"""Keeps a Katalyst VPA and its recommendation in step, by four writes, in the order to make them.
 
-Each function gives a body, or None if nothing is due. Each judges from what is stored, so apply one
+Each `*_write` gives a body, or None if nothing is due. Each judges from what is stored, so apply one
 write to the state before asking for the next.
 """
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from podfit.api import annotations as keys
-from podfit.api.advice import Advice
-from podfit.api.base import Condition, Json, describe_invalid
-from podfit.api.katalyst_vpa import KatalystVpa, KatalystVpaStatus
+from podfit.api.base import Condition, Json, ResourceList, describe_invalid
+from podfit.api.katalyst_vpa import (
+    ContainerPolicy,
+    ContainerResources,
+    KatalystVpa,
+    KatalystVpaSpec,
+    KatalystVpaStatus,
+    PodResources,
+    Side,
+)
 from podfit.api.kinds import KATALYST_VPA
 from podfit.api.profile_summaries import StoredRecommendation
-from podfit.api.recommendation import Recommendation, RecommendationSpec
+from podfit.api.recommendation import (
+    Advice,
+    ContainerRecommendation,
+    PodRecommendation,
+    Recommendation,
+    RecommendationSpec,
+    RecommendedResources,
+)
 from podfit.api.translate import has_lost_policies
 from podfit.api.vpa import Vpa
 from podfit.cache.cluster import ClusterState
-from podfit.rules.katalyst.conditions import merge_conditions
-from podfit.rules.katalyst.recommendation.crop import crop, report_back
-from podfit.rules.katalyst.recommendation.lookup import recommendation_of, recommender_of
+from podfit.rules.katalyst.status import merge_conditions
 
 PROVIDED = "RecommendationProvided"
 DELIVERED = "RecommendationUpdatedToVPA"
+
+_Entry = TypeVar("_Entry")
 
 
 def is_due(vpa: Vpa, state: ClusterState, advice: Advice | None) -> bool:
@@ -167,3 +183,105 @@ def _meaning(value: object) -> object:
         fields = ((name, _meaning(item)) for name, item in dict(value).items())
         return {name: item for name, item in fields if item is not None} or None
     return [_meaning(item) for item in value] or None if isinstance(value, list) else value
+
+
+def recommender_of(vpa: Vpa) -> str:
+    policy = (vpa.spec.get("resourcePolicy") or {}).get("algorithmPolicy") or {}
+    return str(policy.get("recommender") or "")
+
+
+def recommendation_of(vpa: Vpa, state: ClusterState) -> StoredRecommendation | None:
+    """Of those that the VPA owns: the one that its annotation names, or its namesake, or the oldest."""
+    named = vpa.annotations.get(keys.RECOMMENDATION_NAME)
+    owned = state.recommendations.by("owner", vpa.namespace, vpa.uid) if vpa.uid else []
+    return min(
+        owned, key=lambda each: (each.name != named, each.name != vpa.name, each.created, each.name), default=None
+    )
+
+
+def container_policies(spec: KatalystVpaSpec) -> dict[str, ContainerPolicy]:
+    policy = spec.resource_policy
+    return {entry.container_name: entry for entry in (policy.container_policies if policy else None) or ()}
+
+
+def crop(recommended: RecommendationSpec, vpa: KatalystVpa) -> KatalystVpaStatus:
+    """The VPA's two lists, rebuilt from the recommendation alone. Only `current` is carried over."""
+    policies, status = container_policies(vpa.spec), vpa.status or KatalystVpaStatus()
+    old_pods = {entry.pod_name: entry.container_recommendations for entry in status.pod_resources or ()}
+    pods = [
+        PodResources(
+            pod_name=name,
+            container_recommendations=_containers(pod.container_recommendations, old_pods.get(name), policies),
+        )
+        for name, pod in _by_name(recommended.pod_recommendations, lambda pod: pod.pod_name)
+    ]
+    containers = _containers(recommended.container_recommendations, status.container_resources, policies)
+    return KatalystVpaStatus(container_resources=containers, pod_resources=pods or None)
+
+
+def report_back(status: KatalystVpaStatus) -> RecommendationSpec:
+    """A VPA's targets, in the shape of a recommendation's status."""
+    pods = [
+        PodRecommendation(pod_name=name, container_recommendations=_targets(pod.container_recommendations))
+        for name, pod in _by_name(status.pod_resources, lambda pod: pod.pod_name)
+    ]
+    containers = _targets(status.container_resources)
+    return RecommendationSpec(container_recommendations=containers, pod_recommendations=pods or None)
+
+
+def _containers(
+    recommended: list[ContainerRecommendation] | None,
+    old_entries: list[ContainerResources] | None,
+    policies: dict[str, ContainerPolicy],
+) -> list[ContainerResources] | None:
+    old_by_name = {entry.container_name: entry for entry in old_entries or ()}
+    entries = []
+    for name, container in _by_name(recommended, lambda container: container.container_name):
+        policy, old = policies.get(name) or policies.get("*"), old_by_name.get(name) or ContainerResources()
+        controlled = policy.controlled_values if policy else None
+        requests = None if controlled == "LimitsOnly" else _side(container.requests, old.requests, policy)
+        limits = None if controlled == "RequestsOnly" else _side(container.limits, old.limits, policy)
+        entries.append(ContainerResources(container_name=name, requests=requests, limits=limits))
+    return entries or None
+
+
+def _side(recommended: RecommendedResources | None, old: Side | None, policy: ContainerPolicy | None) -> Side | None:
+    if recommended is None:
+        return None
+    uncapped = recommended.resources or {}
+    return Side(
+        current=(old.current if old else None) or None,
+        target=(_within(uncapped, policy) if policy else uncapped) or None,
+        uncapped_target=uncapped or None,
+        lower_bound=(policy.min_allowed if policy else None) or None,
+        upper_bound=(policy.max_allowed if policy else None) or None,
+    )
+
+
+def _within(resources: ResourceList, policy: ContainerPolicy) -> ResourceList:
+    lower, upper = (
+        {name: size.applicable(name) for name, size in (bound or {}).items()}
+        for bound in (policy.min_allowed, policy.max_allowed)
+    )
+    controlled = {name: size for name, size in resources.items() if name in policy.controlled_resources}
+    raised = {name: max(size, lower.get(name, size)) for name, size in controlled.items()}
+    return {name: min(size, upper.get(name, size)) for name, size in raised.items()}
+
+
+def _targets(entries: list[ContainerResources] | None) -> list[ContainerRecommendation] | None:
+    def target(side: Side | None) -> RecommendedResources | None:
+        return RecommendedResources(resources=side.target or None) if side else None
+
+    return [
+        ContainerRecommendation(container_name=name, requests=target(entry.requests), limits=target(entry.limits))
+        for name, entry in _by_name(entries, lambda entry: entry.container_name)
+    ] or None
+
+
+def _by_name(entries: Iterable[_Entry] | None, name_of: Callable[[_Entry], str | None]) -> list[tuple[str, _Entry]]:
+    """In descending order, as Katalyst stores them. The first of a name wins; nameless ones are skipped."""
+    first: dict[str, _Entry] = {}
+    for entry in entries or ():
+        if name := name_of(entry):
+            first.setdefault(name, entry)
+    return [(name, first[name]) for name in sorted(first, reverse=True)]

@@ -24,7 +24,7 @@ from podfit.rules.sizing.qos import qos_class
 _LIMIT_OVER_USAGE = 1.25
 
 
-class Member(NamedTuple):
+class WorkloadContainer(NamedTuple):
     name: str
     replicas: tuple[Replica, ...]
     """Those that run, and so should have usage."""
@@ -40,8 +40,8 @@ class Member(NamedTuple):
     killed_pods: int = 0
 
 
-class Roster(NamedTuple):
-    members: tuple[Member, ...] = ()
+class WorkloadContainers(NamedTuple):
+    containers: tuple[WorkloadContainer, ...] = ()
     has_pods: bool = False
     problem: str = ""
     forgiven_at: int = 0
@@ -49,31 +49,31 @@ class Roster(NamedTuple):
     """Whether that is the QoS class of a pod as it is declared."""
 
 
-def roster_of(vpa: Vpa, cluster: ClusterState) -> Roster:
+def containers_of(vpa: Vpa, cluster: ClusterState) -> WorkloadContainers:
     match = match_workload(vpa, cluster)
     if match.workload is None or match.problem:
-        return Roster(problem=match.problem)
+        return WorkloadContainers(problem=match.problem)
     state = VpaState()
     with suppress(ValueError):  # The worker reports it.
         state = read_state(vpa.annotations.get(keys.STATE, "{}"))
     pods = [pod for pod in cached_pods(match.workload, match.selector, cluster) if pod.owner or not vpa.standard]
-    return roster_with(vpa, state, match.workload.template, pods)
+    return containers_with(vpa, state, match.workload.template, pods)
 
 
-def roster_with(vpa: Vpa, state: VpaState, template: Sizes, pods: list[Pod]) -> Roster:
+def containers_with(vpa: Vpa, state: VpaState, template: Sizes, pods: list[Pod]) -> WorkloadContainers:
     found: dict[str, list[tuple[Pod, Container]]] = {name: [] for name in template}
     for pod in sorted(pods, key=lambda pod: pod.created):
         for each in pod.resizable:
             if pod.live or each.name in found:
                 found.setdefault(each.name, []).append((pod, each))
     if len(found) > MOST_CONTAINERS:
-        return Roster(problem=f"{vpa.target} has over {MOST_CONTAINERS} containers")
-    members = tuple(_member(vpa, state, name, found[name], template.get(name)) for name in sorted(found))
-    declared = {each.name: each.declared for each in members}
+        return WorkloadContainers(problem=f"{vpa.target} has over {MOST_CONTAINERS} containers")
+    containers = tuple(_container(vpa, state, name, found[name], template.get(name)) for name in sorted(found))
+    declared = {each.name: each.declared for each in containers}
     # Only a pod shows the init containers, which count for its class too.
     newest = max((pod for pod in pods if pod.live), key=lambda pod: pod.created, default=None)
     guaranteed = qos_class(newest, declared) == "Guaranteed" if newest else _are_guaranteed(declared)
-    return Roster(members, newest is not None, forgiven_at=state.forced_at, guaranteed=guaranteed)
+    return WorkloadContainers(containers, newest is not None, forgiven_at=state.forced_at, guaranteed=guaranteed)
 
 
 def unboosted(container: Container, size: Size) -> Size:
@@ -84,7 +84,9 @@ def _are_guaranteed(sizes: Sizes) -> bool:
     return all(follows_request(size, each, guaranteed=True) for size in sizes.values() for each in RESOURCES)
 
 
-def _member(vpa: Vpa, state: VpaState, name: str, found: list[tuple[Pod, Container]], template: Size | None) -> Member:
+def _container(
+    vpa: Vpa, state: VpaState, name: str, found: list[tuple[Pod, Container]], template: Size | None
+) -> WorkloadContainer:
     live = [(pod, each) for pod, each in found if pod.live]
     # A boost that doubt held on to would be boosted again in the next pod.
     sizes = [unboosted(each, each.spec) for _, each in live] or [template or Size()]
@@ -93,7 +95,7 @@ def _member(vpa: Vpa, state: VpaState, name: str, found: list[tuple[Pod, Contain
         # A LimitRange or another webhook may have added the limit.
         declared = declared if declared.limit(resource) else declared.taking(resource, sizes[-1])
     follows = declared.cpu_limit if not vpa.rule_for(name).requests_only else None
-    return Member(
+    return WorkloadContainer(
         name=name,
         replicas=tuple(_replica(vpa, pod, each) for pod, each in live if each.running),
         requests=Size(

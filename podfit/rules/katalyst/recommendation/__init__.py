@@ -1,1 +1,0 @@
-"""From a recommender's advice to a recommendation object, to a VPA's targets, and back."""
