@@ -18,7 +18,7 @@ from podfit.rules.katalyst.request import as_requested
 from podfit.rules.katalyst.spd.lookup import spd_name_for
 from podfit.rules.katalyst.spd.options import SpdOptions
 from podfit.rules.model.blockers import why_too_large
-from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.boosted import without_boost
 from podfit.rules.model.compare import growth_only, mixed
 from podfit.rules.model.context import PodSet, Surroundings, all_are_paused, hpas_of, limit_range_of, pauses_around
 from podfit.rules.model.controls import asks_by_annotation, read_controls
@@ -62,7 +62,7 @@ def admit_pod(
     # A record that came with a template or a copy tells of another pod.
     annotations: dict[str, str | None] = {keys.LAST_CHANGE: None} if keys.LAST_CHANGE in pod.annotations else {}
     arrived = pod._replace(annotations={k: v for k, v in pod.annotations.items() if k != keys.LAST_CHANGE})
-    pod = as_steady(arrived)
+    pod = without_boost(arrived)
     vpa, admission = winning_vpa(pod, state), Admission({}, {})
     if vpa and (vpa.standard or is_enabled(vpa, state)) and not vpa.problem and len(pod.sizes) <= MOST_CONTAINERS:
         inputs = inputs_of(vpa, pod, state, options, now)
@@ -117,7 +117,7 @@ def _with_boost(inputs: PlanInput, arrived: Pod, admission: Admission, state: Cl
     """A container that arrives boosted, and gets no boost from this VPA, keeps the CPU that it came with."""
     if not (arrived.boosted or inputs.vpa.asks_for_boost):
         return admission
-    pod = as_steady(arrived)
+    pod = without_boost(arrived)
     sizes = pod.sizes | admission.sizes
     quotas = state.quotas.in_namespace(pod.namespace)
     vpa = inputs.vpa
@@ -176,7 +176,7 @@ def inputs_of(vpa: Vpa, pod: Pod, state: ClusterState, options: Options, now: fl
             limit_range=limit_range_of(pod.namespace, state),
             hpas=hpas_of(vpa.namespace, vpa.target, state),
         ),
-        pod_set=PodSet([*map(as_steady, siblings), pod], rooms=rooms_of([pod], state)),
+        pod_set=PodSet([*map(without_boost, siblings), pod], rooms=rooms_of([pod], state)),
         options=options,
         controls=controls,
         now=now,

@@ -8,7 +8,7 @@ from podfit.api.pod import Pod
 from podfit.api.records.base import StoredSizes
 from podfit.api.size import FIELDS, Sizes
 from podfit.rules.admission.new_pod import Admission
-from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.boosted import without_boost
 
 _PREFIX = "podfit has sized this pod from "
 _SIZES = TypeAdapter(StoredSizes)
@@ -65,6 +65,6 @@ def note_patch(raw: Json, pod: Pod, admission: Admission) -> list[Json]:
     """
     if not (admission.annotations.get(keys.LAST_CHANGE) or admission.boosted):
         return []
-    own = as_steady(pod._replace(annotations={})).sizes | (noted_sizes(raw) or {})
+    own = without_boost(pod._replace(annotations={})).sizes | (noted_sizes(raw) or {})
     status = (raw.get("status") or {}) | {"message": _PREFIX + _SIZES.dump_json(own).decode()}
     return [{"op": "add", "path": "/status", "value": status}]

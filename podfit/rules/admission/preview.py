@@ -12,7 +12,7 @@ from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
 from podfit.rules.admission.new_pod import admit_pod, inputs_of, is_enabled
 from podfit.rules.admission.replacements import Replacements
-from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.boosted import without_boost
 from podfit.rules.model.context import limit_range_of
 from podfit.rules.model.matching import match_workload, winning_vpa
 from podfit.rules.model.options import Options
@@ -55,7 +55,7 @@ def pod_from_template(workload: Workload, state: ClusterState) -> Pod:
     namespace, pods = workload.namespace, list(state.pods_under(workload.namespace, workload.ref))
     pod = state.template_holder(workload).template_pod or Pod("", "", "", "", 0, None, {}, {}, ())
     if newest := max(pods, key=lambda each: (each.live, each.created), default=None):
-        origin = origin_of(as_steady(newest), last_change_of(newest))
+        origin = origin_of(without_boost(newest), last_change_of(newest))
         seen = {each.name: _as_it_came(each, origin.get(each.name, each.spec)) for each in newest.containers}
         own = [_with_additions(each, seen.pop(each.name, each), live=newest.live) for each in pod.containers]
         placement = pod.placement._replace(overhead=newest.placement.overhead)

@@ -41,20 +41,28 @@ def why_none_changes(inputs: PlanInput) -> Obstacle | None:
         return Obstacle(Reason.OFF, "the VPA is being deleted")
     if vpa.mode is Mode.OFF and keys.RESTORING in vpa.annotations:
         return Obstacle(Reason.OFF, "its workload has left mode apply, and its pods are to go back to the template")
-    paused = controls.paused or inputs.surroundings.paused
-    if vpa.mode is Mode.OFF or (vpa.mode is Mode.INITIAL and not paused):
+    if vpa.mode is Mode.OFF or (vpa.mode is Mode.INITIAL and not inputs.paused):
         return Obstacle(Reason(vpa.mode), f"the mode is {vpa.mode_name}, which changes no running pod")
     if controls.paused:
         return Obstacle(Reason.PAUSED, f"{keys.PAUSED} is true; `podfit resume {vpa.name}` lifts it")
     if on := inputs.surroundings.paused_on:
         return Obstacle(Reason.PAUSED, f"{keys.PAUSED} is set on {on}; it holds until that is taken off")
-    return Obstacle(Reason.PAUSED, "all VPAs are paused; `podfit resume --all` lifts it") if paused else None
+    return Obstacle(Reason.PAUSED, "all VPAs are paused; `podfit resume --all` lifts it") if inputs.paused else None
+
+
+def is_suspended(inputs: PlanInput, blocker: Obstacle | None) -> bool:
+    """Whether the rollout stands still. In mode Initial it goes on, with the pods that the webhook sizes."""
+    # A workload that is missing for a moment must not end a trial.
+    return bool(inputs.workload_problem) or (blocker is not None and blocker.reason is not Reason.INITIAL)
 
 
 def ends_boosts(inputs: PlanInput, blocker: Obstacle) -> bool:
     """Modes Off and Initial do, but a VPA that is paused or cannot be read does not."""
-    paused = inputs.controls.paused or inputs.surroundings.paused
-    return blocker.reason in (Reason.OFF, Reason.INITIAL) and not paused
+    return blocker.reason in (Reason.OFF, Reason.INITIAL) and not inputs.paused
+
+
+def own_pods(inputs: PlanInput) -> list[Pod]:
+    return [pod for pod in inputs.pod_set.pods if not why_not_ours(inputs, pod)]
 
 
 def why_not_ours(inputs: PlanInput, pod: Pod) -> Obstacle | None:
@@ -84,6 +92,6 @@ def why_too_large(vpa: Vpa, pods: Collection[Pod]) -> str:
 def _count_unlike(vpa: Vpa, pods: Collection[Pod]) -> int:
     """The containers that have to be sized: those of one live pod of each size, and of each with its own target."""
     live = [pod for pod in pods if pod.live]
-    shapes = {pod.containers for pod in live if pod.name not in vpa.pod_targets}
-    sizes = {tuple((each.name, each.spec) for each in shape) for shape in shapes}
+    distinct = {pod.containers for pod in live if pod.name not in vpa.pod_targets}
+    sizes = {tuple((each.name, each.spec) for each in containers) for containers in distinct}
     return sum(map(len, sizes)) + sum(len(pod.containers) for pod in live if pod.name in vpa.pod_targets)

@@ -4,7 +4,7 @@ from podfit.api.pod import Container, Pod
 from podfit.api.records.reading import last_change_of
 
 
-def as_steady(pod: Pod) -> Pod:
+def without_boost(pod: Pod) -> Pod:
     """It stays marked as boosted. CPU that a person has resized since is theirs."""
     if not pod.boosted:
         return pod

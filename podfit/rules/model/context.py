@@ -67,10 +67,13 @@ class PodSet:
     """By PodDisruptionBudget, the other workloads' pods under it that are unready or in mid-resize."""
 
 
-def gather(vpa: Vpa, state: ClusterState, options: Options, now: float) -> tuple[VpaContext, PodSet]:
-    """Everything from the state, which must hold pods."""
+def gather(
+    vpa: Vpa, state: ClusterState, options: Options, now: float, as_last_seen: Iterable[Pod] = ()
+) -> tuple[VpaContext, PodSet]:
+    """Everything from the state, which must hold pods. Those `as_last_seen` replace cached ones, or are added."""
     match = match_workload(vpa, state)
-    pods = cached_pods(match.workload, match.selector, state) if match.workload and not match.problem else []
+    cached = cached_pods(match.workload, match.selector, state) if match.workload and not match.problem else []
+    pods = {pod.name: pod for pod in (*cached, *as_last_seen)}.values()
     return VpaContext(vpa, match, surroundings_of(vpa, state, options, now)), pod_set(vpa, pods, state)
 
 
@@ -96,10 +99,10 @@ def all_are_paused(state: ClusterState, options: Options) -> bool:
 
 def hpas_of(namespace: str, workload: Ref, state: ClusterState) -> list[Hpa]:
     """Also those of its controller and of the workloads that it controls, which scale the same pods."""
-    if not len(state.hpas):
-        return []
     refs = {*state.chain(namespace, workload), *(each.ref for each in state.workloads_under(namespace, workload))}
-    found = (hpa for ref in refs for hpa in state.hpas.by("target", namespace, ref[1:]) if hpa.target.fits(ref))
+    found = (
+        hpa for ref in refs for hpa in state.hpas.by("target", namespace, (ref.kind, ref.name)) if hpa.target.fits(ref)
+    )
     return sorted(found, key=lambda hpa: hpa.name)
 
 
@@ -122,11 +125,8 @@ def pod_set(vpa: Vpa, pods: Iterable[Pod], state: ClusterState) -> PodSet:
         if count is not None:
             replicas[str(owner)] = count
     budgets = {each.name: each for each in state.budgets.in_namespace(vpa.namespace)}
-    # Replicas share one map of labels.
-    label_maps = {id(pod.labels): pod.labels for pod in members}
-    names = {key: _selecting(budgets.values(), labels) for key, labels in label_maps.items()}
-    covered = {pod.name: names[id(pod.labels)] for pod in members if names[id(pod.labels)]}
-    used = {name: budgets[name] for each in names.values() for name in each}
+    covered = {pod.name: names for pod in members if (names := _selecting(budgets.values(), pod.labels))}
+    used = {name: budgets[name] for names in covered.values() for name in names}
     unsettled = (pod for pod in state.pods.by("unsettled", vpa.namespace, True) if pod.name not in covered)
     neighbours: dict[str, list[Pod]] = {}
     for pod in unsettled if used else ():

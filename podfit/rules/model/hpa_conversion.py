@@ -13,7 +13,7 @@ from podfit.api.records.conversion import Conversion, Original, read_conversion
 from podfit.api.size import format_amount
 from podfit.api.vpa import Mode, Vpa
 from podfit.cache.cluster import ClusterState
-from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.boosted import without_boost
 from podfit.rules.model.context import PodSet, VpaContext
 from podfit.rules.model.controls import Controls, HpaMode, read_controls
 from podfit.rules.model.options import Options
@@ -121,7 +121,7 @@ def _request(metric: HpaMetric, record: Conversion | None, pods: PodSet) -> int:
     for each in record.metrics if record else ():
         if (each.resource, each.container) == (metric.resource, metric.container):
             return each.request
-    own = (as_steady(pod).sizes for pod in pods.pods if pod.live and pod.name not in pods.rivals)
+    own = (without_boost(pod).sizes for pod in pods.pods if pod.live and pod.name not in pods.rivals)
     requests = [[size.request(metric.resource) for n, size in s.items() if metric.container in ("", n)] for s in own]
     totals = [sum(filter(None, each)) for each in requests if each and all(each)]
     return round(sum(totals) / len(totals)) if totals else 0

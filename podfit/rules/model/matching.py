@@ -58,10 +58,7 @@ def belongs_to(pod: Pod, workload: Workload, selector: str, state: ClusterState)
 def cached_pods(workload: Workload, selector: str, state: ClusterState) -> list[Pod]:
     namespace = workload.namespace
     pods = (*state.pods_under(namespace, workload.ref), *(state.pods_without_controller(namespace) if selector else ()))
-    # Replicas share one map of labels.
-    label_maps = {id(pod.labels): pod.labels for pod in pods}
-    selected = {key for key, labels in label_maps.items() if selects(selector, labels)}
-    return [pod for pod in pods if id(pod.labels) in selected]
+    return [pod for pod in pods if selects(selector, pod.labels)]
 
 
 def is_selected(vpa: Vpa, match: Match, pod: Pod, state: ClusterState) -> bool:

@@ -164,6 +164,8 @@ class Plan:
     """Whether the workflow itself should keep the timer for `look_again_at`."""
     probe: Probe | None = None
     """What to ask Prometheus before planning again. Without its readings the watch does not end."""
+    too_large: bool = False
+    """The VPA has more pods than podfit plans for."""
 
     def describe(self) -> str:
         counts = describe_tally(self.tally) or "no pods"

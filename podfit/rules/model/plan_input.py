@@ -23,6 +23,8 @@ class PlanInput:
     options: Options
     controls: Controls
     now: float
+    workload_problem: str = ""
+    """Why the VPA's target gives it no pods, if so."""
     rolling_out: bool = False
     """The workload is replacing its own pods."""
     boosted: dict[str, Pod] = field(default_factory=dict)
@@ -36,6 +38,11 @@ class PlanInput:
     def tolerance(self) -> float:
         """The relative change that counts as material."""
         return self.options.pod_update_threshold
+
+    @property
+    def paused(self) -> bool:
+        """On the VPA, its workload, its namespace or the whole cluster."""
+        return self.controls.paused or self.surroundings.paused
 
     @cached_property
     def window_open(self) -> bool:
@@ -52,4 +59,4 @@ class PlanInput:
 
     @cached_property
     def containers(self) -> set[str]:
-        return set[str]().union(*(pod.sizes for pod in self.pod_set.pods))
+        return {each.name for pod in self.pod_set.pods for each in pod.containers if each.role != "init"}

@@ -8,7 +8,7 @@ from podfit.api.size import Sizes
 from podfit.api.times import format_time
 from podfit.api.vpa import Mode
 from podfit.cache.cluster import ClusterState
-from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.boosted import without_boost
 from podfit.rules.model.compare import mixed, restarted_by
 from podfit.rules.model.context import all_are_paused
 from podfit.rules.model.controls import asks_by_annotation
@@ -45,7 +45,7 @@ def decide_boosted(assignment: Assignment) -> Decision:
 def end_boost_on_time(assignment: Assignment) -> Decision:
     inputs, pod = assignment.given.inputs, assignment.pod
     real = inputs.boosted[pod.name]
-    own = [each for each in pod.resizable if each.boost and not each.boost.by_operator]
+    own = _boosted_by_podfit(pod)
     if not own or asks_by_annotation(inputs.vpa, inputs.options):
         return Decision(assignment, Reason.BOOSTED, "another component has to end it" if own else BY_OPERATOR)
     ends = {each.name: _ends_at(inputs, pod, each) for each in own if (each.name, "cpu") not in pod.resizers.edited}
@@ -61,8 +61,7 @@ def end_boost_on_time(assignment: Assignment) -> Decision:
         until = format_time(ends_at) if pod.ready else f"it is Ready, and {format_time(ends_at)} at the latest"
         detail = f"it keeps its start-up CPU until {until}"
         return Decision(assignment, Reason.BOOSTED, detail, look_again_at=ends_at, stay_open=True)
-    marks = dict.fromkeys(each.boost.annotation for each in own if each.boost)
-    return Decision(assignment, Reason.END_BOOST, "its start-up boost has ended", Action.NOTE, request=marks)
+    return Decision(assignment, Reason.END_BOOST, "its start-up boost has ended", Action.NOTE, request=_removals(pod))
 
 
 def _ends_at(inputs: PlanInput, pod: Pod, container: Container) -> float:
@@ -99,19 +98,33 @@ def _newest_size(assignment: Assignment) -> Sizes:
 
 
 def is_left_behind(pod: Pod, vpa_name: str, state: ClusterState, options: Options) -> bool:
-    """With no VPA there is no budget either, so a container that the resize would restart keeps its boost."""
-    if pod.boosted_for != vpa_name or not pod.live or not _marks(pod) or restarted_by(pod, as_steady(pod).sizes):
+    """Whether its VPA was deleted during its boost, and no other VPA will end that.
+
+    With no VPA there is no budget either, so a container that the resize would restart keeps its boost.
+    """
+    if (
+        pod.boosted_for != vpa_name
+        or not pod.live
+        or not _boosted_by_podfit(pod)
+        or restarted_by(pod, without_boost(pod).sizes)
+    ):
         return False
-    heir = winning_vpa(pod, state)
-    return not all_are_paused(state, options) and (heir is None or (heir.standard and heir.name == vpa_name))
+    successor = winning_vpa(pod, state)
+    return not all_are_paused(state, options) and (
+        successor is None or (successor.standard and successor.name == vpa_name)
+    )
 
 
 def step_for_left_behind(pod: Pod) -> Step:
-    steady = as_steady(pod).sizes
-    sizes = {each.name: steady[each.name] for each in pod.resizable if each.boost and not each.boost.by_operator}
+    steady = without_boost(pod).sizes
+    sizes = {each.name: steady[each.name] for each in _boosted_by_podfit(pod)}
     step = Step(Action.RESIZE, pod.name, pod.uid, pod.version, Reason.END_BOOST)
-    return step._replace(containers=container_changes(pod, sizes), annotations=_marks(pod))
+    return step._replace(containers=container_changes(pod, sizes), annotations=_removals(pod))
 
 
-def _marks(pod: Pod) -> dict[str, str | None]:
-    return {each.boost.annotation: None for each in pod.resizable if each.boost and not each.boost.by_operator}
+def _removals(pod: Pod) -> dict[str, str | None]:
+    return {each.boost.annotation: None for each in _boosted_by_podfit(pod) if each.boost}
+
+
+def _boosted_by_podfit(pod: Pod) -> list[Container]:
+    return [each for each in pod.resizable if each.boost and not each.boost.by_operator]

@@ -7,6 +7,7 @@ PodDisruptionBudget may plan at the same instant, so a batch counts that once mo
 from collections import Counter
 from dataclasses import dataclass
 from math import floor
+from typing import NamedTuple
 
 from podfit.api.constraints import DisruptionBudget
 from podfit.api.pod import Pod
@@ -22,21 +23,34 @@ from podfit.rules.pod.eviction import min_replicas
 _LOOK_AGAIN_SECONDS = 5
 
 
+class _Availability(NamedTuple):
+    """Each is stricter than the one before."""
+
+    present: bool
+    serving: bool
+    healthy: bool
+
+
 @dataclass
-class _Group:
-    """Three ever stricter counts. Disrupting a pod lowers only those that it is part of."""
+class _Replicas:
+    """One controller's pods, counted by availability. Disrupting a pod lowers only the counts that it is part of."""
 
     size: int
     present: int = 0
     serving: int = 0
     healthy: int = 0
 
+    def add(self, pod: _Availability, times: int = 1) -> None:
+        self.present += pod.present * times
+        self.serving += pod.serving * times
+        self.healthy += pod.healthy * times
+
 
 def within_budget(inputs: PlanInput, decisions: list[Decision]) -> list[Decision]:
     """Those at the front are served first."""
     if not any(each.disruptive for each in decisions):
         return decisions
-    groups, allowed = _count_groups(inputs), _count_allowed(inputs)
+    controllers, allowed = _count_replicas(inputs), _count_allowed(inputs)
 
     def admit(decision: Decision) -> Decision:
         pod, vpa = decision.pod, inputs.vpa
@@ -49,17 +63,14 @@ def within_budget(inputs: PlanInput, decisions: list[Decision]) -> list[Decision
             )
         if pod.phase == "Pending" and (vpa.mode is Mode.RECREATE or not vpa.standard or decision.answers_harm):
             return decision
-        group = groups[str(pod.owner)]
-        if obstacle := _group_is_spent(inputs, pod, group) or _budget_is_spent(inputs, decision, allowed):
+        replicas, available = controllers[str(pod.owner)], _availability(pod)
+        if obstacle := _tolerance_is_spent(inputs, pod, replicas, available) or _budget_is_spent(
+            inputs, decision, allowed
+        ):
             held = decision.held(*obstacle)
             shared = obstacle.reason is Reason.POD_DISRUPTION_BUDGET and inputs.pod_set.neighbours
             return held._replace(look_again_at=inputs.now + _LOOK_AGAIN_SECONDS) if shared else held
-        _, serving, healthy = _standing(pod)
-        group.present, group.serving, group.healthy = (
-            group.present - 1,
-            group.serving - serving,
-            group.healthy - healthy,
-        )
+        replicas.add(available._replace(present=True), -1)
         allowed.subtract(budgets_spent_by(decision))
         return decision
 
@@ -67,7 +78,7 @@ def within_budget(inputs: PlanInput, decisions: list[Decision]) -> list[Decision
 
 
 def budgets_spent_by(decision: Decision) -> tuple[str, ...]:
-    covered = decision.assignment.given.inputs.pod_set.covered
+    covered = decision.inputs.pod_set.covered
     return tuple(covered.get(decision.pod.name, ())) if decision.disruptive and _needs_room(decision.pod) else ()
 
 
@@ -83,14 +94,14 @@ def without_room(budget: DisruptionBudget, pods: list[Pod], claimed: set[str], w
     return refused
 
 
-def _group_is_spent(inputs: PlanInput, pod: Pod, group: _Group) -> Obstacle | None:
-    if not group.size:
+def _tolerance_is_spent(inputs: PlanInput, pod: Pod, replicas: _Replicas, available: _Availability) -> Obstacle | None:
+    if not replicas.size:
         return Obstacle(Reason.DISRUPTION_BUDGET, f"{pod.owner} wants no pods, or its size cannot be read")
-    tolerated = max(floor(group.size * inputs.options.eviction_tolerance), 1)
-    _, serving, healthy = _standing(pod)
-    if (group.healthy if healthy else group.serving if serving else group.present) > group.size - tolerated:
+    tolerated = max(floor(replicas.size * inputs.options.eviction_tolerance), 1)
+    left = replicas.healthy if available.healthy else replicas.serving if available.serving else replicas.present
+    if left > replicas.size - tolerated:
         return None
-    return Obstacle(Reason.DISRUPTION_BUDGET, f"at most {tolerated} of {group.size} pods are disrupted at once")
+    return Obstacle(Reason.DISRUPTION_BUDGET, f"at most {tolerated} of {replicas.size} pods are disrupted at once")
 
 
 def _budget_is_spent(inputs: PlanInput, decision: Decision, allowed: Counter[str]) -> Obstacle | None:
@@ -106,22 +117,19 @@ def _budget_is_spent(inputs: PlanInput, decision: Decision, allowed: Counter[str
     return None
 
 
-def _count_groups(inputs: PlanInput) -> dict[str, _Group]:
-    groups: dict[str, _Group] = {}
-    replicas = inputs.pod_set.replicas
+def _count_replicas(inputs: PlanInput) -> dict[str, _Replicas]:
+    controllers: dict[str, _Replicas] = {}
+    wanted = inputs.pod_set.replicas
     for pod in _real_pods(inputs):
         owner = str(pod.owner)
-        group = groups.setdefault(owner, _Group(replicas.get(owner, 0)))
-        present, serving, healthy = _standing(pod)
+        replicas = controllers.setdefault(owner, _Replicas(wanted.get(owner, 0)))
         # A Job, or a pod with no controller, has no size but the pods there are.
-        group.size += owner not in replicas and pod.active
-        group.present += present
-        group.serving += serving
-        group.healthy += healthy
-    for group in groups.values():
+        replicas.size += owner not in wanted and pod.active
+        replicas.add(_availability(pod))
+    for replicas in controllers.values():
         # The size comes from a watch, which may not have shown a scale-up yet.
-        group.size = group.size and max(group.size, group.present)
-    return groups
+        replicas.size = replicas.size and max(replicas.size, replicas.present)
+    return controllers
 
 
 def _count_allowed(inputs: PlanInput) -> Counter[str]:
@@ -153,7 +161,7 @@ def _restart_is_counted(pod: Pod) -> bool:
     return not pod.applied and bool(restarted_by(pod, pod.sizes))
 
 
-def _standing(pod: Pod) -> tuple[bool, bool, bool]:
+def _availability(pod: Pod) -> _Availability:
     present = pod.live and pod.phase != "Pending" and not is_restart_due(pod)
     serving = present and pod.ready
-    return present, serving, serving and pod.applied
+    return _Availability(present, serving, serving and pod.applied)

@@ -75,7 +75,7 @@ def _resize(assignment: Assignment, move: Move) -> Decision:
         whole = whole._replace(reason=Reason.RESTORE_REFUSED)
     changes = differing(pod.sizes, size)
     for resource in RESOURCES:
-        part = mixed(pod.sizes, size, (each for each in changes if each[1] == resource))
+        part = mixed(pod.sizes, size, ((name, changed) for name, changed in changes if changed == resource))
         worthwhile = part != pod.sizes and (not inputs.vpa.standard or moved(pod.sizes, part, inputs.tolerance))
         if worthwhile and (alone := _in_place(assignment, move, part)).action:
             alone = alone._replace(notices=whole.notices)
@@ -88,7 +88,7 @@ def _in_place(assignment: Assignment, move: Move, size: Sizes) -> Decision:
     pod, surroundings = assignment.pod, assignment.given.inputs.surroundings
     size = with_harmless_defaults(pod, size, surroundings.limit_range, urgent=move.purpose is not Purpose.TARGET)
     if obstacle := resize_refusal(pod, size, surroundings.server, surroundings.limit_range):
-        return Decision(assignment, *obstacle, notices=_notices_of(obstacle, pod.name))
+        return Decision(assignment, *obstacle, notices=_notices_of(obstacle))
     if refused := earlier_refusal(assignment, size):
         return refused
     resize = Decision(assignment, move.purpose.value, move.why, Action.RESIZE, size, restarted_by(pod, size))
@@ -158,9 +158,7 @@ def _replaces(assignment: Assignment, move: Move, progress: Progress) -> bool:
     return not nudged or (not inputs.vpa.standard and progress.reason is Reason.IN_PROGRESS)
 
 
-def _notices_of(obstacle: Obstacle, pod_name: str) -> tuple[Notice, ...]:
+def _notices_of(obstacle: Obstacle) -> tuple[Notice, ...]:
     """Said even where an eviction follows."""
-    reason, detail = obstacle
-    if reason is Reason.IN_PLACE_RESIZE_UNSUPPORTED:
-        return (Notice(reason, reason, detail),)
-    return (Notice(reason, reason, f"pod {pod_name}: {detail}"),) if reason is Reason.QOS_CLASS_CHANGE else ()
+    told = obstacle.reason in (Reason.IN_PLACE_RESIZE_UNSUPPORTED, Reason.QOS_CLASS_CHANGE)
+    return (Notice(obstacle.reason, obstacle.reason, obstacle.detail),) if told else ()

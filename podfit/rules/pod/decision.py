@@ -1,5 +1,6 @@
 """What is to be done with one pod, or why nothing is."""
 
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from podfit.api.pod import Pod
@@ -7,8 +8,10 @@ from podfit.api.records.last_change import Refusal
 from podfit.api.size import Sizes
 from podfit.rules.model.compare import restarted_by
 from podfit.rules.model.plan import Action, Notice
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
 from podfit.rules.rollout.assignment import Assignment
+from podfit.rules.rollout.replica_groups import by_group
 
 
 class Decision(NamedTuple):
@@ -27,6 +30,7 @@ class Decision(NamedTuple):
     resized: Sizes | None = None
     """At the end of a boost, what the pod really gets. Its other containers may keep theirs for longer."""
     notices: tuple[Notice, ...] = ()
+    """Without the pod's name, as a decision is made for a whole replica group."""
     look_again_at: float | None = None
     stay_open: bool = False
     if_held: "Decision | None" = None
@@ -35,6 +39,16 @@ class Decision(NamedTuple):
     @property
     def pod(self) -> Pod:
         return self.assignment.pod
+
+    @property
+    def inputs(self) -> PlanInput:
+        return self.assignment.given.inputs
+
+    @property
+    def group(self) -> Hashable:
+        """Its replica group, split by what is done to its pods: the budget lets only some of them go."""
+        size = tuple(self.size.items()) if self.size else ()
+        return self.assignment.group, self.action, self.reason, self.detail, self.restarting, size
 
     @property
     def disruptive(self) -> bool:
@@ -52,6 +66,11 @@ class Decision(NamedTuple):
 
     def held(self, reason: Reason, detail: str) -> "Decision":
         return self._replace(reason=reason, detail=detail, action=None, restarting=frozenset())
+
+
+def decide_all(assignments: list[Assignment], decide: Callable[[Assignment], Decision]) -> list[Decision]:
+    decided = by_group(decide, assignments)
+    return [decided[each.group]._replace(assignment=each) for each in assignments]
 
 
 def is_restart_due(pod: Pod) -> bool:

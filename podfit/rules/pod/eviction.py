@@ -32,8 +32,8 @@ def disruption_obstacle(assignment: Assignment, purpose: Purpose) -> Decision | 
         return Decision(assignment, *job)
     if purpose is Purpose.RESTORE or (purpose is Purpose.RAISE and not pod.ready):
         return None
-    if wish := _others_wish(inputs, pod):
-        return Decision(assignment, *wish)
+    if obstacle := _opted_out_or_rolling(inputs, pod):
+        return Decision(assignment, *obstacle)
     minimum, live = min_replicas(inputs), inputs.live_pods[str(pod.owner)]
     # Pods on their way back are the budget's concern.
     if max(live, inputs.pod_set.replicas.get(str(pod.owner), 0)) < minimum:
@@ -47,10 +47,10 @@ def eviction_obstacle(assignment: Assignment, purpose: Purpose) -> Decision | No
     inputs, pod, wanted = assignment.given.inputs, assignment.pod, assignment.sizing.sizes
     defaulted = with_defaults(pod, wanted, inputs.surroundings.limit_range)
     obstacle = (
-        _marked(pod)
+        _opted_out(pod)
         or _under_several_budgets(inputs, pod)
         or (None if purpose is Purpose.RESTORE else _unmet_requirements(assignment))
-        or _pointless(assignment, purpose)
+        or _replacement_fares_no_better(assignment, purpose)
         or replacement_refusal(assignment.given, wanted)
         or quota_refusal(inputs.surroundings.quotas, pod, growth_of(pod, defaulted))
         or node_refusal(inputs, pod, defaulted)
@@ -115,12 +115,12 @@ def _needs_more(assignment: Assignment, purpose: Purpose) -> bool:
     return purpose is Purpose.RAISE or (purpose is Purpose.RESTORE and bool(cuts(size, assignment.pod.current_sizes)))
 
 
-def _others_wish(inputs: PlanInput, pod: Pod) -> Obstacle | None:
+def _opted_out_or_rolling(inputs: PlanInput, pod: Pod) -> Obstacle | None:
     rolling = f"{inputs.vpa.target} is rolling out, so no pod is evicted or restarted meanwhile"
-    return _marked(pod) or (Obstacle(Reason.WORKLOAD_ROLLING_OUT, rolling) if inputs.rolling_out else None)
+    return _opted_out(pod) or (Obstacle(Reason.WORKLOAD_ROLLING_OUT, rolling) if inputs.rolling_out else None)
 
 
-def _marked(pod: Pod) -> Obstacle | None:
+def _opted_out(pod: Pod) -> Obstacle | None:
     if pod.annotations.get(keys.SAFE_TO_EVICT, "").lower() == "false":
         return Obstacle(Reason.DO_NOT_DISRUPT, f"it has the annotation {keys.SAFE_TO_EVICT}: false")
     if pod.annotations.get(keys.DO_NOT_DISRUPT, "false").lower() != "false":
@@ -147,8 +147,8 @@ def _cooling_down(assignment: Assignment) -> Decision | None:
         for each in pod.resizable
         if not pod.ready and each.restarts > max(expected.get(each.name, 0), 1) and each.ran_for < _SHORT_RUN_SECONDS
     }
-    calm = (each for each in pod.resizable if assignment.tracked.edited or each.name not in looping)
-    started = max([pod.created, *(each.ended_at for each in calm)])
+    stable = (each for each in pod.resizable if assignment.tracked.edited or each.name not in looping)
+    started = max([pod.created, *(each.ended_at for each in stable)])
     until = started + inputs.options.disruption_cooldown
     if not since or started <= since or inputs.now >= until or not inputs.options.disruption_cooldown:
         return None
@@ -156,17 +156,16 @@ def _cooling_down(assignment: Assignment) -> Decision | None:
     return Decision(assignment, Reason.COOLDOWN, detail, look_again_at=until)
 
 
-def _pointless(assignment: Assignment, purpose: Purpose) -> Obstacle | None:
-    """Whether the replacement would fare no better."""
+def _replacement_fares_no_better(assignment: Assignment, purpose: Purpose) -> Obstacle | None:
     inputs, pod, wanted = assignment.given.inputs, assignment.pod, assignment.sizing.sizes
     if pod.pod_level_resources and purpose is Purpose.TARGET:
         detail = "its pod-level resources are what its node keeps for it, so an eviction would save nothing"
         return Obstacle(Reason.POD_RESIZE_UNSUPPORTED, detail)
     changed = {name for name, _ in differing(pod.current_sizes, wanted)}
     # A pod that is older than the webhook shows nothing of it, but its newest sibling may.
-    witness = pod if keys.OBSERVED_CONTAINERS in pod.annotations else inputs.newest_pod
-    injected = {each.name for each in pod.resizable if was_injected(each, witness, assignment.tracked.record)}
-    injected &= witness.sizes.keys()
+    observed = pod if keys.OBSERVED_CONTAINERS in pod.annotations else inputs.newest_pod
+    injected = {each.name for each in pod.resizable if was_injected(each, observed, assignment.tracked.record)}
+    injected &= observed.sizes.keys()
     if purpose is not Purpose.TARGET and assignment.floors:
         changed = {each.container for each in assignment.floors}
     if changed and changed <= injected:

@@ -1,6 +1,7 @@
 """What a VPA's owner should hear: the one trouble to know of first, and an event for as long as each cause stands."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from podfit.api import annotations as keys
 from podfit.api.records.state import VpaState
@@ -8,13 +9,13 @@ from podfit.api.vpa import Mode
 from podfit.rules.model.compare import memory_of
 from podfit.rules.model.controls import HpaMode, asks_by_annotation
 from podfit.rules.model.hpa_conversion import why_not_converted
-from podfit.rules.model.matching import Match
 from podfit.rules.model.plan import Action, Notice, Tally
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import OBSTACLES, OUT_OF_MEMORY, Obstacle, Reason
 from podfit.rules.pod.decision import Decision, is_restart_due
 from podfit.rules.pod.replacements import unsized_notices
-from podfit.rules.rollout.assignment import one_per_group
+from podfit.rules.rollout.assignment import Assignment
+from podfit.rules.rollout.replica_groups import by_group
 from podfit.rules.sizing.floors import describe_floor, is_under
 from podfit.rules.sizing.hold import describe_hold
 from podfit.rules.sizing.runtimes import misses_resizes
@@ -73,12 +74,13 @@ def blocks_at(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -> 
 
 
 def _rollback(decisions: list[Decision]) -> Obstacle | None:
-    for each in one_per_group(decision.assignment for decision in decisions):
-        held = (line for line in each.sizing.held().values() if line.reason is Reason.ROLLED_BACK)
-        causes = [*(line.detail for line in held), *(floor.cause for floor in each.floors if floor.proven)]
-        if causes:
-            return Obstacle(Reason.ROLLED_BACK, causes[0])
-    return None
+    causes = by_group(_why_rolled_back, (each.assignment for each in decisions)).values()
+    return next((Obstacle(Reason.ROLLED_BACK, cause) for cause in causes if cause is not None), None)
+
+
+def _why_rolled_back(assignment: Assignment) -> str | None:
+    held = (line.detail for line in assignment.sizing.held().values() if line.reason is Reason.ROLLED_BACK)
+    return next(chain(held, (floor.cause for floor in assignment.floors if floor.proven)), None)
 
 
 def _first(decisions: list[Decision], reason: Reason) -> Obstacle | None:
@@ -97,13 +99,13 @@ def notices_of_changes(inputs: PlanInput, state: VpaState, decisions: list[Decis
         notices.append(Notice(blocked.reason, blocked.reason, f"no pod can be changed; {blocked.detail}"))
     if held := silent_gate(state):
         notices.append(Notice(held.reason, *held))
-    notices += _about_heaps(decisions)
-    return [*notices, *(notice for each in decisions for notice in each.notices)]
+    notices += chain(*by_group(_about_heaps, decisions).values())
+    return [*notices, *(_naming_its_pod(notice, each) for each in decisions for notice in each.notices)]
 
 
-def standing_notices(inputs: PlanInput, match: Match, tally: Tally, first: Iterable[Notice]) -> list[Notice]:
+def standing_notices(inputs: PlanInput, tally: Tally, first: Iterable[Notice]) -> list[Notice]:
     """One of each key. Those given `first` go before the general ones."""
-    notices = [*first, *_about_the_vpa(inputs, match)]
+    notices = [*first, *_about_the_vpa(inputs)]
     for reason, count in tally.items():
         share = f"{count.pods} of {len(inputs.pod_set.pods)} pods"
         if reason in OUT_OF_MEMORY:
@@ -113,6 +115,13 @@ def standing_notices(inputs: PlanInput, match: Match, tally: Tally, first: Itera
             message = f"{share} are held back; {count.example}"
             notices.append(Notice(reason, event, message, warning=reason not in _INFORMATIVE))
     return list({notice.key: notice for notice in reversed(notices)}.values())[::-1]
+
+
+def _naming_its_pod(notice: Notice, decision: Decision) -> Notice:
+    """Unless it is about the whole cluster."""
+    if notice.reason == Reason.IN_PLACE_RESIZE_UNSUPPORTED:
+        return notice
+    return notice._replace(message=f"pod {decision.pod.name}: {notice.message}")
 
 
 def _about_harm(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -> Iterator[Notice]:
@@ -131,26 +140,24 @@ def _about_harm(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -
             yield Notice(f"Raised{each.incident}", Reason.RAISED_AFTER_OOM, describe_floor(each, size, name))
 
 
-def _about_heaps(decisions: list[Decision]) -> list[Notice]:
-    for each in decisions:
-        for container in (one for one in each.pod.resizable if one.heap and misses_resizes(one)):
-            record, name = each.assignment.tracked.record, container.name
-            sizes = (record.before if record else {}, each.size if each.action is Action.RESIZE else None)
-            if any(one and one.get(name, container.spec).memory_limit != container.spec.memory_limit for one in sizes):
-                message = (
-                    f"container {name} sized its heap from the memory limit at start-up, and does not notice a resize "
-                    "in place until it restarts; its memory resizePolicy RestartContainer would restart it at once"
-                )
-                return [Notice("Heap", "HeapNotResized", message, warning=False)]
-    return []
+def _about_heaps(decision: Decision) -> Iterator[Notice]:
+    record = decision.assignment.tracked.record
+    sizes = (record.before if record else {}, decision.size if decision.action is Action.RESIZE else None)
+    for each in (each for each in decision.pod.resizable if each.heap and misses_resizes(each)):
+        if any(one and one.get(each.name, each.spec).memory_limit != each.spec.memory_limit for one in sizes):
+            message = (
+                f"container {each.name} sized its heap from the memory limit at start-up, and does not notice a resize "
+                "in place until it restarts; its memory resizePolicy RestartContainer would restart it at once"
+            )
+            yield Notice("Heap", "HeapNotResized", message, warning=False)
 
 
-def _about_the_vpa(inputs: PlanInput, match: Match) -> list[Notice]:
+def _about_the_vpa(inputs: PlanInput) -> list[Notice]:
     vpa, surroundings, notices = inputs.vpa, inputs.surroundings, list(_about_hpas(inputs))
     if vpa.mode is Mode.OFF:
         return notices
-    if match.problem and vpa.standard:
-        notices.append(Notice("NoPodsMatched", "NoPodsMatched", match.problem))
+    if inputs.workload_problem and vpa.standard:
+        notices.append(Notice("NoPodsMatched", "NoPodsMatched", inputs.workload_problem))
     if not asks_by_annotation(vpa, inputs.options) and (name := _cannot_restart(inputs)):
         message = (
             f"container {name} has resourceResizePolicy Restart, but pods/resize cannot ask for a restart; "

@@ -2,41 +2,43 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
+from podfit.api.pod import Pod
 from podfit.api.records.state import VpaState
 from podfit.api.vpa import digest
-from podfit.rules.model.blockers import why_passed_over
-from podfit.rules.model.matching import Match
+from podfit.rules.model.blockers import is_suspended, why_passed_over
 from podfit.rules.model.plan import Action, Count, Notice, Plan, Tally, Verdict
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import FAILURES, OUT_OF_MEMORY, Obstacle, Reason
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.notices import blocks_at, find_trouble, notices_of_changes, standing_notices
-from podfit.rules.pod.replacements import next_look
+from podfit.rules.pod.replacements import replacement_deadlines
 from podfit.rules.pod.steps import steps_for
+from podfit.rules.pod.unchanged import if_oom_killed
 from podfit.rules.rollout.machine import Rollout
 
 _INVALID = (Reason.INVALID_VPA, Reason.INVALID_ANNOTATION)
 
 
 def as_plan(
-    inputs: PlanInput, match: Match, rollout: Rollout, decisions: list[Decision], blocker: Obstacle | None
+    inputs: PlanInput, rollout: Rollout, state: VpaState, decisions: list[Decision], blocker: Obstacle | None
 ) -> Plan:
-    state, stored = rollout.state, inputs.controls.state
-    frozen = bool(match.problem) or (blocker is not None and blocker.reason is not Reason.INITIAL)
-    acted = [each for each in decisions if each.reason is Reason.END_BOOST] if frozen else decisions
+    stored, suspended = inputs.controls.state, is_suspended(inputs, blocker)
+    decisions = [if_oom_killed(each) for each in decisions]
+    acted = [each for each in decisions if each.reason is Reason.END_BOOST] if suspended else decisions
     steps = list(steps_for(acted, state))
     verdicts = list(_verdicts(inputs, decisions))
     tally = _tally(verdicts)
 
-    first = _about_the_blocker(blocker) if frozen else notices_of_changes(inputs, state, decisions)
-    notices = standing_notices(inputs, match, tally, first)
-    state = _without_ended_notices(state, notices, frozen=frozen)
+    first = _about_the_blocker(blocker) if suspended else notices_of_changes(inputs, state, decisions)
+    notices = standing_notices(inputs, tally, first)
+    state = _without_ended_notices(state, notices, suspended=suspended)
     if not any(step.action is not Action.NOTE for step in steps):
         state = state.but(refused=None)
     encoded, refused = state.encode() if state != stored else None, state.refused
 
-    times = [rollout.look_again_at, blocks_at(inputs, state, decisions), *next_look(state)]
+    times = [rollout.look_again_at, blocks_at(inputs, state, decisions), *replacement_deadlines(state)]
     times += [at for each in decisions for at in (each.look_again_at, each.assignment.look_again_at)]
     trouble = find_trouble(inputs, state, decisions)
     return Plan(
@@ -47,7 +49,7 @@ def as_plan(
         hold_detail=blocker.detail if blocker else "",
         state=encoded if inputs.controls.state_is_read and encoded and encoded != stored.encode() else None,
         fingerprint=_fingerprint(state, notices),
-        trouble=None if frozen and trouble and trouble.reason not in OUT_OF_MEMORY else trouble,
+        trouble=None if suspended and trouble and trouble.reason not in OUT_OF_MEMORY else trouble,
         refused=Obstacle(Reason(refused.reason), refused.detail) if refused and refused.reason in FAILURES else None,
         phase=rollout.phase,
         notices=[notice for notice in notices if notice.key not in state.reported],
@@ -59,6 +61,13 @@ def as_plan(
         # A slow Prometheus must not keep a pod that is harmed waiting.
         probe=None if any(each.answers_harm for each in decisions) else rollout.watch.probe,
     )
+
+
+def refusing_all(pods: list[Pod], blocked: Plan) -> Plan:
+    """For a VPA with too many pods, from the plan that was made without them."""
+    reason, detail = Reason.INVALID_VPA, blocked.hold_detail
+    verdicts = [Verdict(name, reason, detail, None) for name in sorted(pod.name for pod in pods)]
+    return replace(blocked, verdicts=verdicts, tally={reason: Count(len(verdicts), detail)}, too_large=True)
 
 
 def _verdicts(inputs: PlanInput, decisions: list[Decision]) -> Iterator[Verdict]:
@@ -85,11 +94,11 @@ def _about_the_blocker(blocker: Obstacle | None) -> list[Notice]:
     return [Notice(f"{reason}{digest(message)}", reason, f"{message}. No pod is changed meanwhile")]
 
 
-def _without_ended_notices(state: VpaState, notices: list[Notice], *, frozen: bool) -> VpaState:
-    """While a VPA is frozen the rules that raise most notices do not run; what they reported has not gone away."""
+def _without_ended_notices(state: VpaState, notices: list[Notice], *, suspended: bool) -> VpaState:
+    """While a VPA is suspended the rules that raise most notices do not run; what they reported has not gone away."""
     standing = {notice.key for notice in notices}
     judged = (*_INVALID, *OUT_OF_MEMORY)
-    kept = [key for key in state.reported if key in standing or (frozen and not key.startswith(judged))]
+    kept = [key for key in state.reported if key in standing or (suspended and not key.startswith(judged))]
     return state if kept == state.reported else state.but(reported=kept, cleared=state.cleared + 1)
 
 

@@ -3,6 +3,8 @@
 A webhook's Lease shows that it runs, not that the API server calls it.
 """
 
+from collections.abc import Iterator
+
 from podfit.api import annotations as keys
 from podfit.api.records.state import Evictions, Unsized, VpaState
 from podfit.api.size import Size, Sizes
@@ -21,6 +23,7 @@ from podfit.rules.rollout.replacements import (
     count_gone,
     is_newcomer,
 )
+from podfit.rules.rollout.replica_groups import by_group
 from podfit.rules.rollout.targets import targets_to_store
 from podfit.rules.rollout.tracking import is_healthy, is_starting
 from podfit.rules.rollout.worth import out_of_range, requests_of, was_injected
@@ -53,12 +56,13 @@ def check_replacements(inputs: PlanInput, state: VpaState, assignments: list[Ass
 
 def without_unsafe_evictions(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -> list[Decision]:
     """Nothing is evicted unless its replacement can be expected to come back right."""
-    victims = [each for each in decisions if each.action is Action.EVICT]
-    if not victims:
+    evicted = [each for each in decisions if each.action is Action.EVICT]
+    if not evicted:
         return decisions
-    in_use = {name: limit for each in decisions for name, limit in limits_in_use(each.assignment).items()}
+    refused = by_group(limits_in_use, (each.assignment for each in decisions)).values()
+    in_use = {name: limit for limits in refused for name, limit in limits.items()}
     growth, admitted, held = Size(0, 0, 0, 0), list[Decision](), {}
-    for each in victims:
+    for each in evicted:
         wanted = each.assignment.sizing.sizes
         together = Size(*((a or 0) + (b or 0) for a, b in zip(growth, growth_of(each.pod, wanted), strict=True)))
         # The webhook cannot tell whose replacement a pod is, so all of one round are of one kind.
@@ -84,19 +88,19 @@ def with_disruptions(inputs: PlanInput, state: VpaState, decisions: list[Decisio
         return state
     newest = max(pod.created for pod in pods)
     state = state.but(disrupting_since=state.disrupting_since or max(newest, now - 1))
-    victims = [each for each in decisions if each.action is Action.EVICT]
-    if not victims or state.evictions:
+    evicted = [each for each in decisions if each.action is Action.EVICT]
+    if not evicted or state.evictions:
         return state
     evictions = Evictions(
         at=now,
-        pods=sorted(each.pod.uid for each in victims),
-        to=most_common(each.size or {} for each in victims),
+        pods=sorted(each.pod.uid for each in evicted),
+        to=most_common(each.size or {} for each in evicted),
         targets=targets_to_store(inputs),
-        restoring=victims[0].answers_harm,
+        restoring=evicted[0].answers_harm,
         newest=newest,
         known=sorted(pod.uid[:UID_PREFIX] for pod in pods if pod.created == newest)[:MOST_KNOWN],
-        healthy=victims[0].answers_harm
-        or any(is_starting(e.pod, now) or is_healthy(e.pod, e.assignment.tracked.record, now) for e in victims),
+        healthy=evicted[0].answers_harm
+        or any(is_starting(e.pod, now) or is_healthy(e.pod, e.assignment.tracked.record, now) for e in evicted),
     )
     stored = inputs.controls.state.evictions
     # Evictions that are held up are tried again and again; that need not cost a write each time.
@@ -104,9 +108,11 @@ def with_disruptions(inputs: PlanInput, state: VpaState, decisions: list[Decisio
     return state.but(evictions=stored if same else evictions)
 
 
-def next_look(state: VpaState) -> list[float]:
-    give_up_at = [state.evictions.at + GIVE_UP_SECONDS] if state.evictions else []
-    return [*give_up_at, state.unsized.retry_at] if state.unsized else [*give_up_at]
+def replacement_deadlines(state: VpaState) -> Iterator[float]:
+    if state.evictions:
+        yield state.evictions.at + GIVE_UP_SECONDS
+    if state.unsized:
+        yield state.unsized.retry_at
 
 
 def unsized_notices(state: VpaState) -> list[Notice]:

@@ -1,6 +1,6 @@
 """The writes for a pod's decision, and what its record says if the API server answers otherwise than planned."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from podfit.api import annotations as keys
 from podfit.api.pod import Pod, resource_at_fault
@@ -9,7 +9,7 @@ from podfit.api.records.reading import last_change_of
 from podfit.api.records.state import VpaState
 from podfit.api.size import FIELDS, Sizes, describe_sizes
 from podfit.api.vpa import Vpa
-from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.boosted import without_boost
 from podfit.rules.model.compare import cuts, differing, mixed
 from podfit.rules.model.controls import asks_by_annotation
 from podfit.rules.model.plan import Action, ContainerChange, Step
@@ -17,30 +17,27 @@ from podfit.rules.model.reasons import Reason
 from podfit.rules.pod.budget import budgets_spent_by
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.withdrawal import asks_again, joined
+from podfit.rules.rollout.replica_groups import for_each
 from podfit.rules.rollout.tracking import is_healthy
 from podfit.rules.sizing.manual import raise_of
 from podfit.rules.sizing.pod_cgroup import containers_to_raise_again, with_raises_counted
 
 
-def steps_for(decisions: Iterable[Decision], state: VpaState) -> Iterator[Step]:
-    """`state` is the one that is stored before they are taken. Twins with the same decision get the same writes."""
-    last: dict[str, tuple[object, Step | None]] = {}
-    for each in decisions:
-        pod, twin, decided = each.pod, each.assignment.group, (each[1:], each.assignment.move)
-        if twin not in last or last[twin][0] != decided:
-            step = _step_for(each, state)
-            last[twin] = decided, step and step._replace(budgets=budgets_spent_by(each))
-        if step := last[twin][1]:
-            yield Step(step.action, pod.name, pod.uid, pod.version, *step[4:])
+def steps_for(decisions: list[Decision], state: VpaState) -> Iterator[Step]:
+    """`state` is the one that is stored before they are taken."""
+    due = [each for each in decisions if each.action or each.assignment.tracked.note]
+    steps = for_each(lambda each: _step_for(each, state)._replace(budgets=budgets_spent_by(each)), due)
+    for step, pod in zip(steps, (each.pod for each in due), strict=True):
+        yield step._replace(pod=pod.name, uid=pod.uid, version=pod.version)
 
 
-def _step_for(decision: Decision, state: VpaState) -> Step | None:
-    pod, vpa, size = decision.pod, decision.assignment.given.inputs.vpa, decision.size or {}
-    if decision.action is None:
-        return _note_for(decision)
+def _step_for(decision: Decision, state: VpaState) -> Step:
+    pod, vpa, size = decision.pod, decision.inputs.vpa, decision.size or {}
+    step = Step(decision.action or Action.NOTE, pod.name, pod.uid, pod.version, decision.reason, decision.disruptive)
+    if not decision.action and (note := decision.assignment.tracked.note):
+        return step._replace(annotations={keys.LAST_CHANGE: note.encode()})
     if decision.reason is Reason.END_BOOST:
-        return _end_of_boost(decision, state)
-    step = Step(decision.action, pod.name, pod.uid, pod.version, decision.reason, decision.disruptive)
+        return _end_of_boost(step, decision, state)
     step = step._replace(cuts=decision.reason is Reason.RESIZE and bool(cuts(pod.current_sizes, size)))
     changed = {name: each for name, each in size.items() if each != pod.sizes[name]}
     if vpa.standard or decision.reason is not Reason.RESIZE:
@@ -84,28 +81,18 @@ def standard_marks(vpa: Vpa, before: Sizes, after: Sizes) -> dict[str, str]:
     return {keys.VPA_UPDATES: f"Pod resources updated by {vpa.name}: {'; '.join(notes)}"}
 
 
-def _end_of_boost(decision: Decision, state: VpaState) -> Step:
+def _end_of_boost(step: Step, decision: Decision, state: VpaState) -> Step:
     """Going to the size that the pod was created for needs no new record, unless it restarts a container."""
     pod, size = decision.pod, decision.size or {}
-    step = Step(decision.action or Action.NOTE, pod.name, pod.uid, pod.version, decision.reason, decision.disruptive)
     if decision.resized is None:
         return step._replace(annotations=decision.request)
-    changes = container_changes(decision.assignment.given.inputs.boosted[pod.name], decision.resized)
+    changes = container_changes(decision.inputs.boosted[pod.name], decision.resized)
     recorded = size != pod.sizes or decision.restarting
     return step._replace(
         containers=changes,
         annotations={keys.LAST_CHANGE: _record(decision, size, state).encode()} if recorded else None,
         annotate_first=True,
         message=f"{describe_sizes({each.name: size[each.name] for each in changes})} ({decision.detail})",
-    )
-
-
-def _note_for(decision: Decision) -> Step | None:
-    pod, note = decision.pod, decision.assignment.tracked.note
-    if note is None:
-        return None
-    return Step(
-        Action.NOTE, pod.name, pod.uid, pod.version, decision.reason, annotations={keys.LAST_CHANGE: note.encode()}
     )
 
 
@@ -129,7 +116,7 @@ def _must_come_first(decision: Decision, usual: Sizes | None) -> bool:
 
 def _has_undeclared(decision: Decision) -> bool:
     """An injected container is in no template, so only the record tells what it came with."""
-    template = decision.assignment.given.inputs.template
+    template = decision.inputs.template
     return bool(template) and not decision.pod.sizes.keys() <= template.keys()
 
 
@@ -203,7 +190,7 @@ def overruled_record(step: Step, stored: Pod, now: int) -> str | None:
         # A record leaves out the CPU of a boost that goes on.
         ended = {each.name for each in step.containers if ends_boost}
         boosted = ((each.name, "cpu") for each in stored.resizable if each.boost and each.name not in ended)
-        admitted, record = mixed(admitted, as_steady(stored).sizes, boosted), record or last_change_of(stored)
+        admitted, record = mixed(admitted, without_boost(stored).sizes, boosted), record or last_change_of(stored)
     sent = {each.name: admitted[each.name].overlaid(each.size) for each in step.containers if each.name in admitted}
     asked = record.to if record else sent
     if not (changed := differing(asked, admitted)):

@@ -96,21 +96,21 @@ def _left_out(assignment: Assignment) -> Obstacle | None:
 def _other_resource_off_target(pod: Pod, goals: Targets) -> str:
     for container in pod.containers:
         goal = goals.get(container.name)
+        has = {(side, resource): value for side, resource, value in container.other}
         for side, resource, value in goal.other if goal else ():
-            has = (Quantity.parse(each[2]) for each in container.other if each[:2] == (side, resource))
-            if next(has, None) != Quantity.parse(value):
+            if (side, resource) not in has or Quantity.parse(has[side, resource]) != Quantity.parse(value):
                 return resource
     return ""
 
 
 def if_unhealthy(decision: Decision) -> Decision:
-    inputs, pod, record = decision.assignment.given.inputs, decision.pod, decision.assignment.tracked.record
+    inputs, pod, record = decision.inputs, decision.pod, decision.assignment.tracked.record
     for each in pod.resizable:
         restarts = each.restarts - (record.restarts.get(each.name, 0) if record else 0)
-        calm_at = each.ended_at + LOOP_SECONDS
-        if each.backing_off or (restarts >= LOOP_RESTARTS and each.ran_for < LOOP_SECONDS and inputs.now < calm_at):
+        stable_at = each.ended_at + LOOP_SECONDS
+        if each.backing_off or (restarts >= LOOP_RESTARTS and each.ran_for < LOOP_SECONDS and inputs.now < stable_at):
             looping = decision.held(Reason.UNHEALTHY, f"container {each.name} keeps restarting")
-            return looping._replace(look_again_at=calm_at)
+            return looping._replace(look_again_at=stable_at)
     if pod.ready or not pod.ready_changed or pod.phase != "Running":
         return decision
     limit = inputs.options.unready_limit
@@ -121,12 +121,13 @@ def if_unhealthy(decision: Decision) -> Decision:
 
 def if_oom_killed(decision: Decision) -> Decision:
     """For a pod that was killed at the memory that it still has, and is not about to get more."""
-    if decision.action or decision.answers_harm:
+    harmed = decision.assignment.floors or any(each.oom_killed for each in decision.pod.containers)
+    if not harmed or decision.action or decision.answers_harm:
         return decision
-    inputs, assignment = decision.assignment.given.inputs, decision.assignment
+    inputs, assignment = decision.inputs, decision.assignment
     if leak := _leak(decision):
         return decision.held(Reason.LEAKING, leak)
-    killed = next((each for each in decision.pod.resizable if each.oom_killed and _is_starving(decision, each)), None)
+    killed = next((each for each in decision.pod.resizable if each.oom_killed and _lacks_memory(decision, each)), None)
     if killed is None:
         return decision
     if decision.reason in _ON_ITS_WAY and assignment.floors:
@@ -138,7 +139,7 @@ def if_oom_killed(decision: Decision) -> Decision:
     detail = f"container {killed.name} was OOM-killed{at}, and gets no more memory: {_why_not(decision, killed)}"
     notices = decision.notices
     if decision.reason in OBSTACLES:
-        notices += (Notice(decision.reason, decision.reason, f"pod {decision.pod.name}: {decision.detail}"),)
+        notices += (Notice(decision.reason, decision.reason, decision.detail),)
     ends_at = killed.ended_at + _KILL_COUNTS_SECONDS
     look_again_at = min(decision.look_again_at or ends_at, ends_at) if killed.running else decision.look_again_at
     return decision.held(Reason.OOM_KILLED, detail)._replace(notices=notices, look_again_at=look_again_at)
@@ -148,23 +149,23 @@ def _leak(decision: Decision) -> str:
     """It stands for as long as the floor, because a slow leak is killed only now and then."""
     given, pod = decision.assignment.given, decision.pod
     causes = {each.container: each.cause for each in decision.assignment.floors if not each.proven}
-    if pod.last_oom and _is_spent(decision):
+    if pod.last_oom and _raises_have_not_helped(decision):
         causes = {each.name: "it keeps being OOM-killed" for each in pod.resizable if each.oom_killed} | causes
     bounded = (name for name in causes if memory_of(pod.current_sizes[name]) >= (most_memory(given, name) or inf))
     return next((f"{causes[name]}; {describe_bound(given, name)}" for name in bounded), "")
 
 
-def _is_starving(decision: Decision, container: Container) -> bool:
-    recent = decision.assignment.given.inputs.now < container.ended_at + _KILL_COUNTS_SECONDS
+def _lacks_memory(decision: Decision, container: Container) -> bool:
+    recent = decision.inputs.now < container.ended_at + _KILL_COUNTS_SECONDS
     floors = (
         each for each in decision.assignment.floors if (each.container, each.resource) == (container.name, "memory")
     )
     return (recent or not container.running) and (
-        any(floors) or not memory_of(container.current) or _is_spent(decision)
+        any(floors) or not memory_of(container.current) or _raises_have_not_helped(decision)
     )
 
 
-def _is_spent(decision: Decision) -> bool:
+def _raises_have_not_helped(decision: Decision) -> bool:
     return raises_are_spent(decision.pod, decision.assignment.tracked.record, decision.assignment.given.state)
 
 
@@ -172,9 +173,10 @@ def _why_not(decision: Decision, container: Container) -> str:
     given, name = decision.assignment.given, container.name
     if not memory_of(container.current):
         return "it has no memory request or limit to raise"
-    if _is_spent(decision):
+    if _raises_have_not_helped(decision):
         return f"{MOST_RAISES_IN_A_ROW} raises in a row have not helped, and may not be reaching it; delete the pod"
     if decision.reason not in _NO_OBSTACLE:
         return f"{decision.reason} ({decision.detail})" if decision.detail else str(decision.reason)
-    ceilings = (ceiling_on_memory(given, name, each.instead)[1] for each in decision.assignment.floors)
-    return forbids_more_memory(given, name) or next(filter(None, ceilings), "its policy turns the OOM bump off")
+    ceilings = (ceiling_on_memory(given, name, each.instead) for each in decision.assignment.floors)
+    causes = (cause for _, cause in ceilings if cause)
+    return forbids_more_memory(given, name) or next(causes, "its policy turns the OOM bump off")

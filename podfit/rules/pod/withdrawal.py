@@ -30,7 +30,7 @@ def withdraw(assignment: Assignment, progress: Progress) -> Decision:
     refused = resize_refusal(pod, size, server, limit_range)
     if refused or size == pod.sizes or (record and record.refusal and record.refusal.kind == "restoreRefused"):
         cause = refused.detail if refused else "the API server does not take the former size"
-        message = f"pod {pod.name}: the resize is {progress.reason} and cannot be withdrawn: {cause}"
+        message = f"the resize is {progress.reason} and cannot be withdrawn: {cause}"
         notice = Notice("Stuck", Reason.RESTORE_REFUSED, message)
         return Decision(assignment, progress.reason, progress.detail, notices=(notice,))
     refusal = Refusal(
@@ -43,13 +43,15 @@ def withdraw(assignment: Assignment, progress: Progress) -> Decision:
         count=record.withdrawals + 1 if record else 1,
     )
     why = f"the resize is {progress.reason}: {progress.detail}".rstrip(": ")
-    return Decision(assignment, Reason.WITHDRAW, why, Action.RESIZE, size, refusal=refusal, notices=_told(pod, refusal))
+    return Decision(
+        assignment, Reason.WITHDRAW, why, Action.RESIZE, size, refusal=refusal, notices=_withdrawal_notice(refusal)
+    )
 
 
 def while_it_waits(decision: Decision) -> Decision:
     """A pod that has to wait for its new size stops asking for one that is stuck or outdated, which adds no restart."""
     if not decision.action and decision.if_held and decision.if_held.action:
-        return decision.if_held
+        return decision.if_held._replace(assignment=decision.assignment)
     assignment, pod = decision.assignment, decision.pod
     if decision.action or assignment.move is None:
         return decision
@@ -88,7 +90,7 @@ def earlier_refusal(assignment: Assignment, size: Sizes) -> Decision | None:
     if refusal.kind == "refused":
         return Decision(assignment, reason, refusal.detail)
     detail = f"the resize was withdrawn: {refusal.detail}".rstrip(": ")
-    return Decision(assignment, reason, detail, notices=_told(pod, refusal), look_again_at=retry_at)
+    return Decision(assignment, reason, detail, notices=_withdrawal_notice(refusal), look_again_at=retry_at)
 
 
 def asks_again(refusal: Refusal, pod: Pod, size: Sizes) -> set[str]:
@@ -117,6 +119,6 @@ def _only(sizes: Sizes, resources: Iterable[str]) -> Sizes:
     return {f"{name}/{resource}": size.of_resource(resource) for name, size in sizes.items() for resource in resources}
 
 
-def _told(pod: Pod, refusal: Refusal) -> tuple[Notice]:
-    message = f"pod {pod.name}: withdrew a resize that was {refusal.reason}: {refusal.detail}".rstrip(": ")
+def _withdrawal_notice(refusal: Refusal) -> tuple[Notice]:
+    message = f"withdrew a resize that was {refusal.reason}: {refusal.detail}".rstrip(": ")
     return (Notice(f"Withdrawn{refusal.reason}", "ResizeWithdrawn", message),)

@@ -1,6 +1,6 @@
 """The size that one pod should get now, before the stages say which pods go first."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Hashable
 from enum import Enum
 from typing import NamedTuple
 
@@ -58,13 +58,9 @@ class Assignment(NamedTuple):
         return self.tracked.pod
 
     @property
-    def group(self) -> str:
-        return self.tracked.group
-
-
-def one_per_group(assignments: Iterable[Assignment]) -> Collection[Assignment]:
-    """One for each replica group."""
-    return {each.tracked.group: each for each in assignments}.values()
+    def group(self) -> Hashable:
+        """Its replica group, of which a stage may hold a part back."""
+        return self.tracked.group, self.waits
 
 
 def given_for(inputs: PlanInput, state: VpaState, tracked: Tracked) -> Given:

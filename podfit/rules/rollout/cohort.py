@@ -8,8 +8,9 @@ from podfit.api.size import Sizes
 from podfit.rules.model.compare import differing
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Reason
-from podfit.rules.rollout.assignment import Assignment, Purpose, one_per_group
+from podfit.rules.rollout.assignment import Assignment, Purpose
 from podfit.rules.rollout.replacements import count_awaited
+from podfit.rules.rollout.replica_groups import by_group, where
 from podfit.rules.rollout.review import Review
 from podfit.rules.rollout.targets import is_staged
 from podfit.rules.rollout.tracking import is_healthy, only_catches_up
@@ -50,18 +51,17 @@ def sort_into_cohort(
     inputs: PlanInput, reviewed: Review, assignments: list[Assignment], can_move: Callable[[Assignment], bool]
 ) -> Cohort:
     """A pod that cannot be moved takes no place in a stage, and no stage waits for it."""
-    state, groups = reviewed.state, one_per_group(assignments)
-    order = {each.group: _order(each) for each in groups}
-    moving = {each.group for each in groups if each.move and can_move(each)}
-    due = {each.group for each in groups if each.group in moving and _needs_a_place(each)}
-    members = {each.group for each in groups if each.group not in due and _is_member(each, state)}
+    state, order = reviewed.state, by_group(_order, assignments)
     everyone = sorted(assignments, key=lambda each: order[each.group])
+    movers = where(lambda each: bool(each.move) and can_move(each), everyone)
+    due = where(_needs_a_place, movers)
+    due_groups = {each.group for each in due}
     evictions = None if state.evictions and state.evictions.restoring else state.evictions
     return Cohort(
         everyone=everyone,
-        movers=[each for each in everyone if each.group in moving],
-        due=[each for each in everyone if each.group in due],
-        members=[each for each in everyone if each.group in members],
+        movers=movers,
+        due=due,
+        members=where(lambda each: each.group not in due_groups and _is_member(each, state), everyone),
         completed=[each.pod.sizes for each in reviewed.pods if each.on_trial and each.pod.phase == "Succeeded"],
         awaited=count_awaited(evictions, (each.pod for each in reviewed.pods), inputs.now),
         tolerated=reviewed.tolerated,

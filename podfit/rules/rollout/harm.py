@@ -11,7 +11,7 @@ from podfit.api.size import UNSET, Sizes
 from podfit.api.times import format_duration
 from podfit.rules.model.compare import cuts, differing, mixed
 from podfit.rules.model.plan_input import PlanInput
-from podfit.rules.rollout.replica_groups import per_group
+from podfit.rules.rollout.replica_groups import by_group, where
 from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
 from podfit.rules.sizing.floors import floors_over
 
@@ -42,14 +42,14 @@ class Harm(NamedTuple):
 
 
 def find_harm(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> Harm:
-    watched = list(filter(per_group(partial(_is_watched, inputs, state)), pods))
+    watched = where(partial(_is_watched, inputs, state), pods)
     if not watched:
         return Harm([], 0, None)
     start_up = state.trial.start_up if state.trial else start_up_of([each.pod for each in pods if not each.on_trial])
     sign = partial(_sign, inputs, start_up)
-    shared = per_group(sign)
+    shared = by_group(sign, watched)
     # A failure names its pod.
-    signs = [sign(each) if isinstance(shared(each), Failing) else shared(each) for each in watched]
+    signs = [sign(each) if isinstance(shared[each.group], Failing) else shared[each.group] for each in watched]
     failing = [each for each in signs if isinstance(each, Failing)]
     deadlines = [each for each in signs if isinstance(each, float)]
     usual = _usual_share(inputs, state, pods)

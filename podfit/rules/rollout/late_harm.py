@@ -9,13 +9,14 @@ from podfit.api.size import UNSET, Size, Sizes
 from podfit.rules.model.compare import cuts
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.harm import LOOP_RESTARTS, LOOP_SECONDS, STRAY_SHARE, Failing, Harm, start_up_of
+from podfit.rules.rollout.replica_groups import where
 from podfit.rules.rollout.template import under_template
 from podfit.rules.rollout.tracking import APPLY_SECONDS, STARTING_SECONDS, Tracked
 
 
 def find_late_harm(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> Harm:
     """A failed start is harm unless it is a stray one among many pods. A crash loop always is."""
-    unwell = [each for each in pods if _is_unwell(each.pod, inputs.now)]
+    unwell = where(lambda each: _is_unwell(each.pod, inputs.now), pods)
     start_up = start_up_of([each.pod for each in pods]) if unwell else 0
     signs = [sign for each in unwell for sign in _signs(inputs, state, each, start_up)]
     failing = [each for each in signs if isinstance(each, Failing)]

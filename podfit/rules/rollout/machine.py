@@ -18,13 +18,12 @@ from podfit.rules.model.compare import growth_only, mixed, moved
 from podfit.rules.model.plan import Phase
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
-from podfit.rules.rollout.assignment import Assignment, Purpose, assign, given_for, move_back
+from podfit.rules.rollout.assignment import Assignment, Purpose, given_for, move_back
 from podfit.rules.rollout.cohort import sort_into_cohort
 from podfit.rules.rollout.gates import Watch, watch_of
 from podfit.rules.rollout.proof import with_what_runs
-from podfit.rules.rollout.replica_groups import ripens_apart
-from podfit.rules.rollout.review import review
-from podfit.rules.rollout.sizer import sizer
+from podfit.rules.rollout.review import Review, review
+from podfit.rules.rollout.sizer import size_pods
 from podfit.rules.rollout.targets import as_targets, is_staged
 from podfit.rules.rollout.tracking import Tracked
 from podfit.rules.rollout.trial import advance_trial
@@ -41,9 +40,10 @@ class Rollout(NamedTuple):
     watch: Watch = Watch()
 
 
-def advance(inputs: PlanInput, pods: list[Pod], can_move: Callable[[Assignment], bool]) -> Rollout:
-    reviewed = review(inputs, inputs.controls.state, pods)
-    cohort = sort_into_cohort(inputs, reviewed, _assigned(inputs, reviewed.state, reviewed.pods), can_move)
+def advance(
+    inputs: PlanInput, reviewed: Review, sized: list[Assignment], can_move: Callable[[Assignment], bool]
+) -> Rollout:
+    cohort = sort_into_cohort(inputs, reviewed, sized, can_move)
     state, admitted, summary, ends_at = advance_trial(inputs, reviewed.state, cohort)
     state = with_what_runs(inputs, _with_raise(inputs, state, cohort.movers), cohort)
     held = {each.pod.name for each in cohort.due[admitted:]}
@@ -57,7 +57,7 @@ def advance(inputs: PlanInput, pods: list[Pod], can_move: Callable[[Assignment],
 def observe(inputs: PlanInput, pods: list[Pod]) -> Rollout:
     """For a VPA that changes no pod: what each would get, with nothing to be stored."""
     reviewed = review(inputs, inputs.controls.state, pods)
-    assignments = _assigned(inputs, reviewed.state, reviewed.pods)
+    assignments = size_pods(inputs, reviewed)
     return Rollout(reviewed.state, assignments, _phase(inputs.controls.state, []))
 
 
@@ -81,18 +81,6 @@ def size_new_pod(inputs: PlanInput, siblings: list[Pod], pod: Pod, *, replaces: 
     return sizing, mixed(way_back, growth_only(way_back, sizing.sizes), added)
 
 
-def _assigned(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> list[Assignment]:
-    size, assignments = sizer(), []
-    last: dict[str, Assignment] = {}
-    for tracked in (each for each in pods if each.pod.live):
-        known = last.get(tracked.group)
-        if known is None or (known.look_again_at and ripens_apart(inputs, known.tracked, tracked)):
-            given = known.given if known else given_for(inputs, state, tracked)
-            known = last[tracked.group] = assign(tracked, given, known.sizing if known else size(tracked, given))
-        assignments.append(Assignment(tracked, *known[1:]))
-    return assignments
-
-
 def _held_back(assignment: Assignment, state: VpaState) -> Assignment:
     stages = len(assignment.given.inputs.controls.stages)
     detail = (
@@ -110,7 +98,7 @@ def _with_raise(inputs: PlanInput, state: VpaState, movers: list[Assignment]) ->
     known = {each.incident for each in inputs.controls.state.floors}
     for each in movers:
         if each.move and each.move.purpose is Purpose.RAISE and any(f.incident not in known for f in each.floors):
-            now, (size, _, why, *_) = int(inputs.now), each.move
+            now, size, why = int(inputs.now), each.move.size, each.move.why
             change = Change(started=now, at=now, before=each.pod.sizes, to=size, why=why, outcome=Outcome.RAISED)
             return state.with_change(change)
     return state

@@ -7,6 +7,7 @@ from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.assignment import Assignment
 from podfit.rules.rollout.cohort import Cohort
 from podfit.rules.rollout.floors import lowered_to, without_own_raise
+from podfit.rules.rollout.replica_groups import by_group, for_each, where
 from podfit.rules.rollout.template import images_of
 
 
@@ -38,8 +39,9 @@ def with_what_runs(inputs: PlanInput, state: VpaState, cohort: Cohort) -> VpaSta
     """A proven size that no pod has any more, as after a raise or a new template, gives way to what they do run."""
     if state.trial or cohort.movers or any(each.tracked.on_trial for each in cohort.everyone):
         return state
-    well = [_shared(each) for each in cohort.everyone if each.pod.ready and each.pod.applied and not each.floors]
-    every = [_shared(each) for each in cohort.everyone if not each.floors]
+    unharmed = [each for each in cohort.everyone if not each.floors]
+    well = for_each(_shared, where(lambda each: each.pod.ready and each.pod.applied, unharmed))
+    every = by_group(_shared, unharmed).values()
     outdated = {
         name: size
         for name, size in most_common(well).items()

@@ -1,11 +1,12 @@
-"""Replicas are nearly always alike. Those that no rule for one pod can tell apart are twins, and are planned once.
+"""A replica group is the pods that no rule can tell apart. A rule is asked about one of them, and answers for all.
 
-A rule that comes to read one of the fields in `_APART` needs a line in `_likeness`.
+A rule that comes to read one of the fields in `_PER_POD` needs a line in `_group_key`.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import compress
 from operator import attrgetter
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from podfit.api.annotations import LAST_CHANGE
 from podfit.api.pod import Pod
@@ -17,59 +18,67 @@ from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.tracking import Tracked, is_unproven, on_our_clock, track
 from podfit.rules.rollout.worth import ripe_at
 
+_IDENTITY = ("version", "name", "uid", "labels")
+_PER_POD = (*_IDENTITY, "annotations", "node", "created", "started", "ready_changed", "resizers")
+_other_fields = attrgetter(*(name for name in Pod._fields if name not in _PER_POD))
+
+
+class _Replica(Protocol):
+    @property
+    def group(self) -> Hashable: ...
+
+
+R = TypeVar("R", bound=_Replica)
 T = TypeVar("T")
 
-_IDENTITY = ("version", "name", "uid", "labels")
-_APART = (*_IDENTITY, "annotations", "node", "created", "started", "ready_changed", "resizers")
-_other_fields = attrgetter(*(name for name in Pod._fields if name not in _APART))
+
+def by_group(rule: Callable[[R], T], replicas: Iterable[R]) -> dict[Hashable, T]:
+    """For each group, the rule's answer for its first replica. The answer must not name the pod."""
+    answers: dict[Hashable, T] = {}
+    for each in replicas:
+        if (group := each.group) not in answers:
+            answers[group] = rule(each)
+    return answers
+
+
+def for_each(rule: Callable[[R], T], replicas: list[R]) -> list[T]:
+    """For each replica, the answer for its group."""
+    answers = by_group(rule, replicas)
+    return [answers[each.group] for each in replicas]
+
+
+def where(rule: Callable[[R], bool], replicas: list[R]) -> list[R]:
+    return list(compress(replicas, for_each(rule, replicas)))
 
 
 def track_all(inputs: PlanInput, state: VpaState, pods: Iterable[Pod]) -> Iterator[Tracked]:
+    """Sorts the pods into groups, each named after its first pod."""
     firsts: dict[Hashable, Tracked] = {}
     named = inputs.vpa.pod_targets.keys() | {each.pod for each in state.floors}
     for pod in pods:
         record = last_change_of(pod)
-        over = record is not None and _is_over(inputs, state, pod, record)
-        likeness = pod.name if pod.name in named else _likeness(inputs, state, pod, record, dated=not over)
-        if first := firsts.get(likeness):
-            yield Tracked(on_our_clock(pod, first.record), record if over else first.record, *first[2:])
+        settled = record is not None and _is_settled(inputs, state, pod, record)
+        key = pod.name if pod.name in named else _group_key(inputs, state, pod, record, dated=not settled)
+        if first := firsts.get(key):
+            yield first._replace(pod=on_our_clock(pod, first.record), record=record if settled else first.record)
         else:
-            yield firsts.setdefault(likeness, track(inputs, state, pod))
+            yield firsts.setdefault(key, track(inputs, state, pod))
 
 
-def ripens_apart(inputs: PlanInput, one: Tracked, other: Tracked) -> bool:
-    """Twins that are too young to be changed may come of age at different times."""
-    first, second = (max(ripe_at(inputs, each.pod, each.record), inputs.now) for each in (one, other))
-    return inputs.vpa.standard and first != second
-
-
-def per_group(rule: Callable[[Tracked], T]) -> Callable[[Tracked], T]:
-    """For a rule whose answer does not name the pod."""
-    answers: dict[str, T] = {}
-
-    def answer(tracked: Tracked) -> T:
-        if tracked.group not in answers:
-            answers[tracked.group] = rule(tracked)
-        return answers[tracked.group]
-
-    return answer
-
-
-def _is_over(inputs: PlanInput, state: VpaState, pod: Pod, record: LastChange) -> bool:
+def _is_settled(inputs: PlanInput, state: VpaState, pod: Pod, record: LastChange) -> bool:
     """Whether its last change is so far behind it that the date tells only the pod's age."""
-    calm = pod.ready and pod.applied and not (record.eventful or is_unproven(record, state))
+    went_well = pod.ready and pod.applied and not (record.eventful or is_unproven(record, state))
     # A request that is only spelt anew stores the same record again.
-    return calm and not asks_by_annotation(inputs.vpa, inputs.options)
+    return went_well and not asks_by_annotation(inputs.vpa, inputs.options)
 
 
-def _likeness(inputs: PlanInput, state: VpaState, pod: Pod, record: LastChange | None, *, dated: bool) -> Hashable:
-    """Every field, or of those in which replicas differ, as much as the rules make of it."""
-    now, (resized_at, *edits) = inputs.now, pod.resizers
+def _group_key(inputs: PlanInput, state: VpaState, pod: Pod, record: LastChange | None, *, dated: bool) -> Hashable:
+    """Every field, but of those in which replicas always differ, only what the rules make of it."""
     # Its own times matter to a boost, to a pod that was changed as it started, and to a resize that is not podfit's.
     if pod.boosted or (record and not (record.healthy and record.to == pod.sizes)):
         return pod.name
     annotations = pod.annotations if dated else pod.annotations | {LAST_CHANGE: undated(pod.annotations[LAST_CHANGE])}
-    cooling_down = state.disrupting_since and now < pod.created + inputs.options.disruption_cooldown
+    cooling_down = state.disrupting_since and inputs.now < pod.created + inputs.options.disruption_cooldown
     return (
         _other_fields(pod),
         (dated, *annotations.items()),
@@ -78,8 +87,7 @@ def _likeness(inputs: PlanInput, state: VpaState, pod: Pod, record: LastChange |
         pod.node if any(each.running and each.actual is None for each in pod.containers) else bool(pod.node),
         pod.created >= state.proven_at,
         cooling_down and pod.created,
-        inputs.vpa.standard and (bool(pod.started), now >= ripe_at(inputs, pod, record)),
+        inputs.vpa.standard and (bool(pod.started), inputs.now >= ripe_at(inputs, pod, record)),
         None if pod.ready else pod.ready_changed,
-        bool(resized_at),
-        *edits,
+        (bool(pod.resizers.resized_at), pod.resizers.edited_at, pod.resizers.edited),
     )

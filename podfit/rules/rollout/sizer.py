@@ -1,10 +1,15 @@
-"""Sizing is the dearest rule, and sees less of a pod than the others do. So more pods share it than are twins."""
+"""From the recommendation to a size for each live pod."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from operator import attrgetter
 
+from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Reason
+from podfit.rules.rollout.assignment import Assignment, assign, given_for
+from podfit.rules.rollout.replica_groups import by_group
+from podfit.rules.rollout.review import Review
 from podfit.rules.rollout.tracking import Tracked
+from podfit.rules.rollout.worth import ripe_at
 from podfit.rules.sizing.adjustments import Sizing, size_pod
 from podfit.rules.sizing.given import Given
 from podfit.rules.sizing.nodes import rooms_for
@@ -14,17 +19,21 @@ _of_container = attrgetter(
 )
 
 
-def sizer() -> Callable[[Tracked, Given], Sizing]:
-    """For the pods of one plan."""
+def size_pods(inputs: PlanInput, reviewed: Review) -> list[Assignment]:
+    # Sizing costs the most, and is the same for groups that differ only in their restarts, or a DaemonSet's in node.
     sizings: dict[Hashable, Sizing] = {}
 
-    def size(tracked: Tracked, given: Given) -> Sizing:
+    def size(tracked: Tracked) -> Assignment:
+        given = given_for(inputs, reviewed.state, tracked)
         key = _what_sizing_sees(tracked, given)
         if key not in sizings or (given.pod.placement.node and _names_its_node(sizings[key])):
             sizings[key] = size_pod(given)
-        return sizings[key]
+        return assign(tracked, given, sizings[key])
 
-    return size
+    live = [each for each in reviewed.pods if each.pod.live]
+    # A group that is too young to be changed must be looked at again when its oldest pod is not.
+    sized = by_group(size, sorted(live, key=lambda each: ripe_at(inputs, each.pod, each.record)))
+    return [sized[each.group]._replace(tracked=each) for each in live]
 
 
 def _names_its_node(sizing: Sizing) -> bool:

@@ -8,12 +8,13 @@ from podfit.api.times import format_time
 from podfit.rules.model.compare import cuts, most_common, moved
 from podfit.rules.model.controls import ALL_PODS
 from podfit.rules.model.plan_input import PlanInput
-from podfit.rules.rollout.assignment import Assignment, Purpose, one_per_group
+from podfit.rules.rollout.assignment import Assignment, Purpose
 from podfit.rules.rollout.cohort import Cohort, trying_since
 from podfit.rules.rollout.floors import without_own_raise
 from podfit.rules.rollout.gates import gates_hold
 from podfit.rules.rollout.harm import restarted_share, start_up_of
 from podfit.rules.rollout.proof import after_a_newer_target, after_passing
+from podfit.rules.rollout.replica_groups import by_group, for_each
 from podfit.rules.rollout.targets import is_staged, targets_to_store
 from podfit.rules.rollout.template import has_new_image
 
@@ -86,7 +87,7 @@ def _started(inputs: PlanInput, pods: Cohort) -> Trial | None:
     return Trial(
         started=int(inputs.now),
         why=movers[0].move.why if movers[0].move else given,
-        before=most_common(_before(each, from_running=from_running) for each in movers),
+        before=most_common(for_each(lambda each: _before(each, from_running=from_running), movers)),
         to=_candidate(pods),
         targets=targets_to_store(inputs),
         growth_only=is_staged(inputs) and not inputs.window_open,
@@ -129,7 +130,7 @@ def _has_passed(inputs: PlanInput, trial: Trial, pods: Cohort, ends_at: float) -
 
 def _watch(inputs: PlanInput, members: list[Assignment], *, last: bool) -> float:
     """Growth alone can take no blame, so without stages or steps it needs no watch."""
-    cut = any(cuts(each.tracked.way_back, each.pod.sizes) for each in one_per_group(members))
+    cut = any(by_group(lambda each: cuts(each.tracked.way_back, each.pod.sizes), members).values())
     watch = inputs.options.oom_watch if last and (cut or inputs.controls.max_step) else 0
     return max(watch, inputs.controls.soak) if is_staged(inputs) else watch
 

@@ -8,7 +8,7 @@ from podfit.api.kinds import CRON_JOB
 from podfit.api.pod import Pod
 from podfit.api.size import RESOURCES, Sizes
 from podfit.api.workload import Workload
-from podfit.rules.model.boosted import as_steady
+from podfit.rules.model.boosted import without_boost
 from podfit.rules.model.compare import mixed, most_common
 from podfit.rules.model.totals import allocated, holds_room, reserved
 from podfit.rules.savings.prices import Requests
@@ -52,7 +52,7 @@ class Footprint(NamedTuple):
 
 def footprint_of(workload: Workload, pods: Iterable[Pod], template: Pod, running: float | None = None) -> Footprint:
     """`running` is how many of a CronJob's pods run on average, if that is known from elsewhere."""
-    pods = [as_steady(pod) for pod in pods]
+    pods = [without_boost(pod) for pod in pods]
     live = [pod for pod in pods if pod.live]
     most = most_common(pod.current_sizes for pod in live)
     typical = next((pod for pod in live if pod.current_sizes == most), live[0] if live else template)

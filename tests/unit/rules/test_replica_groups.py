@@ -52,8 +52,7 @@ def with_copies(pod_set, now, random):
 def shared_and_not(inputs, random, monkeypatch):
     cases = [(context, with_copies(pods, now, random), options, now) for context, pods, options, now in inputs]
     shared = [planner.plan(*each) for each in cases]
-    monkeypatch.setattr(planner, "shaped", iter)
-    monkeypatch.setattr(replica_groups, "_likeness", lambda inputs, state, pod, record, dated: pod.name)
+    monkeypatch.setattr(replica_groups, "_group_key", lambda inputs, state, pod, record, dated: pod.name)
     monkeypatch.setattr(sizer, "_what_sizing_sees", lambda tracked, given: given.pod.name)
     return shared, [planner.plan(*each) for each in cases]
 
