@@ -12,16 +12,13 @@ from podfit.kube.client import KubeClient
 from podfit.local import programs
 from podfit.local.process import Workspace
 from podfit.local.temporal import TemporalServer
-from sandbox.api_server import ApiServer
 from sandbox.apply import apply
 from sandbox.audit import AuditLog
-from sandbox.controller_manager import SERVICE_ACCOUNT, ControllerManager
+from sandbox.control_plane import SERVICE_ACCOUNT, ApiServer, ControllerManager, Etcd, Scheduler
 from sandbox.credentials import Credentials
-from sandbox.etcd import Etcd
 from sandbox.metrics_server import MetricsServer
 from sandbox.network import PodNetwork
 from sandbox.node import Machine, SimulatedNode
-from sandbox.scheduler import Scheduler
 
 
 class Sandbox:

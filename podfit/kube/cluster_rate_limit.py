@@ -15,7 +15,7 @@ from podfit.kube.errors import Conflict, Refused
 from podfit.rules.pod.rate_limit import Appointment, Grant, Queue, Rate, appointment, take_in_turn
 
 _ATTEMPTS = 6
-_LINE = "podfit.dev/waiting"
+_WAITING = "podfit.dev/waiting"
 
 
 class ClusterRateLimit:
@@ -56,9 +56,9 @@ class ClusterRateLimit:
     async def _take(self, namespace: str, wanted: int) -> Grant:
         lease = await self._kube.find(LEASE, self._namespace, self._name)
         stored = (lease or {}).get("metadata", {}).get("annotations") or {}
-        full_at, line = self._full_at(stored), _read_line(stored)
+        full_at, line = self._full_at(stored), _read_queue(stored)
         turn = take_in_turn(self._rate, full_at, line, namespace, wanted, time.time())
-        annotations = {keys.BUCKET_FULL_AT: f"{turn.full_at:.6f}", _LINE: msgspec.json.encode(turn.line).decode()}
+        annotations = {keys.BUCKET_FULL_AT: f"{turn.full_at:.6f}", _WAITING: msgspec.json.encode(turn.line).decode()}
         metadata: Json = {"name": self._name, "annotations": annotations}
         if lease is None:
             await self._kube.create(LEASE, self._namespace, {"metadata": metadata})
@@ -80,9 +80,9 @@ class ClusterRateLimit:
         return full_at
 
 
-def _read_line(annotations: Json) -> Queue:
+def _read_queue(annotations: Json) -> Queue:
     """Those that wait join it again."""
     try:
-        return msgspec.json.decode(annotations.get(_LINE, "{}"), type=Queue)
+        return msgspec.json.decode(annotations.get(_WAITING, "{}"), type=Queue)
     except ValueError:
         return {}

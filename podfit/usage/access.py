@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 _TENANT_HEADERS = ("X-Scope-OrgID", "THANOS-TENANT")
 
 
-class Proof(NamedTuple):
+class AuthHeaders(NamedTuple):
     headers: dict[str, str]
     secrets: tuple[str, ...]
     """What no message may show, though a server quotes it."""
 
     def __repr__(self) -> str:
-        return "Proof(...)"
+        return "AuthHeaders(...)"
 
 
 class Access:
@@ -44,16 +44,16 @@ class Access:
         self._unsigned()
         self.tls()
 
-    def proof(self, url: str, body: bytes) -> Proof:
-        proof = self._unsigned()
+    def auth_headers(self, url: str, body: bytes) -> AuthHeaders:
+        unsigned = self._unsigned()
         if not self._options.sigv4_region:
-            return proof
+            return unsigned
         # Imported late, so that only those who sign load botocore.
         from podfit.usage.sigv4 import Signer
 
         signer = self._signer = self._signer or Signer(self._options.sigv4_region)
-        headers = signer.signed(url, body, proof.headers)
-        return Proof(headers, (headers["Authorization"], headers.get("X-Amz-Security-Token", "")))
+        headers = signer.signed(url, body, unsigned.headers)
+        return AuthHeaders(headers, (headers["Authorization"], headers.get("X-Amz-Security-Token", "")))
 
     def refused(self) -> None:
         """botocore renews a role's credentials by itself, but reads a file of keys only once."""
@@ -65,7 +65,7 @@ class Access:
         contents = tuple(_read(f"{name}-file", path) for name, path in files.items() if path)
         return _context(options.ca_file, options.cert_file, options.key_file, hash(contents))
 
-    def _unsigned(self) -> Proof:
+    def _unsigned(self) -> AuthHeaders:
         options = self._options
         headers = {"User-Agent": "podfit", "Content-Type": "application/x-www-form-urlencoded"}
         if options.tenant:
@@ -73,12 +73,12 @@ class Access:
         if options.password_file:
             password = _read("password-file", options.password_file).rstrip(b"\r\n")
             pair = b64encode(b"%b:%b" % (options.username.encode(), password)).decode()
-            return Proof(headers | {"Authorization": f"Basic {pair}"}, (pair, password.decode(errors="replace")))
+            return AuthHeaders(headers | {"Authorization": f"Basic {pair}"}, (pair, password.decode(errors="replace")))
         path = options.bearer_token_file
         token = _read("bearer-token-file", path).decode(errors="replace") if path else options.bearer_token
         if token := _one_line("the Prometheus bearer token", token.strip()):
             headers["Authorization"] = f"Bearer {token}"
-        return Proof(headers, (token,))
+        return AuthHeaders(headers, (token,))
 
 
 def _read(flag: str, path: Path) -> bytes:

@@ -8,11 +8,10 @@ from urllib.parse import urlencode, urlsplit
 
 from podfit.errors import PodfitError
 from podfit.usage.access import Access
-from podfit.usage.answer import Answer, read_answer
+from podfit.usage.answer import Answer, Reply, read_answer
 from podfit.usage.errors import QueryFailed, Unreachable
 from podfit.usage.options import PrometheusOptions
 from podfit.usage.queries import empty_query
-from podfit.usage.reply import Reply
 
 TIMEOUT_SECONDS = 30
 RANGE_PATH = "/api/v1/query_range"
@@ -104,7 +103,7 @@ class PrometheusClient:
 
     def _send(self, form: str) -> Reply:
         url, body = self._url + RANGE_PATH, form.encode()
-        headers, secrets = self._access.proof(url, body)
+        headers, secrets = self._access.auth_headers(url, body)
         opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=self._access.tls()), _NoRedirects)
         try:
             try:

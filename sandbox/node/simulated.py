@@ -12,10 +12,10 @@ from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, NotFound, TransientError
 from sandbox.node.faults import FaultTable
 from sandbox.node.kubelet import NODE_NAME, next_step
-from sandbox.node.ledger import Ledger
 from sandbox.node.machine import Machine, register
 from sandbox.node.pods import Key, PodCache
-from sandbox.node.room import Room, amounts
+from sandbox.node.resize import Allocation
+from sandbox.node.room import RESOURCES, Amounts, Room, amounts, total_requests
 from sandbox.node.status import StatusDraft
 from sandbox.node.usage import measure
 
@@ -40,7 +40,7 @@ class SimulatedNode:
         self._machines = {each.name: each for each in machines or [Machine(NODE_NAME, capacity or {})]}
         self._binds_to = None if machines else NODE_NAME
         self._faults = FaultTable()
-        self._ledgers = {name: Ledger() for name in self._machines}
+        self._allocationss = {name: _Allocations() for name in self._machines}
         self._cache = PodCache(kube, self._enqueue)
         self._queue: asyncio.Queue[Key] = asyncio.Queue()
         self._due: set[Key] = set()
@@ -178,12 +178,12 @@ class SimulatedNode:
         pod = self._cache.pods.get(key)
         node = pod["spec"].get("nodeName", self._binds_to) if pod else None
         # A pod of this name may have run on another node.
-        for name, ledger in self._ledgers.items():
+        for name, ledger in self._allocationss.items():
             if name != node and ledger.record(key, "", None):
                 self._revisit(self._wanting_room)
         if not pod or node not in self._machines:
             return
-        uid, ledger = pod["metadata"]["uid"], self._ledgers[node]
+        uid, ledger = pod["metadata"]["uid"], self._allocationss[node]
         step = next_step(
             pod,
             ledger.allocation(key, uid),
@@ -225,3 +225,30 @@ def _memory_pressure(pod: Json) -> str:
         f"Container {container['name']} was using {usage}Ki, request is {requests.get('memory', '0')}, "
         "has larger consumption of memory. "
     )
+
+
+class _Allocations:
+    """What the node has allocated to each pod, and the running total."""
+
+    def __init__(self) -> None:
+        self._entries: dict[Key, tuple[str, Allocation, Amounts]] = {}
+        self._total = total_requests(())
+
+    def allocation(self, key: Key, uid: str) -> Allocation | None:
+        """None for a new pod under an old name."""
+        entry = self._entries.get(key)
+        return entry[1] if entry and entry[0] == uid else None
+
+    def used_by_others(self, key: Key) -> Amounts:
+        own = self._entries[key][2] if key in self._entries else {}
+        return {name: self._total[name] - own.get(name, 0) for name in RESOURCES}
+
+    def record(self, key: Key, uid: str, allocation: Allocation | None) -> bool:
+        """Returns whether this freed any room."""
+        before, others = self._total, self.used_by_others(key)
+        requests = total_requests(allocation.resources.values() if allocation else ())
+        self._entries.pop(key, None)
+        if allocation:
+            self._entries[key] = (uid, allocation, requests)
+        self._total = {name: others[name] + requests[name] for name in RESOURCES}
+        return any(self._total[name] < before[name] for name in RESOURCES)

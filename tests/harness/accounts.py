@@ -2,7 +2,7 @@
 
 import secrets
 
-from sandbox.controller_manager import SERVICE_ACCOUNT
+from sandbox.control_plane import SERVICE_ACCOUNT
 
 _RBAC = "rbac.authorization.k8s.io"
 

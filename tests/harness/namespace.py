@@ -8,7 +8,7 @@ from podfit.api import kinds
 from podfit.api.kinds import DEPLOYMENT, EVENT, KATALYST_VPA, NAMESPACE, POD, STANDARD_VPA, STATEFUL_SET, Kind
 from podfit.kube.client import STRATEGIC
 from podfit.kube.errors import Conflict, NotFound, NotServed
-from sandbox.controller_manager import SERVICE_ACCOUNT
+from sandbox.control_plane import SERVICE_ACCOUNT
 from tests.harness import objects
 from tests.harness.pods import is_ready, name_of, running_size, size
 from tests.harness.waiting import eventually

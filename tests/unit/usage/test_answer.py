@@ -2,7 +2,7 @@
 
 import pytest
 
-from podfit.usage.reply import Reply
+from podfit.usage.answer import Reply
 
 
 @pytest.mark.parametrize(
