@@ -47,7 +47,7 @@ class HistoryScan:
         self, client: PrometheusClient, cluster: ClusterState, scan: Scan, advance: Callable[[int], None]
     ) -> None:
         self._reader, self._scan, self._advance = SeriesReader(client), scan, advance
-        self._reader.census_taker.call_witnesses(owners_in(cluster))
+        self._reader.origin_check.pick_references(owners_in(cluster))
         self._cluster, self._namesakes = cluster, cache(partial(workloads_with_namesakes, cluster))
         self._step = step = self._reader.step
         self._last = scan.at // step * step

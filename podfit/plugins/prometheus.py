@@ -17,9 +17,9 @@ from podfit.api.spd import AggregatedMetrics, ContainerUsage, Declaration, Indic
 from podfit.api.times import duration_nanos, duration_text, format_time
 from podfit.plugins.interfaces import IndicatorPlugin, Profile
 from podfit.usage.batch_client import BatchClient
-from podfit.usage.census import CensusTaker
 from podfit.usage.errors import PrometheusError, QueryFailed
 from podfit.usage.options import PrometheusOptions
+from podfit.usage.origins import OriginCheck
 from podfit.usage.pod_names import Owner
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.queries import CPU, MEMORY, START_UP_MEMORY, Batch, past_start_up
@@ -167,7 +167,7 @@ class PrometheusPlugin(IndicatorPlugin):
         self.interval = options.interval
         self._options = options
         self._client = PrometheusClient(options)
-        self._census_taker = CensusTaker(self._client)
+        self._origin_check = OriginCheck(self._client)
         self._step = int(options.step.total_seconds())
         self._points = int(options.history / options.step)
         self._tracked: dict[_Key, _Tracked] = {}
@@ -181,7 +181,7 @@ class PrometheusPlugin(IndicatorPlugin):
         for key in [key for key, at in self._polled_at.items() if now - at > _REREAD_SECONDS]:
             for each in (self._polled_at, self._tracked, self._failed_at):
                 each.pop(key, None)
-        self._census_taker.call_witnesses(map(_owner, profiles))
+        self._origin_check.pick_references(map(_owner, profiles))
         batches, failures = deque(self._batches(profiles, now)), list[PrometheusError]()
         while batches:
             batch = batches.popleft()
@@ -240,9 +240,9 @@ class PrometheusPlugin(IndicatorPlugin):
     def _read(
         self, batch: Sequence[Profile], now: float, failures: list[PrometheusError]
     ) -> Iterator[tuple[Profile, History]]:
-        taker, step, last = self._census_taker, self._step, int(now) // self._step
-        census = taker.take([_owner(each) for each in batch], last * step, now)
-        client = BatchClient(self._client, census, (at for at, each in enumerate(taker.refusals(census)) if not each))
+        check, step, last = self._origin_check, self._step, int(now) // self._step
+        origins = check.read([_owner(each) for each in batch], last * step, now)
+        client = BatchClient(self._client, origins, (at for at, each in enumerate(check.refusals(origins)) if not each))
         oldest, recent = last - self._points + 1, {at: self._recent(batch[at], now) for at in client.owners}
         firsts = (min(old.history.last, last) - _OVERLAP_POINTS if old else oldest for old in recent.values())
         first = max(oldest, min(firsts, default=last))
@@ -252,9 +252,9 @@ class PrometheusPlugin(IndicatorPlugin):
             resource: client.ask(partial(Batch.highest, expression=expression), first * step, last * step)
             for resource, expression in _EXPRESSIONS.items()
         }
-        refusals = taker.refusals(census, with_past=True)
-        if census.warning:
-            raise _Partial(f"Prometheus warns: {census.warning}")
+        refusals = check.refusals(origins, with_past=True)
+        if origins.warning:
+            raise _Partial(f"Prometheus warns: {origins.warning}")
         failures += (PrometheusError(each.message) for each in refusals if each)
         times = np.arange(first, last + 1) * step
         for position in (each for each in recent if not refusals[each]):

@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from podfit.usage.census import Census, cluster_of
+from podfit.usage.origins import Origins, cluster_of
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.queries import BY_CORE, Batch
 
@@ -20,9 +20,9 @@ HOUR, DAY = 3600, 86400
 
 
 class BatchClient:
-    def __init__(self, client: PrometheusClient, census: Census, positions: Iterable[int]) -> None:
-        """It leaves out the owners at other positions. The census is told of each answer's clusters and warning."""
-        self._client, self._census, self.owners = client, census, {each: census.owners[each] for each in positions}
+    def __init__(self, client: PrometheusClient, origins: Origins, positions: Iterable[int]) -> None:
+        """It leaves out the owners at other positions. Each answer adds its clusters and warning to `origins`."""
+        self._client, self._origins, self.owners = client, origins, {each: origins.owners[each] for each in positions}
         self.step = int(client.options.step.total_seconds())
         self.reach = int(client.options.history / client.options.step) * self.step
         self._by_core = False
@@ -65,10 +65,10 @@ class BatchClient:
             return
         batch = Batch([self.owners[each] for each in positions], step, self._client.options.selector, self._by_core)
         answer = self._client.query_range(query(batch), first, last, step)
-        self._census.warning = self._census.warning or answer.warning
+        self._origins.warning = self._origins.warning or answer.warning
         for labels, times, amounts in answer.series:
             places = ((times - first) / step).round().astype(int)
             usable = np.isfinite(amounts) & (places >= 0) & (places <= (last - first) // step)
             for position in (positions[each] for each in batch.positions_of(labels)):
-                self._census.clusters[position].add(cluster_of(labels))
+                self._origins.clusters[position].add(cluster_of(labels))
                 yield (position, labels["container"]), labels.get("pod", ""), places[usable], amounts[usable]

@@ -10,7 +10,7 @@ from podfit.api.records.usage import PEAK_DAYS
 from podfit.api.sample import FEW_REPLICAS, Replica, Sample, has_start_up, is_whole, sample_from
 from podfit.rules.advice.advisor import Trouble
 from podfit.usage.batch_client import DAY, HOUR, BatchClient, Key, Table, Values
-from podfit.usage.census import CensusTaker
+from podfit.usage.origins import OriginCheck
 from podfit.usage.past import Past, Peaks, leave_out_leaks, read_kills
 from podfit.usage.pod_names import Owner, has_many_replicas
 from podfit.usage.prometheus import PrometheusClient
@@ -62,7 +62,7 @@ class Reading(NamedTuple):
 
 class SeriesReader:
     def __init__(self, client: PrometheusClient) -> None:
-        self._client, self.census_taker, options = client, CensusTaker(client), client.options
+        self._client, self.origin_check, options = client, OriginCheck(client), client.options
         self.step = int(options.step.total_seconds())
         self.reach = int(options.history / options.step) * self.step
         """How far back usage counts."""
@@ -84,20 +84,20 @@ class SeriesReader:
         Peaks reach 35 days back, however far usage counts. `by_pod` takes the busiest replica here and not in
         Prometheus, which is quicker if there is only one. `hours` asks how long the CronJobs have run.
         """
-        census = self.census_taker.take(owners, last, now)
-        refusals = self.census_taker.refusals(census)
-        client = BatchClient(self._client, census, (at for at, each in enumerate(refusals) if not each))
+        origins = self.origin_check.read(owners, last, now)
+        refusals = self.origin_check.refusals(origins)
+        client = BatchClient(self._client, origins, (at for at, each in enumerate(refusals) if not each))
         since = first - self.step if peaks_since is None else max(peaks_since, last - PEAK_DAYS * DAY)
         client.look_for_cores(min(since - HOUR, first - self.step) if peaks_since is not None else since, last)
         peaks = None if peaks_since is None else Peaks(client, min(since, first), last)
         tables = _read_usage(client, first, last, by_pod, peaks)
         kills = {} if kills_since is None else read_kills(client, kills_since, last)
         ran = _read_pod_seconds(client, first, last) if hours else {}
-        refusals = self.census_taker.refusals(census, with_past=True)
-        reading = Reading([{} for _ in owners], [{} for _ in owners], refusals, census.warning)
+        refusals = self.origin_check.refusals(origins, with_past=True)
+        reading = Reading([{} for _ in owners], [{} for _ in owners], refusals, origins.warning)
         for key in (each for each in tables if not refusals[each[0]]):
             usable = (tables[key][1] >= 0) & (tables[key][2] > 0)
-            reading.containers[key[0]][key[1]] = Series(tables[key][:, usable], census.pods[key], ran.get(key))
+            reading.containers[key[0]][key[1]] = Series(tables[key][:, usable], origins.pods[key], ran.get(key))
         for key in (each for each in kills.keys() | (peaks.containers() if peaks else ()) if not refusals[each[0]]):
             reading.pasts[key[0]][key[1]] = Past(peaks.days(key) if peaks else (), kills.get(key, 0))
         return reading

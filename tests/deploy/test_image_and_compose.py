@@ -41,6 +41,9 @@ async def test_the_dockerfile_s_steps_install_a_working_entry_point(tmp_path):
     crds = yaml.safe_load_all(await run_program(podfit, "crds", cwd=tmp_path))
     assert {crd["kind"] for crd in crds} == {"CustomResourceDefinition"}
     await run_program(podfit.with_name("python"), "-c", "import workers.run, workers.webhook.service", cwd=tmp_path)
+    await run_program(
+        podfit.with_name("python"), "-c", "import podfit.usage.sigv4, podfit.kube.transport", cwd=tmp_path
+    )
     assert instructions("USER") == ["65532:65532"]
 
 

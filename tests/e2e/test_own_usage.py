@@ -156,7 +156,7 @@ async def test_a_past_that_was_refused_is_not_read_again_at_each_step(server):
     await one_round()
     asked = await server.query_count()
     assert "several clusters" in (await one_round(300))["peak"]
-    # The step's census, and that of a glance in each of three rounds.
+    # The step's check of origins, and that of a glance in each of three rounds.
     assert await server.query_count() <= asked + 4
 
 

@@ -51,7 +51,7 @@ class PrometheusSource:
         }
         due = [each for each in advisors if each.containers and progress[each].asked_for < last]
         if due:
-            self._reader.census_taker.call_witnesses(owners_in(self._cluster))
+            self._reader.origin_check.pick_references(owners_in(self._cluster))
         # Long histories and those that have failed come last. What does not fit into this round waits for the next.
         deadline = time.monotonic() + max(self._interval, _SHORTEST_BUDGET_SECONDS)
         batches = deque(self._batches(due, last))

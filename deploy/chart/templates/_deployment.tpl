@@ -4,7 +4,7 @@
 {{- $own := get $values .component }}
 {{- $who := list .root .component }}
 {{- $webhook := eq .component "webhook" }}
-{{- /* `helm upgrade --reuse-values` from a chart without these values leaves them unset. */}}
+{{- /* Only the webhook's ports are values. */}}
 {{- $port := $own.port | default 8000 | int }}
 {{- $healthPort := $own.healthPort | default 9316 | int }}
 {{- if eq $port $healthPort }}

@@ -37,7 +37,7 @@ labels: {{- include "podfit.labels" . | nindent 2 }}
 [worker, bridge{{ if .Values.webhook.enabled }}, webhook{{ end }}{{ if include "podfit.recommends" . }}, recommender{{ end }}]
 {{- end }}
 
-{{/* `helm upgrade --reuse-values` from a chart without a recommender leaves its values unset. */}}
+{{/* `recommender: null` leaves it out too. */}}
 {{- define "podfit.recommends" -}}
 {{ if and (.Values.recommender).enabled (without .Values.controllers "spd") }}true{{ end }}
 {{- end }}
