@@ -42,7 +42,7 @@ class ClusterRateLimit:
     async def give_back(self) -> None:
         await self.take("", -1)
 
-    def appointment(self, namespace: str, caller: str, wanted: int, turn: Grant) -> float:
+    def appointment(self, namespace: str, caller: str, wanted: int, grant: Grant) -> float:
         """In how many seconds a caller that got too few tokens should come back.
 
         It reserves nothing. It only keeps hundreds of VPAs from all trying for each token.
@@ -50,22 +50,22 @@ class ClusterRateLimit:
         now = time.monotonic()
         made = self._appointments = {name: each for name, each in self._appointments.items() if each.at > now}
         if caller not in made or made[caller].namespace != namespace:
-            made[caller] = appointment(self._rate, turn, list(made.values()), namespace, wanted, now)
+            made[caller] = appointment(self._rate, grant, list(made.values()), namespace, wanted, now)
         return made[caller].at - now
 
     async def _take(self, namespace: str, wanted: int) -> Grant:
         lease = await self._kube.find(LEASE, self._namespace, self._name)
         stored = (lease or {}).get("metadata", {}).get("annotations") or {}
-        full_at, line = self._full_at(stored), _read_queue(stored)
-        turn = take_in_turn(self._rate, full_at, line, namespace, wanted, time.time())
-        annotations = {keys.BUCKET_FULL_AT: f"{turn.full_at:.6f}", _WAITING: msgspec.json.encode(turn.line).decode()}
+        full_at, waiting = self._full_at(stored), _read_queue(stored)
+        grant = take_in_turn(self._rate, full_at, waiting, namespace, wanted, time.time())
+        annotations = {keys.BUCKET_FULL_AT: f"{grant.full_at:.6f}", _WAITING: msgspec.json.encode(grant.line).decode()}
         metadata: Json = {"name": self._name, "annotations": annotations}
         if lease is None:
             await self._kube.create(LEASE, self._namespace, {"metadata": metadata})
-        elif turn.tokens or turn.full_at < full_at or turn.line != line:
+        elif grant.tokens or grant.full_at < full_at or grant.line != waiting:
             metadata["resourceVersion"] = lease["metadata"]["resourceVersion"]
             await self._kube.patch(LEASE, self._namespace, self._name, {"metadata": metadata})
-        return turn
+        return grant
 
     def _full_at(self, annotations: Json) -> float:
         text = annotations.get(keys.BUCKET_FULL_AT, "0")

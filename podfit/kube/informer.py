@@ -76,9 +76,6 @@ class Informer:
             self._put(name, None)
         self._version, self.healthy, self.heard_at = version, True, time.time()
 
-    def has_seen(self, version: int) -> bool:
-        return self.healthy and self._version.isdecimal() and int(self._version) >= version
-
     def clear(self) -> None:
         for name in self._store.names():
             self._put(name, None)

@@ -23,7 +23,6 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 _POLL_SECONDS = 10
 _SCALE_POLL_SECONDS = 30
-_CATCH_UP_SECONDS = (0.005, 0.015, 0.03, 0.05, 0.1)
 # A restart of the API server is shorter than this many watches, and no reason to be unready.
 _WATCHES_MISSED = 4
 _UNLABELLED = (kinds.NODE, kinds.LEASE, kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA, kinds.HPA, kinds.DISRUPTION_BUDGET)
@@ -123,15 +122,6 @@ class Informers:
         silent = (each for each in self.informers if not each.healthy and time.time() - each.heard_at > limit)
         names = ", ".join(sorted(each.source.kind.full_name for each in silent))
         return names and f"these watches have been broken for over {limit:g} s: {names}"
-
-    async def has_seen(self, kind: Kind, version: int) -> bool:
-        """Whether the kind's watch is at that resource version or past it. It gets a moment to catch up."""
-        feed = self._feeds.get(_key(kind))
-        for pause in _CATCH_UP_SECONDS:
-            if not (feed and feed.informer) or feed.informer.has_seen(version):
-                break
-            await asyncio.sleep(pause)
-        return bool(feed and feed.informer and feed.informer.has_seen(version))
 
     async def require(self, kind: Kind) -> None:
         """For an object that was read live: its CRD may be newer than the last poll."""
