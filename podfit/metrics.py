@@ -4,6 +4,7 @@ from opentelemetry import metrics
 
 _meter = metrics.get_meter("podfit")
 SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+_PLUGIN_SECONDS = (0.001, 0.01, 0.1, 0.5, 1, 5, 10, 30, 60, 300)
 
 syncs = _meter.create_counter("podfit.syncs", description="Passes of a workflow, by kind")
 step_duration = _meter.create_histogram(
@@ -32,10 +33,6 @@ recommender_rounds = _meter.create_histogram(
 recommender_writes = _meter.create_counter(
     "podfit.recommender.writes", description="The recommender's writes, by what was written and outcome"
 )
-
-
-_PLUGIN_SECONDS = (0.001, 0.01, 0.1, 0.5, 1, 5, 10, 30, 60, 300)
-
 plugin_poll_duration = _meter.create_histogram(
     "podfit.plugin.poll.duration",
     "s",

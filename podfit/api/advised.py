@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from podfit.api import annotations as keys
-from podfit.api.base import Json
+from podfit.api.base import Json, object_at
 from podfit.api.size import RESOURCES, UNSET, Resource, Size
 from podfit.api.times import parse_time
 from podfit.api.translate import translate
@@ -51,23 +51,26 @@ class AdvisedVpa(NamedTuple):
 def asks_for(flavor: Flavor, raw: Json, recommender: str) -> bool:
     """`default` serves the VPAs that name `podfit` too, so that taking over leaves none behind."""
     if flavor is Flavor.KATALYST:
-        named = _part(raw, "spec", "resourcePolicy", "algorithmPolicy").get("recommender")
+        named = object_at(raw, "spec", "resourcePolicy", "algorithmPolicy").get("recommender")
         return recommender in (OWN_NAME, DEFAULT_NAME) and named in KATALYST_NAMES
-    names = [each.get("name") for each in _items(_part(raw, "spec"), "recommenders")] or [DEFAULT_NAME]
+    names = [each.get("name") for each in _items(object_at(raw, "spec"), "recommenders")] or [DEFAULT_NAME]
     return recommender in names or (recommender == DEFAULT_NAME and OWN_NAME in names)
 
 
 def summarize_advised(flavor: Flavor, raw: Json) -> AdvisedVpa:
-    metadata, status = raw["metadata"], _part(raw, "status")
-    policies = _items(_part(raw, "spec", "resourcePolicy"), "containerPolicies") if flavor is Flavor.STANDARD else []
+    metadata, status = raw["metadata"], object_at(raw, "status")
+    policies = (
+        _items(object_at(raw, "spec", "resourcePolicy"), "containerPolicies") if flavor is Flavor.STANDARD else []
+    )
     entries = {}
-    for each in _items(_part(status, "recommendation"), "containerRecommendations"):
+    for each in _items(object_at(status, "recommendation"), "containerRecommendations"):
         with suppress(ValueError, TypeError):
-            entries[str(each.get("containerName"))] = Entry(*(Size.of(_part(each, field)) for field in _FIELDS))
+            entries[str(each.get("containerName"))] = Entry(*(Size.of(object_at(each, field)) for field in _FIELDS))
     writes = (
         (parse_time(each.get("time")), str(each.get("manager")))
         for each in _items(metadata, "managedFields")
-        if each.get("manager") != OWN_NAME and _part(each, "fieldsV1", "f:status", "f:recommendation").keys() - {"."}
+        if each.get("manager") != OWN_NAME
+        and object_at(each, "fieldsV1", "f:status", "f:recommendation").keys() - {"."}
     )
     return AdvisedVpa(
         vpa=translate(flavor, {"metadata": metadata, "spec": raw.get("spec")}),
@@ -86,13 +89,6 @@ def _controlled(policy: Json) -> tuple[Resource, ...]:
     named = policy.get("controlledResources")
     resources = tuple(each for each in RESOURCES if not isinstance(named, list) or each in named)
     return () if policy.get("mode") == "Off" else resources
-
-
-def _part(raw: Json, *path: str) -> Json:
-    """A CRD that validates nothing can hold anything."""
-    for name in path:
-        raw = found if isinstance(found := raw.get(name), dict) else {}
-    return raw
 
 
 def _items(raw: Json, name: str) -> list[Json]:

@@ -24,5 +24,4 @@ class Backup(NamedTuple):
 def summarize_backup(raw: Json, kept: tuple[str, ...] = COPIED) -> Backup:
     metadata = raw["metadata"]
     owner, annotations = (metadata.get("ownerReferences") or [{}])[0], metadata.get("annotations") or {}
-    target = Ref(*(owner.get(field, "") for field in ("apiVersion", "kind", "name")))
-    return Backup(target, {key: annotations[key] for key in kept if key in annotations}, owner.get("uid", ""))
+    return Backup(Ref.of(owner), {key: annotations[key] for key in kept if key in annotations}, owner.get("uid", ""))

@@ -49,6 +49,13 @@ class Condition(ApiModel):
     last_transition_time: Timestamp | None = None
 
 
+def object_at(raw: Any, *path: str) -> Json:
+    """Empty unless there is one. A custom kind, or a CRD that validates nothing, can hold anything."""
+    for name in path:
+        raw = raw.get(name) if isinstance(raw, dict) else None
+    return raw if isinstance(raw, dict) else {}
+
+
 def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 

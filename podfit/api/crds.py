@@ -1,7 +1,7 @@
 """The four Katalyst CRDs, and the standard VPA's for a cluster that lacks it, generated from the models."""
 
-import json
 from collections.abc import Mapping
+from copy import deepcopy
 
 from pydantic import BaseModel
 
@@ -103,14 +103,13 @@ def crds() -> list[Json]:
     cnc_columns = [_column("First-Profile", ".status.serviceProfileConfigList[0].configName")]
 
     vpa = _crd(kinds.KATALYST_VPA, "kvpa", KatalystVpa, vpa_columns)
-    vpa["spec"]["versions"].append(_RETIRED_VPA_VERSION)
-    definitions = [
+    vpa["spec"]["versions"].append(deepcopy(_RETIRED_VPA_VERSION))
+    return [
         vpa,
         _crd(kinds.RECOMMENDATION, "vparec", Recommendation, recommendation_columns),
         _crd(kinds.SPD, "spd", Spd, spd_columns),
         _crd(kinds.CNC, "cnc", Cnc, cnc_columns),
     ]
-    return [_unshared(definition) for definition in definitions]
 
 
 def standard_crd() -> Json:
@@ -124,7 +123,7 @@ def standard_crd() -> Json:
     crd = _crd(kinds.STANDARD_VPA, "vpa", StandardVpa, columns)
     # The API server refuses a CRD in a k8s.io group without this annotation.
     crd["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, podfit's own schema for this API"}
-    return _unshared(crd)
+    return crd
 
 
 def target_dropping_problem(installed_vpa_crd: Json) -> str | None:
@@ -190,9 +189,3 @@ def _size_columns(resources: str) -> list[Json]:
 
 def _condition(condition_type: str, field: str) -> str:
     return f'.status.conditions[?(@.type=="{condition_type}")].{field}'
-
-
-def _unshared(document: Json) -> Json:
-    """A copy in which no two places hold the same object, which YAML would print as an anchor."""
-    copied: Json = json.loads(json.dumps(document))
-    return copied

@@ -19,6 +19,13 @@ class Ref(NamedTuple):
     kind: str
     name: str
 
+    @staticmethod
+    def of(raw: Json) -> Ref:
+        return Ref(*(str(raw.get(name) or "") for name in ("apiVersion", "kind", "name")))
+
+    def to_json(self) -> Json:
+        return {"apiVersion": self.api_version, "kind": self.kind, "name": self.name}
+
     @property
     def group(self) -> str:
         return group_of(self.api_version)

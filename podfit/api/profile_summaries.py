@@ -55,11 +55,11 @@ class StoredCnc(NamedTuple):
 
 def summarize_spd(raw: Json) -> StoredSpd:
     metadata, spec = raw["metadata"], raw.get("spec") or {}
-    target = _ref(spec.get("targetRef") or {})
+    target = Ref.of(spec.get("targetRef") or {})
     notes = metadata.get("annotations") or {}
     # Katalyst leaves no mark but this: the workload's name, and a plain owner reference to it.
     owned = any(
-        _ref(owner).fits(target) and not owner.keys() & {"controller", "blockOwnerDeletion"}
+        Ref.of(owner).fits(target) and not owner.keys() & {"controller", "blockOwnerDeletion"}
         for owner in metadata.get("ownerReferences") or ()
     )
     return StoredSpd(
@@ -97,7 +97,3 @@ def summarize_cnc(raw: Json) -> StoredCnc:
     metadata = raw["metadata"]
     profiles = (raw.get("status") or {}).get("serviceProfileConfigList") or []
     return StoredCnc(metadata.get("resourceVersion", ""), metadata["name"], profiles)
-
-
-def _ref(raw: Json) -> Ref:
-    return Ref(raw.get("apiVersion") or "", raw.get("kind") or "", raw.get("name") or "")

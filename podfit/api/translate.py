@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from podfit.api import annotations as keys
 from podfit.api import katalyst_vpa, standard_vpa
-from podfit.api.base import Json, ResourceList, describe_invalid
+from podfit.api.base import Json, ResourceList, describe_invalid, object_at
 from podfit.api.boost import NO_BOOST, Boost
 from podfit.api.kinds import BUILT_IN_WORKLOADS
 from podfit.api.meta import Ref, shared_map
@@ -63,7 +63,7 @@ def _without_peaks(flavor: Flavor, raw: Json) -> Vpa:
         uid=metadata.get("uid", ""),
         version=metadata.get("resourceVersion", ""),
         created=parse_time(metadata.get("creationTimestamp")),
-        target=_target(flavor, _section(raw, "spec")),
+        target=_target(flavor, object_at(raw, "spec")),
         annotations=_own_annotations(metadata.get("annotations") or {}),
         deleting=bool(metadata.get("deletionTimestamp")),
     )
@@ -71,7 +71,7 @@ def _without_peaks(flavor: Flavor, raw: Json) -> Vpa:
         if flavor is Flavor.STANDARD:
             return _standard(vpa, standard_vpa.StandardVpa.model_validate(raw))
         owners = metadata.get("ownerReferences") or []
-        spec, status = _section(raw, "spec"), _section(raw, "status")
+        spec, status = object_at(raw, "spec"), object_at(raw, "status")
         if _too_deep([spec, status]):
             conditions = status.get("conditions")
             vpa = replace(vpa, status={} if _too_deep(conditions) else {"conditions": conditions})
@@ -111,20 +111,13 @@ def _own_annotations(annotations: dict[str, str]) -> dict[str, str]:
     return shared_map(annotations, tuple(sorted(key for key in kept if key != keys.USAGE)))
 
 
-def _section(raw: Json, name: str) -> Json:
-    section = raw.get(name)
-    return section if isinstance(section, dict) else {}
-
-
 def _too_deep(value: object, room: int = _DEEPEST) -> bool:
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return any(not room or _too_deep(each, room - 1) for each in inner if not isinstance(each, str))
 
 
 def _target(flavor: Flavor, spec: Json) -> Ref:
-    target = spec.get("targetRef")
-    fields = target if isinstance(target, dict) else {}
-    ref = Ref(*(str(fields.get(name) or "") for name in ("apiVersion", "kind", "name")))
+    ref = Ref.of(object_at(spec, "targetRef"))
     # The standard updater ignores the group of a built-in kind, so objects with a wrong one are in use.
     if flavor is Flavor.STANDARD and "." not in ref.group:
         for kind in BUILT_IN_WORKLOADS:

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from podfit.api import annotations as keys
-from podfit.api.base import Json
+from podfit.api.base import Json, object_at
 from podfit.api.kinds import CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, STATEFUL_SET, Kind
 from podfit.api.meta import Ref, controller_of, shared_map
 from podfit.api.placement import ANYWHERE, Placement, read_placement
@@ -70,12 +70,12 @@ class Workload(NamedTuple):
 
 
 def summarize_workload(kind: Kind, raw: Json) -> Workload:
-    metadata, spec, status = raw["metadata"], _field(raw, "spec"), _field(raw, "status")
+    metadata, spec, status = raw["metadata"], object_at(raw, "spec"), object_at(raw, "status")
     ref = Ref(kind.api_version, kind.name, metadata["name"])
     annotations = metadata.get("annotations") or {}
     if kind == CRON_JOB:
         # Possibly empty: the chain of owners tells its pods from others.
-        labels = _field(spec, "jobTemplate", "spec", "template", "metadata", "labels")
+        labels = object_at(spec, "jobTemplate", "spec", "template", "metadata", "labels")
         selector = _selector("spec.jobTemplate", labels, may_be_empty=True)
     elif is_argo_rollout(ref) and not spec.get("selector"):
         # It has the selector of its `workloadRef`.
@@ -84,7 +84,7 @@ def summarize_workload(kind: Kind, raw: Json) -> Workload:
         selector = _selector("spec.selector", spec.get("selector"))
     override = annotations.get(keys.SELECTOR)
     has_template = isinstance(spec.get("template"), dict)
-    pod_spec = _field(_field(spec, "jobTemplate", "spec") if kind == CRON_JOB else spec, "template", "spec")
+    pod_spec = object_at(object_at(spec, "jobTemplate", "spec") if kind == CRON_JOB else spec, "template", "spec")
     owner = controller_of(metadata)
     return Workload(
         version=metadata.get("resourceVersion", ""),
@@ -94,7 +94,7 @@ def summarize_workload(kind: Kind, raw: Json) -> Workload:
         owner=owner,
         labels=shared_map(metadata.get("labels")),
         annotations=_short(annotations),
-        template_annotations=_short(_field(spec, "template", "metadata", "annotations")) if has_template else None,
+        template_annotations=_short(object_at(spec, "template", "metadata", "annotations")) if has_template else None,
         selector=selector,
         katalyst_selector=selector if override is None else _selector(f"annotation {keys.SELECTOR}", override),
         replicas=_replicas(kind, raw),
@@ -111,29 +111,22 @@ def summarize_workload(kind: Kind, raw: Json) -> Workload:
 
 
 def template_source(raw: Json) -> Ref | None:
-    ref = _field(raw, "spec", "workloadRef")
-    return Ref(*(str(ref.get(name) or "") for name in ("apiVersion", "kind", "name"))) if ref else None
+    ref = object_at(raw, "spec", "workloadRef")
+    return Ref.of(ref) if ref else None
 
 
 def summarize_scale(ref: Ref, scale: Json) -> Workload:
     """A workload known only through its `scale` subresource."""
-    metadata, text = scale["metadata"], _field(scale, "status").get("selector")
+    metadata, text = scale["metadata"], object_at(scale, "status").get("selector")
     selector = _of_all_revisions(_selector("the scale subresource's status.selector", text, may_be_empty=True))
     return known_by_name(metadata.get("namespace", ""), ref)._replace(
-        uid=metadata.get("uid", ""), selector=selector, replicas=_field(scale, "spec").get("replicas", 0)
+        uid=metadata.get("uid", ""), selector=selector, replicas=object_at(scale, "spec").get("replicas", 0)
     )
 
 
 def known_by_name(namespace: str, ref: Ref) -> Workload:
     """An owner that podfit cannot read. The chain of controllers alone tells its pods from others."""
     return Workload("", namespace, ref, "", None, {}, {}, None, PodSelector(), PodSelector(), None)
-
-
-def _field(raw: Any, *path: str) -> Json:
-    """A custom kind may hold anything under the usual names."""
-    for name in path:
-        raw = raw.get(name) if isinstance(raw, dict) else None
-    return raw if isinstance(raw, dict) else {}
 
 
 def _short(annotations: Json) -> dict[str, str]:
@@ -161,9 +154,9 @@ def _replicas(kind: Kind, raw: Json) -> int | None:
     if kind == JOB:
         return None
     if kind == DAEMON_SET:
-        count = _field(raw, "status").get("desiredNumberScheduled")
+        count = object_at(raw, "status").get("desiredNumberScheduled")
     else:
-        count = _field(raw, "spec").get("replicas")
+        count = object_at(raw, "spec").get("replicas")
     return count if isinstance(count, int) else None
 
 
@@ -173,7 +166,7 @@ def _template_sizes(pod_spec: Json, group: str, *, sidecars: bool = True) -> tup
         for each in pod_spec.get(group) or ():
             if group == "initContainers" and (each.get("restartPolicy") == "Always") != sidecars:
                 continue
-            resources = _field(each, "resources")
+            resources = object_at(each, "resources")
             sizes.append((str(each["name"]), Size.of(resources.get("requests"), resources.get("limits"))))
     except (AttributeError, KeyError, TypeError, ValueError):
         return ()
@@ -195,8 +188,8 @@ def _with_requests(container: Container) -> Container:
 
 
 def _runs_standard_updater(deployment: Json) -> bool:
-    containers = _field(deployment, "spec", "template", "spec").get("containers") or ()
-    running = bool(_field(deployment, "status").get("readyReplicas"))
+    containers = object_at(deployment, "spec", "template", "spec").get("containers") or ()
+    running = bool(object_at(deployment, "status").get("readyReplicas"))
     return running and any("vpa-updater" in (each.get("image") or "") for each in containers)
 
 

@@ -45,8 +45,8 @@ async def test_steady_cycling_and_spiky_workloads_are_sized_and_then_left_alone(
             return True
 
         # Spikes set the memory but not the CPU. The sizes depend on the time of day.
-        await eventually(lambda: sized("spiky", cpu=(40, 90), memory=(250, 512)))
-        await eventually(lambda: sized("cycle", cpu=(250, 550), memory=(200, 400)))
+        await eventually(lambda: sized("spiky", cpu=(35, 60), memory=(440, 480)))
+        await eventually(lambda: sized("cycle", cpu=(380, 480), memory=(290, 350)))
         await wait_for_doubt(ns, "HistoryTooShort", "young", KATALYST_VPA)
         metrics = (await eventually(lambda: settled_spd(ns, "cycle")))["status"]["aggMetrics"]
         assert [(each["scope"], each["aggregator"]) for each in metrics] == [

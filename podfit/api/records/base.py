@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator
+from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, PlainValidator
 
 from podfit.api.base import ApiModel, Json
 from podfit.api.size import SIDES, Size
@@ -48,3 +48,12 @@ class Record(Part):
     def encode(self) -> str:
         fields = self.model_dump_json(exclude_defaults=True)[1:-1]
         return f'{{"v":{self.v}{"," if fields else ""}{fields}}}'
+
+
+class _Versioned(BaseModel):
+    v: int = 1
+
+
+def version_of(text: str) -> int:
+    """Raises ValidationError for a record that is garbled."""
+    return _Versioned.model_validate_json(text).v

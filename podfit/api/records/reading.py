@@ -3,12 +3,12 @@
 import re
 from functools import lru_cache
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from podfit.api import annotations as keys
 from podfit.api.base import describe_invalid
 from podfit.api.pod import Pod
-from podfit.api.records.base import VERSION
+from podfit.api.records.base import VERSION, version_of
 from podfit.api.records.last_change import LastChange
 from podfit.api.records.state import VpaState
 from podfit.api.records.version1 import LastChangeV1, VpaStateV1
@@ -16,14 +16,10 @@ from podfit.api.records.version1 import LastChangeV1, VpaStateV1
 _DATE = re.compile(r'(?<=^\{"v":2,)"at":[0-9]+')
 
 
-class _Versioned(BaseModel):
-    v: int = 1
-
-
 @lru_cache(maxsize=256)
 def read_state(text: str) -> VpaState:
     try:
-        version = _Versioned.model_validate_json(text).v
+        version = version_of(text)
         if version > VERSION:
             raise ValueError(f"{_newer(version)}, or discard it with `podfit sync --force`")
         return VpaStateV1.model_validate_json(text).migrated() if version == 1 else VpaState.model_validate_json(text)
@@ -55,7 +51,7 @@ def newer_record_on(pod: Pod) -> str:
 def _last_change(text: str) -> LastChange | int | None:
     """The record, or its version if that is too new."""
     try:
-        version = _Versioned.model_validate_json(text).v
+        version = version_of(text)
         if version == 1:
             return LastChangeV1.model_validate_json(text).migrated()
         return version if version > VERSION else LastChange.model_validate_json(text)

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from podfit.api import annotations as keys
 from podfit.api.advised import AdvisedVpa, Entry
 from podfit.api.base import describe_invalid
-from podfit.api.records.base import MOST_CONTAINERS
+from podfit.api.records.base import MOST_CONTAINERS, version_of
 from podfit.api.records.usage import PEAK_DAYS, USAGE_VERSION, UsageSummary
 from podfit.api.sample import Sample
 from podfit.api.size import UNSET, Peak
@@ -37,10 +37,6 @@ _WHY_HELD = {
 class Trouble(NamedTuple):
     doubt: Doubt
     message: str
-
-
-class _Versioned(BaseModel):
-    v: int
 
 
 class Advisor:
@@ -87,7 +83,7 @@ class Advisor:
         """From the VPA's summary, if it has one for this workload. Raises ValueError for one that is garbled."""
         text, self.unreadable, published = self.advised.summary, "", self.advised.vpa.peaks
         try:
-            if text and (version := _Versioned.model_validate_json(text).v) > USAGE_VERSION:
+            if text and (version := version_of(text)) > USAGE_VERSION:
                 self.unreadable = (
                     f"annotation {keys.USAGE}: a newer podfit wrote it (version {version}, and this one reads up to "
                     f"{USAGE_VERSION}); upgrade podfit, or remove the annotation"

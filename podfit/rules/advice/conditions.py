@@ -3,10 +3,11 @@
 from podfit.api.base import Condition, Json
 from podfit.rules.advice.advisor import Advisor
 from podfit.rules.advice.entry import Doubt
-from podfit.rules.katalyst.status import merge_conditions
+from podfit.rules.katalyst.recommendation import PROVIDED, name_taken
+from podfit.rules.katalyst.status import NO_PODS, merge_conditions
 
-PROVIDED, LOW_CONFIDENCE, FETCHING = "RecommendationProvided", "LowConfidence", "FetchingHistory"
-NO_PODS, UNSUPPORTED, DEPRECATED = "NoPodsMatched", "ConfigUnsupported", "ConfigDeprecated"
+LOW_CONFIDENCE, FETCHING = "LowConfidence", "FetchingHistory"
+UNSUPPORTED, DEPRECATED = "ConfigUnsupported", "ConfigDeprecated"
 _OF_BOTH_KINDS = (PROVIDED, LOW_CONFIDENCE, FETCHING)
 _OF_STANDARD_VPAS = (*_OF_BOTH_KINDS, NO_PODS, UNSUPPORTED, DEPRECATED)
 _NOT_YET = (str(Doubt.MISSING), "no container that the policy leaves to the recommender has been seen to run")
@@ -19,8 +20,7 @@ def conditions_of(advisor: Advisor, *, provided: bool, name_is_taken: bool = Fal
     causes = _causes(advisor)
     reason, message = next((causes[each] for each in causes if each != DEPRECATED), _NOT_YET)
     if name_is_taken:
-        name = advisor.advised.vpa.name
-        reason, message = "NameTaken", f"the recommendation named {name} is not owned by this VPA alone; delete it"
+        reason, message = name_taken(advisor.advised.vpa)
     verdict = ("True", "Recommended", None) if provided and not name_is_taken else ("False", reason, message)
     wanted = [Condition(type=PROVIDED, status=verdict[0], reason=verdict[1], message=verdict[2])]
     wanted += [

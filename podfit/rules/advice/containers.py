@@ -11,14 +11,12 @@ from podfit.api.records.base import MOST_CONTAINERS
 from podfit.api.records.reading import last_change_of, read_state
 from podfit.api.records.state import VpaState
 from podfit.api.sample import LONGEST_START_UP_SECONDS, REPLICAS_TO_TELL_A_LEAK, Replica, has_start_up
-from podfit.api.size import RESOURCES, Size, Sizes
+from podfit.api.size import Size, Sizes
 from podfit.api.vpa import Vpa
 from podfit.cache.cluster import ClusterState
 from podfit.rules.model.compare import memory_of
-from podfit.rules.model.limits import follows_request
 from podfit.rules.model.matching import cached_pods, match_workload
 from podfit.rules.rollout.tracking import APPLY_SECONDS
-from podfit.rules.sizing.qos import qos_class
 
 # Usage is an average, so a CPU limit needs this much room above it.
 _LIMIT_OVER_USAGE = 1.25
@@ -45,8 +43,6 @@ class WorkloadContainers(NamedTuple):
     has_pods: bool = False
     problem: str = ""
     forgiven_at: int = 0
-    guaranteed: bool = False
-    """Whether that is the QoS class of a pod as it is declared."""
 
 
 def containers_of(vpa: Vpa, cluster: ClusterState) -> WorkloadContainers:
@@ -69,19 +65,11 @@ def containers_with(vpa: Vpa, state: VpaState, template: Sizes, pods: list[Pod])
     if len(found) > MOST_CONTAINERS:
         return WorkloadContainers(problem=f"{vpa.target} has over {MOST_CONTAINERS} containers")
     containers = tuple(_container(vpa, state, name, found[name], template.get(name)) for name in sorted(found))
-    declared = {each.name: each.declared for each in containers}
-    # Only a pod shows the init containers, which count for its class too.
-    newest = max((pod for pod in pods if pod.live), key=lambda pod: pod.created, default=None)
-    guaranteed = qos_class(newest, declared) == "Guaranteed" if newest else _are_guaranteed(declared)
-    return WorkloadContainers(containers, newest is not None, forgiven_at=state.forced_at, guaranteed=guaranteed)
+    return WorkloadContainers(containers, any(pod.live for pod in pods), forgiven_at=state.forced_at)
 
 
 def unboosted(container: Container, size: Size) -> Size:
     return size.taking("cpu", container.boost.original) if container.boost else size
-
-
-def _are_guaranteed(sizes: Sizes) -> bool:
-    return all(follows_request(size, each, guaranteed=True) for size in sizes.values() for each in RESOURCES)
 
 
 def _container(

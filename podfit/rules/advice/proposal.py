@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from pydantic import ValidationError
-
 from podfit.api.advised import AdvisedVpa, Entry
 from podfit.api.base import Json
 from podfit.api.katalyst_vpa import KatalystVpa
@@ -12,18 +10,14 @@ from podfit.api.size import Size
 from podfit.api.translate import translate
 from podfit.api.vpa import Goal, Vpa
 from podfit.cache.cluster import ClusterState
-from podfit.rules.katalyst.recommendation import crop, proposal_write, recommendation_of, recommender_of
+from podfit.rules.katalyst.recommendation import crop, proposal_write, recommender_of, stored_spec
 
 
 def published_entries(advised: AdvisedVpa, state: ClusterState) -> dict[str, Entry]:
     """What a VPA of either kind is recommended now."""
-    stored = None if advised.vpa.standard else recommendation_of(advised.vpa, state)
-    if stored is None:
+    if advised.vpa.standard:
         return advised.entries
-    try:
-        listed = RecommendationSpec.model_validate(stored.spec).container_recommendations or ()
-    except ValidationError:
-        return {}
+    listed = stored_spec(advised.vpa, state).container_recommendations or ()
     sides = {each.container_name: (each.requests, each.limits) for each in listed}
     return {name: Entry(Size.of(*(side.resources if side else None for side in both))) for name, both in sides.items()}
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from podfit.api import annotations as keys
-from podfit.api.base import Condition, Json, ResourceList, describe_invalid
+from podfit.api.base import Json, ResourceList, describe_invalid, object_at
 from podfit.api.katalyst_vpa import (
     ContainerPolicy,
     ContainerResources,
@@ -34,7 +34,7 @@ from podfit.api.recommendation import (
 from podfit.api.translate import has_lost_policies
 from podfit.api.vpa import Vpa
 from podfit.cache.cluster import ClusterState
-from podfit.rules.katalyst.status import merge_conditions
+from podfit.rules.katalyst.status import with_condition
 
 PROVIDED = "RecommendationProvided"
 DELIVERED = "RecommendationUpdatedToVPA"
@@ -108,7 +108,7 @@ def report_write(vpa: Vpa, state: ClusterState, now: float, refusal: str = "") -
         if not _holds(stored.status, taken := report_back(cropped)):
             status = _replacing(taken)
     conditions = stored.status.get("conditions") or []
-    if (wanted := _with_condition(conditions, DELIVERED, *verdict, now)) != conditions:
+    if (wanted := with_condition(conditions, DELIVERED, *verdict, now)) != conditions:
         status["conditions"] = wanted
     return {"status": status} if status else None
 
@@ -117,16 +117,8 @@ def _with_advice(conditions: list[Json], vpa: Vpa, state: ClusterState, advice: 
     if not advice.reason:
         return [each for each in conditions if each["type"] != PROVIDED]
     if advice.spec is not None and _name_is_taken(vpa, state):
-        message = f"the recommendation named {vpa.name} is not owned by this VPA alone; delete it"
-        return _with_condition(conditions, PROVIDED, False, "NameTaken", message, now)
-    return _with_condition(conditions, PROVIDED, advice.spec is not None, advice.reason, advice.message, now)
-
-
-def _with_condition(
-    conditions: list[Json], name: str, holds: bool, reason: str, message: str, now: float
-) -> list[Json]:
-    condition = Condition(type=name, status=str(holds), reason=reason, message=message or None)
-    return merge_conditions(conditions, [condition], now) or conditions
+        return with_condition(conditions, PROVIDED, False, *name_taken(vpa), now)
+    return with_condition(conditions, PROVIDED, advice.spec is not None, advice.reason, advice.message, now)
 
 
 def _cropped(recommended: Json, vpa: Vpa) -> KatalystVpaStatus | str:
@@ -186,8 +178,7 @@ def _meaning(value: object) -> object:
 
 
 def recommender_of(vpa: Vpa) -> str:
-    policy = (vpa.spec.get("resourcePolicy") or {}).get("algorithmPolicy") or {}
-    return str(policy.get("recommender") or "")
+    return str(object_at(vpa.spec, "resourcePolicy", "algorithmPolicy").get("recommender") or "")
 
 
 def recommendation_of(vpa: Vpa, state: ClusterState) -> StoredRecommendation | None:
@@ -197,6 +188,20 @@ def recommendation_of(vpa: Vpa, state: ClusterState) -> StoredRecommendation | N
     return min(
         owned, key=lambda each: (each.name != named, each.name != vpa.name, each.created, each.name), default=None
     )
+
+
+def stored_spec(vpa: Vpa, state: ClusterState) -> RecommendationSpec:
+    """Empty if the VPA has no recommendation, or one that cannot be read."""
+    stored = recommendation_of(vpa, state)
+    try:
+        return RecommendationSpec.model_validate(stored.spec if stored else {})
+    except ValidationError:
+        return RecommendationSpec()
+
+
+def name_taken(vpa: Vpa) -> tuple[str, str]:
+    """A condition's reason and message."""
+    return "NameTaken", f"the recommendation named {vpa.name} is not owned by this VPA alone; delete it"
 
 
 def container_policies(spec: KatalystVpaSpec) -> dict[str, ContainerPolicy]:

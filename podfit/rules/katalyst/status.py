@@ -119,5 +119,4 @@ def merge_conditions(stored: list[Json] | None, wanted: Iterable[Condition], now
 
 def with_condition(stored: list[Json], name: str, status: bool, reason: str, message: str, now: float) -> list[Json]:
     """The list with one condition set; the same list if that says nothing new."""
-    condition = Condition(type=name, status=str(status), reason=reason, message=message or None)
-    return merge_conditions(stored, [condition], now) or stored
+    return merge_conditions(stored, [_condition(name, status, reason, message or None)], now) or stored

@@ -50,5 +50,4 @@ def owner_references(vpa: Vpa, workload: Workload) -> list[Json] | None:
         return None
     if owned:
         return others
-    ref = workload.ref
-    return [*others, {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name, "uid": workload.uid}]
+    return [*others, workload.ref.to_json() | {"uid": workload.uid}]

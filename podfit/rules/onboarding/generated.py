@@ -38,18 +38,17 @@ def stands_alone(workload: Workload, state: ClusterState) -> bool:
 
 
 def new_vpa(workload: Workload, choice: Choice, options: OnboardingOptions) -> Json:
-    ref = workload.ref
-    target = {"apiVersion": ref.api_version, "kind": ref.kind, "name": ref.name}
+    target = workload.ref.to_json()
     selected = (each.key for each in parse_selector(options.label_selector))
     # Other labels stay behind, or a GitOps tool would take the VPA for its own.
     labels = {key: workload.labels[key] for key in selected if key in workload.labels}
-    brakes = _brakes(options) if choice is Choice.APPLY else {}
+    pacing = _pacing(options) if choice is Choice.APPLY else {}
     return {
         "metadata": {
-            "name": generated_name(ref),
+            "name": generated_name(workload.ref),
             "namespace": workload.namespace,
             "labels": {"app.kubernetes.io/managed-by": "podfit"} | labels,
-            "annotations": {keys.GENERATED: str(choice), keys.HPA: "hold", **brakes},
+            "annotations": {keys.GENERATED: str(choice), keys.HPA: "hold", **pacing},
             "ownerReferences": [target | {"uid": workload.uid}],
         },
         "spec": {"targetRef": target, "recommenders": [{"name": options.recommender}], **_update_policy(choice)},
@@ -58,16 +57,16 @@ def new_vpa(workload: Workload, choice: Choice, options: OnboardingOptions) -> J
 
 def change_of_choice(vpa: Vpa, choice: Choice, options: OnboardingOptions) -> Json:
     """A patch that leaves what a person has set on it, but for the mode."""
-    brakes, has = _brakes(options).items(), vpa.annotations
+    pacing, has = _pacing(options).items(), vpa.annotations
     annotations: dict[str, str | None] = {keys.GENERATED: str(choice)}
     if choice is Choice.APPLY:
-        annotations |= {key: value for key, value in brakes if key not in has}
+        annotations |= {key: value for key, value in pacing if key not in has}
     else:
-        annotations |= {key: None for key, value in brakes if has.get(key) == value}
+        annotations |= {key: None for key, value in pacing if has.get(key) == value}
     return {"metadata": {"resourceVersion": vpa.version, "annotations": annotations}, "spec": _update_policy(choice)}
 
 
-def _brakes(options: OnboardingOptions) -> dict[str, str]:
+def _pacing(options: OnboardingOptions) -> dict[str, str]:
     return {keys.MAX_STEP: _MAX_STEP} | ({} if options.has_stages else {keys.STAGES: _STAGES})
 
 

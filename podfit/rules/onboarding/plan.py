@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from podfit.api import annotations as keys
 from podfit.api.backup import COMPARED, Backup
 from podfit.api.base import Json
+from podfit.api.constraints import says_paused
 from podfit.api.meta import Ref
 from podfit.api.records.reading import read_state
 from podfit.api.selector import selects
@@ -134,7 +135,7 @@ def _change(case: _Case, choice: Choice, reason: str, message: str, *, warning: 
         annotations |= _brought_back(backup)
     if choice is Choice.APPLY:
         annotations |= {keys.RESTORING: None} if ours and keys.RESTORING in ours.annotations else {}
-        paused = (ours.annotations if ours else annotations).get(keys.PAUSED, "false") != "false"
+        paused = says_paused(ours.annotations if ours else annotations)
         message += f". It is still paused; `podfit resume {generated_name(workload.ref)}` lifts that" * paused
     elif case.has_resized or choice is Choice.OFF:
         annotations |= {} if options.keep_sizes else {keys.RESTORING: "true"}

@@ -6,19 +6,16 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from types import MappingProxyType
 
-from pydantic import ValidationError
-
 from podfit.api.katalyst_vpa import KatalystVpaSpec
 from podfit.api.pod import Pod
 from podfit.api.profile_summaries import StoredSpd
 from podfit.api.quantity import Quantity
-from podfit.api.recommendation import RecommendationSpec
 from podfit.api.size import SIDES, Size
 from podfit.api.vpa import Vpa
 from podfit.api.workload import Workload
 from podfit.cache.cluster import ClusterState
 from podfit.plugins import ContainerSize, Profile, Subject
-from podfit.rules.katalyst.recommendation import container_policies, recommendation_of
+from podfit.rules.katalyst.recommendation import container_policies, stored_spec
 from podfit.rules.katalyst.spd.lookup import pods_of
 from podfit.rules.katalyst.spd.plan import read_spd
 
@@ -48,17 +45,9 @@ def context_of(
         pods={pod.name: {name: _sized(size) for name, size in pod.sizes.items()} for pod in pods},
         template={name: _sized(size) for name, size in workload.template.items()},
         policies=container_policies(KatalystVpaSpec.model_validate(vpa.spec)),
-        previous=_previous(vpa, state),
+        previous=stored_spec(vpa, state),
         plugin_failures=dict(failures),
     )
-
-
-def _previous(vpa: Vpa, state: ClusterState) -> RecommendationSpec:
-    stored = recommendation_of(vpa, state)
-    try:
-        return RecommendationSpec.model_validate(stored.spec if stored else {})
-    except ValidationError:
-        return RecommendationSpec()
 
 
 def _active_pods(workload: Workload, state: ClusterState) -> list[Pod]:

@@ -169,7 +169,7 @@ def new_spd(workload: Workload, pods: Iterable[Pod], options: SpdOptions) -> Jso
         "namespace": workload.namespace,
         **({"labels": dict(workload.labels)} if workload.labels else {}),
         "annotations": notes | {keys.CONFIG_HASH: config_hash(Spd(spec=spec), notes)},
-        "ownerReferences": [{"apiVersion": api_version, "kind": kind, "name": name, "uid": workload.uid}],
+        "ownerReferences": [workload.ref.to_json() | {"uid": workload.uid}],
     }
     return {"metadata": metadata, "spec": spec.to_json()}
 
