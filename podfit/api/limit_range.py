@@ -58,10 +58,10 @@ class LimitRange(NamedTuple):
 
     def in_each_order(self) -> Iterator["LimitRange"]:
         """The API server applies them in no fixed order. A request and its limit may take their defaults from two."""
-        rivals = [item for item in self.items if item.default or item.default_request]
-        if len(rivals) < 2:
+        with_defaults = [item for item in self.items if item.default or item.default_request]
+        if len(with_defaults) < 2:
             yield self
-        for last in permutations(rivals, 2):
+        for last in permutations(with_defaults, 2):
             yield _of([*(item for item in self.items if item not in last), *last])
 
 

@@ -64,7 +64,7 @@ def what_keeps_room(footprint: Footprint, sizes: Sizes) -> Iterator[Remark]:
 
 
 def _about_an_adjustment(adjusted: Adjusted) -> Remark:
-    name, resource, before, after = adjusted[1:5]
+    name, resource, before, after = adjusted.container, adjusted.resource, adjusted.before, adjusted.after
     side = "request" if before.request(resource) != after.request(resource) else "limit"
     wanted, kept = (format_amount(resource, getattr(each, side)(resource)) for each in (before, after))
     why = adjusted.detail or "the namespace's LimitRange allows nothing nearer"
@@ -73,7 +73,7 @@ def _about_an_adjustment(adjusted: Adjusted) -> Remark:
 
 
 def _about_the_peak(adjusted: Adjusted, peak: int) -> Remark:
-    name, resource, before, after = adjusted[1:5]
+    name, resource, before, after = adjusted.container, adjusted.resource, adjusted.before, adjusted.after
     highest, wanted, kept = (
         format_amount(resource, each) for each in (peak, before.request(resource), after.request(resource))
     )

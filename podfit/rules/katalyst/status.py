@@ -6,7 +6,6 @@ from podfit.api.base import Condition, Json
 from podfit.api.katalyst_vpa import POLICIES_LOST
 from podfit.api.times import format_time
 from podfit.api.translate import has_lost_policies
-from podfit.rules.model.blockers import TOO_LARGE
 from podfit.rules.model.context import VpaContext
 from podfit.rules.model.options import Options, ResizeMethod
 from podfit.rules.model.plan import Count, Plan, Tally, describe_tally
@@ -27,7 +26,7 @@ def conditions_for(context: VpaContext, plan: Plan, options: Options, failure: s
         return [_condition(UPDATED, False, "Illegal", failure)]
     updated = _condition(UPDATED, False, "Illegal", failure) if failure else _updated(context, plan, by_annotation)
     applied = _applied(context, plan.tally, by_annotation)
-    if plan.hold_detail in TOO_LARGE:
+    if plan.too_large:
         # A count would cost a pass over all those pods whenever one came or went.
         applied = _condition(APPLIED, False, "PodSpecNoUpdate", plan.hold_detail)
     return [updated, applied, _no_pods(context, plan.tally)]

@@ -24,7 +24,6 @@ _UNLIKE = (
     f"its pods that differ in size or target have over {MOST_UNLIKE:,} containers, "
     "the most that podfit plans for one VPA"
 )
-TOO_LARGE = (_PODS, _IN_ALL, _UNLIKE)
 
 
 def why_none_changes(inputs: PlanInput) -> Obstacle | None:

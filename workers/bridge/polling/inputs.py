@@ -34,7 +34,7 @@ def profile_of(spd: StoredSpd, state: ClusterState, *, has_namesake: bool = Fals
     )
 
 
-def context_of(
+def subject_of(
     vpa: Vpa, workload: Workload, spd: StoredSpd, failures: Mapping[str, str], state: ClusterState
 ) -> Subject:
     """Raises ValidationError for an SPD or a policy that cannot be read."""

@@ -21,7 +21,7 @@ from podfit.rules.katalyst.spd.indicators import merge_results, plugins_that_wro
 from podfit.rules.katalyst.spd.lookup import is_enabled, spd_of
 from podfit.rules.katalyst.spd.options import SpdOptions
 from workers.bridge.polling.indicators import IndicatorPoller
-from workers.bridge.polling.inputs import context_of
+from workers.bridge.polling.inputs import subject_of
 from workers.bridge.polling.threads import PluginFailure, Threads, sendable
 
 _log = logging.getLogger(__name__)
@@ -135,7 +135,7 @@ class RecommenderPoller:
         latest = merge_results(spd, [reading.latest for reading in readings.values() if reading.latest])
         failures = {name: reading.failure for name, reading in readings.items() if reading.failure}
         try:
-            subject = context_of(vpa, workload, latest, failures, self._state)
+            subject = subject_of(vpa, workload, latest, failures, self._state)
         except ValidationError as error:
             return CannotRecommend("InvalidInput", f"SPD {spd.name} or this VPA: {describe_invalid(error)}")
         if unpolled.intersection(plugins_that_wrote(spd)):

@@ -29,21 +29,21 @@ class _Written(BaseModel):
     entries: dict[str, list[str]] = {}
 
 
-_LEDGER = TypeAdapter(dict[str, _Written])
+_BY_PLUGIN = TypeAdapter(dict[str, _Written])
 
 
 def merge_results(spd: StoredSpd, results: Iterable[PluginResult]) -> StoredSpd:
     """A copy of the SPD with the results in it. It equals the SPD if they bring nothing new."""
     parts = {"spec": dict(spd.spec), "status": dict(spd.status)}
-    ledger = _ledger(spd)
+    by_plugin = _written_by(spd)
     for result in sorted(results, key=lambda result: (result.at, result.plugin)):
-        if result.at >= ledger.get(result.plugin, _Written()).at:
-            _merge(parts, result, ledger)
+        if result.at >= by_plugin.get(result.plugin, _Written()).at:
+            _merge(parts, result, by_plugin)
     notes = spd.annotations
-    if ledger != _ledger(spd):
+    if by_plugin != _written_by(spd):
         notes = {key: value for key, value in notes.items() if key != PLUGIN_ENTRIES}
-        if ledger := {plugin: written for plugin, written in sorted(ledger.items()) if written.entries}:
-            notes[PLUGIN_ENTRIES] = _LEDGER.dump_json(ledger).decode()
+        if by_plugin := {plugin: written for plugin, written in sorted(by_plugin.items()) if written.entries}:
+            notes[PLUGIN_ENTRIES] = _BY_PLUGIN.dump_json(by_plugin).decode()
     return spd._replace(annotations=notes, spec=parts["spec"], status=parts["status"])
 
 
@@ -56,7 +56,7 @@ def combine(first: PluginResult, second: PluginResult) -> PluginResult:
 
 
 def plugins_that_wrote(spd: StoredSpd) -> list[str]:
-    return list(_ledger(spd))
+    return list(_written_by(spd))
 
 
 def undeclared(indicators: Indicators, declaration: Declaration) -> Iterator[str]:
@@ -68,16 +68,16 @@ def undeclared(indicators: Indicators, declaration: Declaration) -> Iterator[str
                 yield f"{list_name} {key!r}"
 
 
-def _merge(parts: dict[str, Json], result: PluginResult, ledger: dict[str, _Written]) -> None:
+def _merge(parts: dict[str, Json], result: PluginResult, by_plugin: dict[str, _Written]) -> None:
     declared, offered = result.declaration.to_json(), _without_nulls(result.indicators.to_json())
-    before = ledger.get(result.plugin, _Written())
+    before = by_plugin.get(result.plugin, _Written())
     owned: dict[str, list[str]] = {}
     changed = False
     for name, (part, payload) in _LISTS.items():
         stored = parts[part].get(name) or []
         # Two plugins' names can begin alike, and they must not take turns at an entry.
         taken = {
-            key for plugin, each in ledger.items() if plugin != result.plugin for key in each.entries.get(name, ())
+            key for plugin, each in by_plugin.items() if plugin != result.plugin for key in each.entries.get(name, ())
         }
         fresh = {_key(entry): entry for entry in offered[name] if _may_write(name, _key(entry), declared, taken)}
         written = set(before.entries.get(name, ()))
@@ -89,8 +89,8 @@ def _merge(parts: dict[str, Json], result: PluginResult, ledger: dict[str, _Writ
         if keys := (written - retired) | fresh.keys():
             owned[name] = sorted(keys)
     if changed or owned != before.entries:
-        _disown(ledger, owned)
-        ledger[result.plugin] = _Written(at=result.at, entries=owned)
+        _disown(by_plugin, owned)
+        by_plugin[result.plugin] = _Written(at=result.at, entries=owned)
 
 
 def _updated(stored: list[Json], fresh: dict[str, Json], payload: tuple[str, ...]) -> list[Json]:
@@ -103,9 +103,9 @@ def _updated(stored: list[Json], fresh: dict[str, Json], payload: tuple[str, ...
     return [*map(replace, stored), *(entry for key, entry in fresh.items() if key not in present)]
 
 
-def _disown(ledger: dict[str, _Written], taken: dict[str, list[str]]) -> None:
+def _disown(by_plugin: dict[str, _Written], taken: dict[str, list[str]]) -> None:
     """An entry belongs to its last writer, so that retiring the plugin before it leaves the entry alone."""
-    for written in ledger.values():
+    for written in by_plugin.values():
         left = {name: sorted({*keys} - {*taken.get(name, ())}) for name, keys in written.entries.items()}
         written.entries = {name: keys for name, keys in left.items() if keys}
 
@@ -128,9 +128,9 @@ def _may_write(list_name: str, key: str, declared: Json, taken: set[str]) -> boo
     return _is_declared(list_name, key, declared)
 
 
-def _ledger(spd: StoredSpd) -> dict[str, _Written]:
+def _written_by(spd: StoredSpd) -> dict[str, _Written]:
     try:
-        return _LEDGER.validate_json(spd.annotations.get(PLUGIN_ENTRIES, "{}"))
+        return _BY_PLUGIN.validate_json(spd.annotations.get(PLUGIN_ENTRIES, "{}"))
     except ValidationError:
         return {}
 

@@ -47,8 +47,8 @@ class Advised:
         advisor.workload = containers_of(advisor.advised.vpa, world.state)
         for _ in range(seconds // 300):
             world.wait(300)
-            for member in advisor.workload.containers:
-                advisor.observe(member, None if trouble else Sample(world.now, 300, cores, mebibytes * MI, **fields))
+            for each in advisor.workload.containers:
+                advisor.observe(each, None if trouble else Sample(world.now, 300, cores, mebibytes * MI, **fields))
             advisor.end_round(trouble, world.now)
         self.entries = {name: e.to_json(name) for name, e in advisor.entries(advisor.advised.entries).items()}
         conditions = conditions_of(advisor, provided=bool(self.entries), now=world.now)

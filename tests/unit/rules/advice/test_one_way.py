@@ -55,14 +55,14 @@ def test_such_a_heap_holds_nothing_where_the_pods_are_made_anew():
 )
 @pytest.mark.parametrize("katalyst", [False, True])
 def test_the_policy_of_its_vpa_counts_and_its_steps_and_stages_do_not(policy, size, katalyst):
-    world, brakes = World(**LARGE), {keys.MAX_STEP: "10%", keys.STAGES: "1,100%"}
+    world, pacing = World(**LARGE), {keys.MAX_STEP: "10%", keys.STAGES: "1,100%"}
     policies = [{"containerName": "app", "controlledResources": ["cpu", "memory"]} | policy]
     if katalyst:
         world.raw_vpa = world.put(
-            kinds.KATALYST_VPA, objects.katalyst_vpa(container_policies=policies, annotations=brakes)
+            kinds.KATALYST_VPA, objects.katalyst_vpa(container_policies=policies, annotations=pacing)
         )
     else:
-        world.vpa("Off", None, container_policies=policies, annotations=brakes)
+        world.vpa("Off", None, container_policies=policies, annotations=pacing)
     found = surveyed(world, Evidence(usage()))
     assert found.recommended["app"].describe() == size
     assert said(found) == ["Policy"] or (katalyst and "controlledResources" in policy)

@@ -16,7 +16,7 @@ from podfit.rules.planner import plan
 from tests.harness import objects
 from tests.harness.profiles import recommendation, recommended, spd
 from tests.unit.standard_cases import NAMESPACE, World
-from workers.bridge.polling.inputs import context_of
+from workers.bridge.polling.inputs import subject_of
 
 CPU = {"cpu": "150m"}
 PROXY, APP = objects.katalyst_target("proxy", requests=CPU), objects.katalyst_target(requests=CPU)
@@ -82,7 +82,7 @@ def test_a_recommender_is_shown_the_sidecar_in_the_template_and_the_pods():
     mesh = Mesh({})
     mesh.put(kinds.SPD, spd())
     workload, profile = mesh.state.workload(NAMESPACE, mesh.stored.target), mesh.state.spds.get(NAMESPACE, "web")
-    context = context_of(mesh.stored, workload, profile, {}, mesh.state)
+    context = subject_of(mesh.stored, workload, profile, {}, mesh.state)
     assert list(context.template) == list(context.pods["web-0"]) == ["app", "proxy"]
 
 
