@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -23,12 +22,9 @@ _AT_ONCE, _AT_ONCE_IN_A_NAMESPACE = 16, 4
 
 @activity.defn(name="read_gates")
 class ReadGates:
-    def __init__(
-        self, gates: tuple[Gate, ...], prometheus: PrometheusOptions, free_slot: Callable[[bool], None]
-    ) -> None:
+    def __init__(self, gates: tuple[Gate, ...], prometheus: PrometheusOptions) -> None:
         self._queries = {each.name: each.query for each in gates}
         self._prometheus = prometheus
-        self._free_slot = free_slot
         self._threads = ThreadPoolExecutor(_AT_ONCE, "gates")
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._by_namespace: WeakValueDictionary[tuple[str, bool], asyncio.Semaphore] = WeakValueDictionary()
@@ -36,11 +32,7 @@ class ReadGates:
     async def __call__(self, probe: Probe) -> list[Reading]:
         """It never fails: what Prometheus does not answer is a reading with a problem."""
         wanted = [*map(Reading, probe.gates), *(Reading("", container) for container in probe.throttled)]
-        self._free_slot(True)
-        try:
-            return await asyncio.gather(*(self._queue_and_read(probe, each) for each in wanted))
-        finally:
-            self._free_slot(False)
+        return await asyncio.gather(*(self._queue_and_read(probe, each) for each in wanted))
 
     async def _queue_and_read(self, probe: Probe, reading: Reading) -> Reading:
         """Only a namespace's first few wait with the others. Its slow gates do not hold up its own throttling."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -137,13 +137,10 @@ class ResizePods:
     evictions: ClusterRateLimit
     resizes: ClusterRateLimit
     claims: BudgetClaims
-    lend_slot: Callable[[bool], None]
 
     async def __call__(self, batch: Batch) -> BatchResult:
         announcer, guard = Announcer(self.kube), PlanGuard(self.kube, self.informers, batch)
-        heartbeat = Heartbeat(
-            len(batch.steps), lend_slot=self.lend_slot, is_throttled=self.kube.throttle.holds_requests
-        )
+        heartbeat = Heartbeat(len(batch.steps))
         writer = PodWriter(self.kube, batch.vpa, partial(announcer.announce, postponed=self.postponed))
         run = BatchRun(batch, writer, guard, heartbeat)
         try:

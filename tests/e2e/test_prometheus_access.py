@@ -171,6 +171,6 @@ async def test_a_429_that_lasts_is_given_up():
 async def test_gates_send_nothing_more_in_a_long_pause():
     probe = Probe("shop", Ref("apps/v1", "StatefulSet", "db"), (), ("app",), ("db-0",), (), 0, 60)
     async with gateway(limiting("600")) as server:
-        gates = ReadGates((), options_for(url=server.url), free_slot=bool)
+        gates = ReadGates((), options_for(url=server.url))
         readings = [*await gates(probe), *await gates(probe)]
     assert ["429" in each.problem for each in readings] == [True, True] and len(server.asked) == 1

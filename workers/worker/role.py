@@ -5,7 +5,7 @@ import contextlib
 from datetime import timedelta
 
 from temporalio.client import Client
-from temporalio.worker import FixedSizeSlotSupplier, UnsandboxedWorkflowRunner, Worker, WorkerTuner
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from activities.events import Postponed
 from activities.interceptor import StepInterceptor
@@ -34,7 +34,6 @@ from podfit.rules.pod.rate_limit import Rate
 from workers.runtime.connection import Runtime
 from workers.runtime.service import Role
 from workers.runtime.settings import Settings
-from workers.worker.slots import ActivitySlots
 from workflows.node_cache import NodeCacheWorkflow
 from workflows.onboarding import OnboardingWorkflow
 from workflows.spd import SpdWorkflow
@@ -48,8 +47,10 @@ WORKFLOW_RUNNER = UnsandboxedWorkflowRunner()
 
 # One Python process does one thing at a time. With the SDK's 100 slots a burst makes every task
 # slow enough to time out and be done again; what waits in Temporal's queue costs nothing.
-_SLOTS = 12
-_MOST_ACTIVITIES = 256
+_WORKFLOW_SLOTS = 12
+# Those few already pace new activities. The ones that pile up wait for a webhook or a Prometheus that hangs,
+# which takes no CPU, and they must leave room for a rescue.
+_ACTIVITY_SLOTS = 1000
 _DRAIN_SECONDS = 20
 
 
@@ -74,7 +75,6 @@ def build_worker(
 ) -> Worker:
     kube, informers, leases = runtime.kube, runtime.informers, settings.lease_namespace
     pods, spd_options = VpaPods(kube, informers, options), settings.spd_options()
-    slots = ActivitySlots(working=_SLOTS, in_all=_MOST_ACTIVITIES)
     evictions = ClusterRateLimit(
         kube, leases, EVICTION_LEASE, Rate(settings.eviction_rate_limit, settings.eviction_rate_burst)
     )
@@ -89,9 +89,9 @@ def build_worker(
             ListPods(pods),
             TendHpas(kube, pods, options),
             FilterByPolicy(kube, pods, options),
-            ReadGates(options.gates or (), settings.prometheus_options(), slots.free),
+            ReadGates(options.gates or (), settings.prometheus_options()),
             RecordState(kube),
-            ResizePods(kube, informers, postponed, evictions, resizes, BudgetClaims(kube, leases), slots.lend),
+            ResizePods(kube, informers, postponed, evictions, resizes, BudgetClaims(kube, leases)),
             UpdateConditions(kube, postponed, options),
             EndBoosts(kube, informers, options),
             KeepVpa(kube, informers, pods, settings.onboarding_options(), options),
@@ -104,12 +104,8 @@ def build_worker(
         ],
         interceptors=[StepInterceptor(cluster)],
         workflow_runner=WORKFLOW_RUNNER,
-        tuner=WorkerTuner.create_composite(
-            workflow_supplier=FixedSizeSlotSupplier(_SLOTS),
-            activity_supplier=slots,
-            local_activity_supplier=FixedSizeSlotSupplier(100),
-            nexus_supplier=FixedSizeSlotSupplier(1),
-        ),
+        max_concurrent_workflow_tasks=_WORKFLOW_SLOTS,
+        max_concurrent_activities=_ACTIVITY_SLOTS,
         # How long a run waits for a worker that has died before another takes it.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=10),
         max_heartbeat_throttle_interval=timedelta(seconds=4),
