@@ -27,7 +27,7 @@ class Event(NamedTuple):
     source: str = "podfit"
 
 
-class Postponed:
+class PostponedEvents:
     """Events that only tell of work done wait here while the client's rate limit is needed for more such work.
 
     They are lost if the worker is killed meanwhile. Warnings and notices never wait here.
@@ -59,13 +59,13 @@ class Postponed:
         _log.warning("gave up on the event %s of %s/%s", event.reason, event.about.namespace, event.about.name)
 
 
-class Announcer:
+class EventRecorder:
     def __init__(self, kube: KubeClient) -> None:
         self._kube = kube
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._tasks: list[tuple[Event, asyncio.Task[bool]]] = []
 
-    def announce(self, event: Event, postponed: Postponed | None = None) -> None:
+    def record(self, event: Event, postponed: PostponedEvents | None = None) -> None:
         if not (postponed and postponed.takes(event)):
             self._tasks.append((event, asyncio.create_task(self._publish(event))))
 

@@ -7,7 +7,7 @@ from workflows.sync import LOCAL_STEP, OK, Done, Outcome, SyncInput, SyncWorkflo
 with workflow.unsafe.imports_passed_through():
     from activities.key import Key
     from activities.onboarding.announce import Announce
-    from activities.onboarding.keep_vpa import KeepVpa, News
+    from activities.onboarding.keep_vpa import KeepVpa, OnboardingResult
     from podfit.rules.restore.rounds import Attempts
 
 
@@ -15,7 +15,7 @@ with workflow.unsafe.imports_passed_through():
 class OnboardingWorkflow(SyncWorkflow):
     def __init__(self) -> None:
         super().__init__()
-        self._untold: dict[str, News] = {}
+        self._unpublished: dict[str, OnboardingResult] = {}
         """By reason. A later pass finds the write done, and would have nothing to say of it."""
         self._restoring: Attempts | None = None
 
@@ -24,19 +24,19 @@ class OnboardingWorkflow(SyncWorkflow):
         return await self.keep_in_sync(start)
 
     async def sync_once(self, key: Key, trigger: Trigger) -> Outcome:
-        news = await workflow.execute_local_activity_class(
+        result = await workflow.execute_local_activity_class(
             KeepVpa,
             args=(key, self._restoring),
             summary="Keep the VPA that the label asks for",
             **LOCAL_STEP,
         )
-        self._restoring = news.restoring
-        self._untold |= {news.reason: news} if news.workload_uid else {}
-        for each in list(self._untold.values()):
+        self._restoring = result.restoring
+        self._unpublished |= {result.reason: result} if result.workload_uid else {}
+        for each in list(self._unpublished.values()):
             await workflow.execute_local_activity_class(
                 Announce, args=(key, each), summary="Publish an event", **LOCAL_STEP
             )
-            del self._untold[each.reason]
-        if news.restoring:
-            return Wait(news.message, news.wait)
-        return Done(news.message, news.reason if news.warning else OK)
+            del self._unpublished[each.reason]
+        if result.restoring:
+            return Wait(result.message, result.wait)
+        return Done(result.message, result.reason if result.warning else OK)

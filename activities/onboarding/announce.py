@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from temporalio import activity
 
 from activities.key import Key
-from activities.onboarding.keep_vpa import News, watched_workload
+from activities.onboarding.keep_vpa import OnboardingResult, watched_workload
 from podfit import metrics
 from podfit.cache.cluster import ClusterState
 from podfit.kube.client import KubeClient
@@ -18,8 +18,10 @@ class Announce:
     kube: KubeClient
     state: ClusterState
 
-    async def __call__(self, key: Key, news: News) -> None:
+    async def __call__(self, key: Key, result: OnboardingResult) -> None:
         kind, ref = watched_workload(key, self.state)
-        about = About(kind, key.namespace, ref.name, news.workload_uid)
-        if await publish(self.kube, about, news.reason, news.message, occasion=news.occasion, warning=news.warning):
-            metrics.notices.add(1, {"reason": news.reason})
+        about = About(kind, key.namespace, ref.name, result.workload_uid)
+        if await publish(
+            self.kube, about, result.reason, result.message, occasion=result.occasion, warning=result.warning
+        ):
+            metrics.notices.add(1, {"reason": result.reason})

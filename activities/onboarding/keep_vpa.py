@@ -37,7 +37,7 @@ _MOST_NAMED = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class News:
+class OnboardingResult:
     reason: str = ""
     message: str
     warning: bool = False
@@ -58,7 +58,7 @@ class KeepVpa:
     options: OnboardingOptions
     planning: Options
 
-    async def __call__(self, key: Key, restoring: Attempts | None) -> News:
+    async def __call__(self, key: Key, restoring: Attempts | None) -> OnboardingResult:
         metrics.syncs.add(1, {"kind": key.kind})
         await self.informers.require(STANDARD_VPA)
         (kind, ref), view = watched_workload(key, self.informers.state), LiveView(self.kube, self.informers)
@@ -79,23 +79,29 @@ class KeepVpa:
         if workload and due:
             await self._back_up(workload, former, due, must=bool(backup and write and write.verb == "delete"))
         if write is None:
-            return News(message="Its VPA is as the label says")
+            return OnboardingResult(message="Its VPA is as the label says")
         try:
             if former and write.verb == "restore":
-                news = await self._restore(translate(Flavor.STANDARD, former), write, restoring)
+                result = await self._restore(translate(Flavor.STANDARD, former), write, restoring)
             else:
                 written, message = await self._write(key.namespace, name, write)
                 if workload and written.get("spec"):
                     await self._back_up(workload, written, {}, must=False)
                 occasion = (written or former or {"metadata": {}})["metadata"].get("resourceVersion", "")
-                news = News(reason=write.reason, message=message, warning=write.warning, occasion=occasion)
+                result = OnboardingResult(
+                    reason=write.reason, message=message, warning=write.warning, occasion=occasion
+                )
         except Refused as error:
-            news = News(reason="OnboardingRefused", message=f"cannot {write.verb} vpa/{name}: {error}", warning=True)
-        if not news.reason:
-            return news
-        _log.log(logging.WARNING if news.warning else logging.INFO, "%s in %s: %s", ref, key.namespace, news.message)
+            result = OnboardingResult(
+                reason="OnboardingRefused", message=f"cannot {write.verb} vpa/{name}: {error}", warning=True
+            )
+        if not result.reason:
+            return result
+        _log.log(
+            logging.WARNING if result.warning else logging.INFO, "%s in %s: %s", ref, key.namespace, result.message
+        )
         uid = workload.uid if workload else ""
-        return replace(news, workload_uid=uid, occasion=news.message if news.warning else news.occasion)
+        return replace(result, workload_uid=uid, occasion=result.message if result.warning else result.occasion)
 
     async def _read_namespace(self, view: LiveView, name: str) -> bool:
         try:
@@ -104,7 +110,7 @@ class KeepVpa:
             return False
         return True
 
-    async def _restore(self, vpa: Vpa, write: Write, attempts: Attempts | None) -> News:
+    async def _restore(self, vpa: Vpa, write: Write, attempts: Attempts | None) -> OnboardingResult:
         """One round. Waiting for the nodes is left to the workflow, where it holds up no other."""
         state, now = self.informers.state, time.time()
         attempts = attempts or Attempts(began=now)
@@ -119,14 +125,14 @@ class KeepVpa:
             waiting = [f"pod {each.pod}: {problem or each.detail}" for each in planned.having(Standing.UNDER_WAY)]
             message = ". ".join(["Restoring", *waiting[:1]])
             wait = 1 if planned.steps and not problem else min(max((now - attempts.began) / 10, 1), _LONGEST_WAIT)
-            return News(message=message, restoring=None if self.kube.dry_run else attempts, wait=wait)
+            return OnboardingResult(message=message, restoring=None if self.kube.dry_run else attempts, wait=wait)
         hpas = await restore_hpas(self.kube, vpa, state)
         done = {"metadata": {"uid": vpa.uid, "annotations": {keys.RESTORING: None}}}
         await self.kube.patch(STANDARD_VPA, vpa.namespace, vpa.name, done)
         stuck = bool(planned.having(Standing.NEEDS_RESTART))
         message = ". ".join([*describe_round(planned, "their template's size", most=_MOST_NAMED), *hpas])
         reason = "RestartNeeded" if stuck else write.reason
-        return News(reason=reason, message=message, warning=stuck, occasion=vpa.version)
+        return OnboardingResult(reason=reason, message=message, warning=stuck, occasion=vpa.version)
 
     async def _read_backup(self, namespace: str, name: str) -> Backup | None:
         try:

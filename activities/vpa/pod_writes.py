@@ -47,10 +47,10 @@ class Failure(NamedTuple):
 
 
 class PodWriter:
-    def __init__(self, kube: KubeClient, vpa: VpaHandle, announce: Callable[[Event], None]) -> None:
+    def __init__(self, kube: KubeClient, vpa: VpaHandle, record_event: Callable[[Event], None]) -> None:
         self._kube = kube
         self._vpa = vpa
-        self._announce_event = announce
+        self._record_event = record_event
 
     async def carry_out(self, step: Step) -> Failure | None:
         began = time.monotonic()
@@ -64,7 +64,7 @@ class PodWriter:
                 await self._annotate(step, step.annotations or {}, step.version)
         except KubeError as error:
             return after_waiting(_classify(step, error), step, time.monotonic() - began)
-        self._announce(step)
+        self._record_events(step)
         return None
 
     async def _resize(self, step: Step) -> Failure | None:
@@ -131,7 +131,7 @@ class PodWriter:
             else failure._replace(reason=Reason.RESTORE_REFUSED)
         )
 
-    def _announce(self, step: Step) -> None:
+    def _record_events(self, step: Step) -> None:
         vpa = self._vpa
         if vpa.flavor is not Flavor.STANDARD or step.action is Action.NOTE:
             return
@@ -146,7 +146,7 @@ class PodWriter:
         else:
             events = [(pod, "InPlaceResizedByVPA", f"Resized in place by VPA {vpa.name} to {step.message}")]
         for about, reason, message in events:
-            self._announce_event(Event(about, reason, message, f"{step.uid}{step.version}", source=_STANDARD_SOURCE))
+            self._record_event(Event(about, reason, message, f"{step.uid}{step.version}", source=_STANDARD_SOURCE))
 
 
 def after_waiting(failure: Failure, step: Step, waited: float) -> Failure:

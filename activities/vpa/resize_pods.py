@@ -9,7 +9,7 @@ from functools import partial
 
 from temporalio import activity
 
-from activities.events import Announcer, Postponed
+from activities.events import EventRecorder, PostponedEvents
 from activities.vpa.budget_claims import BudgetClaims
 from activities.vpa.heartbeat import Heartbeat
 from activities.vpa.payloads import Batch, BatchResult
@@ -133,15 +133,15 @@ class BatchRun:
 class ResizePods:
     kube: KubeClient
     informers: Informers
-    postponed: Postponed
+    postponed: PostponedEvents
     evictions: ClusterRateLimit
     resizes: ClusterRateLimit
     claims: BudgetClaims
 
     async def __call__(self, batch: Batch) -> BatchResult:
-        announcer, guard = Announcer(self.kube), PlanGuard(self.kube, self.informers, batch)
+        recorder, guard = EventRecorder(self.kube), PlanGuard(self.kube, self.informers, batch)
         heartbeat = Heartbeat(len(batch.steps))
-        writer = PodWriter(self.kube, batch.vpa, partial(announcer.announce, postponed=self.postponed))
+        writer = PodWriter(self.kube, batch.vpa, partial(recorder.record, postponed=self.postponed))
         run = BatchRun(batch, writer, guard, heartbeat)
         try:
             async with heartbeat.beating(guard.finds_it_outdated):
@@ -150,7 +150,7 @@ class ResizePods:
                         return BatchResult(outdated=True)
                     await self._within_budgets(run, guard, batch)
         finally:
-            unsent = await announcer.finish()
+            unsent = await recorder.finish()
         if any(failure.reason is Reason.IN_PLACE_RESIZE_UNSUPPORTED for failure in run.failures.values()):
             await self.informers.refresh_server()
             return BatchResult(outdated=True, unsent=unsent)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from activities.events import Announcer, Event
+from activities.events import Event, EventRecorder
 from activities.vpa.budget_claims import BudgetClaims
 from activities.vpa.payloads import VpaHandle
 from activities.vpa.pod_writes import PodWriter
@@ -40,8 +40,8 @@ async def carry_out(
         metadata = {"resourceVersion": vpa.version, "annotations": {keys.STATE: planned.state}}
         await kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, {"metadata": metadata})
         await back_up(kube, vpa, {keys.STATE: planned.state})
-    announcer, slots = Announcer(kube), asyncio.Semaphore(_PODS_AT_ONCE)
-    writer = PodWriter(kube, VpaHandle.of(vpa), announcer.announce)
+    recorder, slots = EventRecorder(kube), asyncio.Semaphore(_PODS_AT_ONCE)
+    writer = PodWriter(kube, VpaHandle.of(vpa), recorder.record)
 
     async def take(step: Step) -> str:
         async with slots:
@@ -59,18 +59,18 @@ async def carry_out(
             problems = await asyncio.gather(*(take(step) for step in steps if step.pod not in held))
         return max([*problems, *(each.detail for each in held.values())], default="")
     finally:
-        await announcer.finish()
+        await recorder.finish()
 
 
 async def restore_hpas(kube: KubeClient, vpa: Vpa, cluster: ClusterState) -> list[str]:
     """After the pods, since a utilisation of requests that are still small would add replicas. Says what it did."""
-    announcer, done = Announcer(kube), []
+    recorder, done = EventRecorder(kube), []
     for hpa in cluster.hpas.by("converted_by", vpa.namespace, vpa.key):
         raw = await kube.find(HPA, vpa.namespace, hpa.name)
         if raw and (write := plan_hpa(summarize_hpa(raw), vpa.key, None, PodSet(), Options(), 0)):
             await kube.patch(HPA, vpa.namespace, hpa.name, hpa_patch(raw, write))
             about = About(HPA, vpa.namespace, hpa.name, raw["metadata"]["uid"])
-            announcer.announce(Event(about, write.reason, write.message, raw["metadata"]["resourceVersion"]))
+            recorder.record(Event(about, write.reason, write.message, raw["metadata"]["resourceVersion"]))
             done.append(write.message)
-    await announcer.finish()
+    await recorder.finish()
     return done

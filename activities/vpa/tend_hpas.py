@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from temporalio import activity
 
-from activities.events import Announcer, Event
+from activities.events import Event, EventRecorder
 from activities.vpa.list_pods import VpaPods
 from activities.vpa.payloads import HpaRequest, Tended, VpaHandle
 from podfit.api import annotations as keys
@@ -29,7 +29,7 @@ class TendHpas:
 
     async def __call__(self, request: HpaRequest) -> Tended:
         """A failure is reported, but is no reason to leave the other resource as it is."""
-        key, context, announcer = request.key, request.context, Announcer(self.kube)
+        key, context, recorder = request.key, request.context, EventRecorder(self.kube)
         vpa, hpas, problem = VpaHandle.of(context.vpa).about if context else None, [], ""
         pods = (await self.pods.recall(context, request.listed)).pods if context else PodSet()
         for name in request.names:
@@ -39,7 +39,7 @@ class TendHpas:
                 if write := plan_hpa(hpa, f"{key.kind}/{key.name}", context, pods, self.options, time.time()):
                     hpa = summarize_hpa(await self.kube.patch(HPA, key.namespace, name, hpa_patch(raw, write)))
                     for each in filter(None, (about, vpa)):
-                        announcer.announce(Event(each, write.reason, write.message, raw["metadata"]["resourceVersion"]))
+                        recorder.record(Event(each, write.reason, write.message, raw["metadata"]["resourceVersion"]))
                 hpas.append(hpa)
             except NotFound:
                 continue
@@ -49,8 +49,8 @@ class TendHpas:
                 if vpa is None:
                     raise
                 message = f"HorizontalPodAutoscaler {name} cannot be written: {error}"
-                announcer.announce(Event(vpa, "UpdateFailed", message, f"{name}{time.time() // 3600}", warning=True))
-        return Tended(hpas=hpas, unsent=await announcer.finish(), problem=problem)
+                recorder.record(Event(vpa, "UpdateFailed", message, f"{name}{time.time() // 3600}", warning=True))
+        return Tended(hpas=hpas, unsent=await recorder.finish(), problem=problem)
 
 
 def hpa_patch(raw: Json, write: HpaWrite) -> Json:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from temporalio import activity
 
-from activities.events import Announcer, Event, Postponed
+from activities.events import Event, EventRecorder, PostponedEvents
 from activities.vpa.payloads import Report, Reported, VpaHandle
 from podfit.api import annotations as keys
 from podfit.api.kinds import KATALYST_VPA
@@ -29,7 +29,7 @@ _REFUSALS = (Reason.FORBIDDEN, Reason.REFUSED)
 @dataclass
 class UpdateConditions:
     kube: KubeClient
-    postponed: Postponed
+    postponed: PostponedEvents
     options: Options
 
     async def __call__(self, report: Report) -> Reported | None:
@@ -46,18 +46,18 @@ class UpdateConditions:
             ): each.key
             for each in report.planned.plan.notices
         }
-        announcer = Announcer(self.kube)
+        recorder = EventRecorder(self.kube)
         for event in (*standing, *report.unsent):
-            announcer.announce(event)
+            recorder.record(event)
         for event in _of_the_pass(vpa, report):
-            announcer.announce(event, self.postponed)
+            recorder.record(event, self.postponed)
         version, problem = report.version, ""
         try:
             version = await asyncio.wait_for(self._write_status(report), _PATIENCE_SECONDS)
         except (Conflict, TransientError, TimeoutError) as error:
             problem = f"the status is still to be written: {str(error) or 'the API server did not answer in time'}"
         finally:
-            unsent = await announcer.finish()
+            unsent = await recorder.finish()
 
         told = {key for event, key in standing.items() if event not in unsent}
         if state and (new := state.but(reported=sorted({*state.reported, *told}), refused=_refused(report))) != state:

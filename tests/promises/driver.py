@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from math import ceil, inf
 
-from activities.events import Postponed
+from activities.events import PostponedEvents
 from activities.vpa.payloads import Planned, Report, StateRequest, VpaHandle
 from activities.vpa.pod_writes import PodWriter
 from activities.vpa.record_state import RecordState
@@ -146,7 +146,7 @@ class Driver:
         report = Report(context=context, version=version).with_plan(Planned(plan=decided))
         # Not `asyncio.run`, which would take away the loop that other tests share.
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            reporting = UpdateConditions(self.server, Postponed(self.server), cluster.options)
+            reporting = UpdateConditions(self.server, PostponedEvents(self.server), cluster.options)
             reported = runner.run(reporting(report))
         return not (any(failures) or reported.problem)
 

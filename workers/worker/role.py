@@ -7,7 +7,7 @@ from datetime import timedelta
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from activities.events import Postponed
+from activities.events import PostponedEvents
 from activities.interceptor import StepInterceptor
 from activities.katalyst.annotate_pods import AnnotatePods
 from activities.katalyst.delete_spd import DeleteSpd
@@ -57,7 +57,7 @@ _DRAIN_SECONDS = 20
 class WorkerRole(Role):
     def start(self, client: Client, cluster: str) -> None:
         process, runtime, settings, options = self.service
-        postponed = Postponed(runtime.kube)
+        postponed = PostponedEvents(runtime.kube)
         worker = build_worker(client, cluster, runtime, settings, options, postponed)
 
         async def drain() -> None:
@@ -71,7 +71,7 @@ class WorkerRole(Role):
 
 
 def build_worker(
-    client: Client, cluster: str, runtime: Runtime, settings: Settings, options: Options, postponed: Postponed
+    client: Client, cluster: str, runtime: Runtime, settings: Settings, options: Options, postponed: PostponedEvents
 ) -> Worker:
     kube, informers, leases = runtime.kube, runtime.informers, settings.lease_namespace
     pods, spd_options = VpaPods(kube, informers, options), settings.spd_options()

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from activities.events import Announcer, Event, Postponed
+from activities.events import Event, EventRecorder, PostponedEvents
 from podfit.api.kinds import STANDARD_VPA
 from podfit.kube.events import About
 from podfit.kube.throttle import Throttle
@@ -22,12 +22,12 @@ class Client:
 
 async def test_news_of_work_done_waits_for_the_work_that_is_queued_but_a_warning_does_not():
     kube, about = Client(), About(STANDARD_VPA, "shop", "web", "1")
-    announcer, postponed = Announcer(kube), Postponed(kube)
+    recorder, postponed = EventRecorder(kube), PostponedEvents(kube)
     earlier = asyncio.gather(*(kube.send("resize") for _ in range(10)))
     await asyncio.sleep(0)
-    announcer.announce(Event(about, "PodsChanged", "", "1"), postponed)
-    announcer.announce(Event(about, "UpdateFailed", "", "1", warning=True), postponed)
+    recorder.record(Event(about, "PodsChanged", "", "1"), postponed)
+    recorder.record(Event(about, "UpdateFailed", "", "1", warning=True), postponed)
     await asyncio.gather(earlier, *(kube.send("resize") for _ in range(3)))
-    assert await announcer.finish() == []
+    assert await recorder.finish() == []
     await postponed.drain()
     assert kube.sent == [*["resize"] * 10, "UpdateFailed", *["resize"] * 3, "PodsChanged"]
