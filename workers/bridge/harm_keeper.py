@@ -17,7 +17,7 @@ from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, KubeError, NotFound
 from podfit.kube.informer import Change
 from podfit.kube.informers import Informers
-from podfit.rules.model.context import gather, pod_set
+from podfit.rules.model.context import gather
 from podfit.rules.model.matching import winning_vpa
 from podfit.rules.model.options import Options
 from podfit.rules.planner import remember_harm
@@ -65,9 +65,8 @@ class HarmKeeper:
         if (vpa := self._state.vpas[Flavor(key.kind)].get(key.namespace, key.name)) is None:
             return True
         try:
-            context, present = gather(vpa, self._state, self._options, now)
-            pods = [*(pod for pod in present.pods if pod.name not in harmed), *harmed.values()]
-            if state := remember_harm(context, pod_set(vpa, pods, self._state), self._options, now):
+            context, pods = gather(vpa, self._state, self._options, now, as_last_seen=harmed.values())
+            if state := remember_harm(context, pods, self._options, now):
                 body = {"metadata": {"resourceVersion": vpa.version, "annotations": {keys.STATE: state}}}
                 await self._kube.patch(vpa.flavor.kind, vpa.namespace, vpa.name, body)
                 await back_up(self._kube, vpa, {keys.STATE: state})
