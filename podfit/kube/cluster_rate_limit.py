@@ -58,11 +58,11 @@ class ClusterRateLimit:
         stored = (lease or {}).get("metadata", {}).get("annotations") or {}
         full_at, waiting = self._full_at(stored), _read_queue(stored)
         grant = take_in_turn(self._rate, full_at, waiting, namespace, wanted, time.time())
-        annotations = {keys.BUCKET_FULL_AT: f"{grant.full_at:.6f}", _WAITING: msgspec.json.encode(grant.line).decode()}
+        annotations = {keys.BUCKET_FULL_AT: f"{grant.full_at:.6f}", _WAITING: msgspec.json.encode(grant.queue).decode()}
         metadata: Json = {"name": self._name, "annotations": annotations}
         if lease is None:
             await self._kube.create(LEASE, self._namespace, {"metadata": metadata})
-        elif grant.tokens or grant.full_at < full_at or grant.line != waiting:
+        elif grant.tokens or grant.full_at < full_at or grant.queue != waiting:
             metadata["resourceVersion"] = lease["metadata"]["resourceVersion"]
             await self._kube.patch(LEASE, self._namespace, self._name, {"metadata": metadata})
         return grant

@@ -6,6 +6,7 @@ Nothing here reads or writes the cluster, so the workflow, the bridge and the co
 """
 
 from dataclasses import replace
+from functools import partial
 
 from podfit.rules.katalyst.request import as_requested, decide_request
 from podfit.rules.model.blockers import ends_boosts, is_suspended, own_pods, why_none_changes, why_too_large
@@ -38,23 +39,23 @@ def plan(
         return refusing_all(pod_set.pods, _plan_no_changes(without_pods, Obstacle(Reason.INVALID_VPA, too_large)))
     inputs = plan_input(context, pod_set, options, now, readings)
     blocker = why_none_changes(inputs)
-    return _plan_no_changes(inputs, blocker) if is_suspended(inputs, blocker) else _plan_changes(inputs, blocker)
+    if is_suspended(inputs, blocker):
+        return _plan_no_changes(inputs, blocker)
+    # The one blocker that gets here is mode Initial: no running pod changes, but the webhook follows the rollout.
+    choose_action = partial(_choose_action, blocker=blocker)
 
-
-def _plan_changes(inputs: PlanInput, blocker: Obstacle | None) -> Plan:
-    """The only blocker here is mode Initial: no running pod changes, but the webhook needs the rollout's state."""
     # Size: each pod's recommendation, as far as policies, quotas and past OOM kills or crashes allow.
     reviewed = review(inputs, inputs.controls.state, own_pods(inputs))
     sized = size_pods(inputs, reviewed)
 
     # Rollout: which pods get their size now, and which wait for a later stage.
-    rollout = advance(inputs, reviewed, sized, can_move=lambda pod: _choose_action(pod, blocker).moves)
+    rollout = advance(inputs, reviewed, sized, can_move=lambda each: choose_action(each).moves)
     state = check_replacements(inputs, rollout.state, rollout.assignments)
 
-    # Action for each pod: resize it in place, evict it, or leave it.
-    decisions = decide_all(rollout.assignments, lambda pod: _choose_action(pod, blocker))
+    # Action for each pod: resize it in place, evict it, or leave it as it is.
+    decisions = decide_all(rollout.assignments, choose_action)
 
-    # Budget: how many of the evictions and restarts may happen now.
+    # Budget: how many of the evictions and restarts may happen now. A pod that must wait gets what disrupts nothing.
     decisions = within_budget(inputs, decisions)
     decisions = without_unsafe_evictions(inputs, state, decisions)
     decisions = decisions if blocker else [while_it_waits(each) for each in decisions]
@@ -65,18 +66,18 @@ def _plan_changes(inputs: PlanInput, blocker: Obstacle | None) -> Plan:
 
 
 def _plan_no_changes(inputs: PlanInput, blocker: Obstacle | None) -> Plan:
-    """The rollout stays where it is. Harm that happens meanwhile is stored, to be answered once the VPA goes on."""
+    """For a VPA that is off, paused or invalid, or has no workload. Harm is stored, to be answered once it goes on."""
     rollout = observe(inputs, own_pods(inputs))
     state = with_harm_seen(inputs, rollout.state)
     if blocker is None:
-        # Its workload cannot be found.
         return as_plan(inputs, rollout, state, [], blocker)
-    decisions = decide_all(rollout.assignments, lambda pod: _choose_action(pod, blocker))
+    decisions = decide_all(rollout.assignments, partial(_choose_action, blocker=blocker))
     # The webhook does not size pods for a blocked VPA, so the last evictions can show nothing about it.
     return as_plan(inputs, rollout, state.but(evictions=None), within_budget(inputs, decisions), blocker)
 
 
 def _choose_action(assignment: Assignment, blocker: Obstacle | None) -> Decision:
+    """A start-up boost has rules of its own, and so does a cluster that resizes by Katalyst's annotations."""
     inputs, boosted = assignment.given.inputs, assignment.pod.boosted
     if blocker:
         ends_boost = boosted and ends_boosts(inputs, blocker)
@@ -99,6 +100,7 @@ def remember_harm(context: VpaContext, pod_set: PodSet, options: Options, now: f
 def plan_input(
     context: VpaContext, pod_set: PodSet, options: Options, now: float, readings: list[Reading] | None = None
 ) -> PlanInput:
+    """The rules see each pod with the size that was last asked for it, and without its start-up boost."""
     vpa, workload = context.vpa, context.match.workload
     pods = sorted(map(without_boost, pod_set.pods), key=lambda pod: pod.name)
     if asks_by_annotation(vpa, options):

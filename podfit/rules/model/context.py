@@ -125,8 +125,11 @@ def pod_set(vpa: Vpa, pods: Iterable[Pod], state: ClusterState) -> PodSet:
         if count is not None:
             replicas[str(owner)] = count
     budgets = {each.name: each for each in state.budgets.in_namespace(vpa.namespace)}
-    covered = {pod.name: names for pod in members if (names := _selecting(budgets.values(), pod.labels))}
-    used = {name: budgets[name] for names in covered.values() for name in names}
+    # A namespace can have hundreds of budgets, and replicas share one map of labels.
+    label_maps = {id(pod.labels): pod.labels for pod in members}
+    selecting = {key: _selecting(budgets.values(), labels) for key, labels in label_maps.items()}
+    covered = {pod.name: names for pod in members if (names := selecting[id(pod.labels)])}
+    used = {name: budgets[name] for names in selecting.values() for name in names}
     unsettled = (pod for pod in state.pods.by("unsettled", vpa.namespace, True) if pod.name not in covered)
     neighbours: dict[str, list[Pod]] = {}
     for pod in unsettled if used else ():

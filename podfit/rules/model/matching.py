@@ -33,7 +33,7 @@ def match_found(vpa: Vpa, workload: Workload | None, state: ClusterState) -> Mat
     if workload is None and is_presumed(vpa, state):
         return Match(None, problem=f"TargetRef workload not found: {target} does not exist, or controls nothing now")
     match = _match_target(vpa, workload, state)
-    if match.workload and not _built_in(target, state) and rolls_out_below(namespace, target, state):
+    if match.workload and not _built_in(target, state) and _rolls_out_below(namespace, target, state):
         return match._replace(workload=match.workload._replace(rolling_out=True))
     return match
 
@@ -59,12 +59,6 @@ def cached_pods(workload: Workload, selector: str, state: ClusterState) -> list[
     namespace = workload.namespace
     pods = (*state.pods_under(namespace, workload.ref), *(state.pods_without_controller(namespace) if selector else ()))
     return [pod for pod in pods if selects(selector, pod.labels)]
-
-
-def is_selected(vpa: Vpa, match: Match, pod: Pod, state: ClusterState) -> bool:
-    if match.workload is None or match.problem or (vpa.standard and pod.owner is None):
-        return False
-    return belongs_to(pod, match.workload, match.selector, state)
 
 
 def of_matching_age(vpa: Vpa, pod: Pod) -> bool:
@@ -115,7 +109,10 @@ def _built_in(ref: Ref, state: ClusterState) -> bool:
 
 def _selects(vpa: Vpa, pod: Pod, state: ClusterState) -> bool:
     """The pod itself shows that its owner exists, even if it is the first and has yet to be created."""
-    return is_selected(vpa, _match_target(vpa, state.workload(vpa.namespace, vpa.target), state), pod, state)
+    match = _match_target(vpa, state.workload(vpa.namespace, vpa.target), state)
+    if match.workload is None or match.problem or (vpa.standard and pod.owner is None):
+        return False
+    return belongs_to(pod, match.workload, match.selector, state)
 
 
 def _match_target(vpa: Vpa, workload: Workload | None, state: ClusterState) -> Match:
@@ -165,7 +162,7 @@ def _only_a_part(workload: Workload, state: ClusterState) -> str:
     return f"{workload.ref} is controlled by {owner}; set spec.targetRef to that"
 
 
-def rolls_out_below(namespace: str, ref: Ref, state: ClusterState) -> bool:
+def _rolls_out_below(namespace: str, ref: Ref, state: ClusterState) -> bool:
     """An Argo Rollout need not be watched for this: it keeps a second ReplicaSet running only during an update."""
     below = list(state.workloads_under(namespace, ref))
     rollouts = [each.owner for each in below if each.replicas and each.owner and is_argo_rollout(each.owner)]

@@ -38,7 +38,7 @@ def find_trouble(inputs: PlanInput, state: VpaState, decisions: list[Decision]) 
             return found
     obstacles = OBSTACLES | {Reason.IN_PLACE_RESIZE_UNSUPPORTED}
     lasting = next((each for each in decisions if each.reason in obstacles), None)
-    blocked = silent_gate(state) or blocking_budget(inputs, state, decisions)
+    blocked = silent_gate(state) or _blocking_budget(inputs, state, decisions)
     return _rollback(decisions) or blocked or (lasting and _of(lasting))
 
 
@@ -50,7 +50,7 @@ def silent_gate(state: VpaState) -> Obstacle | None:
     return Obstacle(Reason.HELD_BY_GATE, f"{check.gate} {check.detail}, so the change is neither proven nor taken back")
 
 
-def blocking_budget(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -> Obstacle | None:
+def _blocking_budget(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -> Obstacle | None:
     """A budget paces every rollout. It blocks one only if nothing that podfit did is about to free it."""
     if not any(each.reason in _BUDGETS for each in decisions) or any(each.disruptive for each in decisions):
         return None
@@ -95,7 +95,7 @@ def _of(decision: Decision) -> Obstacle:
 def notices_of_changes(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -> list[Notice]:
     """For a VPA that is not held. Each comes from the state, so an event that fails is still due in the next pass."""
     notices = [*_about_harm(inputs, state, decisions), *unsized_notices(state)]
-    if blocked := blocking_budget(inputs, state, decisions):
+    if blocked := _blocking_budget(inputs, state, decisions):
         notices.append(Notice(blocked.reason, blocked.reason, f"no pod can be changed; {blocked.detail}"))
     if held := silent_gate(state):
         notices.append(Notice(held.reason, *held))

@@ -24,7 +24,7 @@ _INVALID = (Reason.INVALID_VPA, Reason.INVALID_ANNOTATION)
 def as_plan(
     inputs: PlanInput, rollout: Rollout, state: VpaState, decisions: list[Decision], blocker: Obstacle | None
 ) -> Plan:
-    stored, suspended = inputs.controls.state, is_suspended(inputs, blocker)
+    suspended = is_suspended(inputs, blocker)
     decisions = [if_oom_killed(each) for each in decisions]
     acted = [each for each in decisions if each.reason is Reason.END_BOOST] if suspended else decisions
     steps = list(steps_for(acted, state))
@@ -34,12 +34,9 @@ def as_plan(
     first = _about_the_blocker(blocker) if suspended else notices_of_changes(inputs, state, decisions)
     notices = standing_notices(inputs, tally, first)
     state = _without_ended_notices(state, notices, suspended=suspended)
-    if not any(step.action is not Action.NOTE for step in steps):
+    if all(step.action is Action.NOTE for step in steps):
         state = state.but(refused=None)
-    encoded, refused = state.encode() if state != stored else None, state.refused
-
-    times = [rollout.look_again_at, blocks_at(inputs, state, decisions), *replacement_deadlines(state)]
-    times += [at for each in decisions for at in (each.look_again_at, each.assignment.look_again_at)]
+    refused = state.refused
     trouble = find_trouble(inputs, state, decisions)
     return Plan(
         steps=steps,
@@ -47,7 +44,7 @@ def as_plan(
         tally=tally,
         hold=blocker.reason if blocker else None,
         hold_detail=blocker.detail if blocker else "",
-        state=encoded if inputs.controls.state_is_read and encoded and encoded != stored.encode() else None,
+        state=_to_store(inputs, state),
         fingerprint=_fingerprint(state, notices),
         trouble=None if suspended and trouble and trouble.reason not in OUT_OF_MEMORY else trouble,
         refused=Obstacle(Reason(refused.reason), refused.detail) if refused and refused.reason in FAILURES else None,
@@ -55,7 +52,7 @@ def as_plan(
         notices=[notice for notice in notices if notice.key not in state.reported],
         standing=notices,
         rollout=rollout.summary,
-        look_again_at=min((at for at in times if at and at > inputs.now), default=None),
+        look_again_at=_next_deadline(inputs, rollout, state, decisions),
         stay_open=bool(rollout.summary or (inputs.controls.gates and rollout.watch.next_at))
         or any(each.stay_open for each in decisions),
         # A slow Prometheus must not keep a pod that is harmed waiting.
@@ -68,6 +65,19 @@ def refusing_all(pods: list[Pod], blocked: Plan) -> Plan:
     reason, detail = Reason.INVALID_VPA, blocked.hold_detail
     verdicts = [Verdict(name, reason, detail, None) for name in sorted(pod.name for pod in pods)]
     return replace(blocked, verdicts=verdicts, tally={reason: Count(len(verdicts), detail)}, too_large=True)
+
+
+def _to_store(inputs: PlanInput, state: VpaState) -> str | None:
+    stored = inputs.controls.state
+    if state == stored or not inputs.controls.state_is_read:
+        return None
+    return encoded if (encoded := state.encode()) != stored.encode() else None
+
+
+def _next_deadline(inputs: PlanInput, rollout: Rollout, state: VpaState, decisions: list[Decision]) -> float | None:
+    times = [rollout.look_again_at, blocks_at(inputs, state, decisions), *replacement_deadlines(state)]
+    times += [at for each in decisions for at in (each.look_again_at, each.assignment.look_again_at)]
+    return min((at for at in times if at and at > inputs.now), default=None)
 
 
 def _verdicts(inputs: PlanInput, decisions: list[Decision]) -> Iterator[Verdict]:

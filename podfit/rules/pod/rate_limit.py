@@ -1,4 +1,4 @@
-"""A token bucket whose whole state is one time, when it will be full again, and a line of namespaces before it."""
+"""A token bucket whose whole state is one time, when it will be full again, and a queue of namespaces before it."""
 
 from collections import Counter
 from math import ceil, floor
@@ -27,8 +27,8 @@ class Grant(NamedTuple):
     tokens: int
     full_at: float
     wait: float
-    """Until the namespace's next turn."""
-    line: Queue
+    """Until the namespace's next grant."""
+    queue: Queue
 
 
 class Appointment(NamedTuple):
@@ -48,29 +48,29 @@ def take(rate: Rate, full_at: float, wanted: int, now: float) -> Taken:
     return Taken(tokens, full_at, max(full_at - now - (rate.burst - 1) * interval, 0))
 
 
-def take_in_turn(rate: Rate, full_at: float, line: Queue, namespace: str, wanted: int, now: float) -> Grant:
+def take_in_turn(rate: Rate, full_at: float, queue: Queue, namespace: str, wanted: int, now: float) -> Grant:
     """One token is left for each namespace ahead. One that is served goes to the back, if it wants more."""
-    line = {name: until for name, until in line.items() if now < until}
-    ahead = [*line, namespace].index(namespace)
+    queue = {name: until for name, until in queue.items() if now < until}
+    ahead = [*queue, namespace].index(namespace)
     spare = take(rate, full_at, rate.burst, now).tokens - ahead
     tokens, full_at, _ = take(rate, full_at, min(wanted, max(spare, 0)), now)
     if tokens:
-        line.pop(namespace, None)
+        queue.pop(namespace, None)
     if tokens == wanted:
-        return Grant(tokens, full_at, 0, line)
-    ahead = [*line, namespace].index(namespace)
+        return Grant(tokens, full_at, 0, queue)
+    ahead = [*queue, namespace].index(namespace)
     wait = max(full_at - now - (rate.burst - 1 - ahead) / rate.per_second, 0)
-    return Grant(tokens, full_at, wait, line | {namespace: ceil(now + wait + _LATE_SECONDS)})
+    return Grant(tokens, full_at, wait, queue | {namespace: ceil(now + wait + _LATE_SECONDS)})
 
 
 def appointment(
-    rate: Rate, turn: Grant, made: list[Appointment], namespace: str, wanted: int, now: float
+    rate: Rate, grant: Grant, made: list[Appointment], namespace: str, wanted: int, now: float
 ) -> Appointment:
     """When a VPA that got too few tokens should come back: after as many rounds as its namespace has booked."""
     booked = Counter[str]()
     for each in made:
         booked[each.namespace] += each.tokens
-    # With nobody else in line, one pass can as well wait for several tokens.
-    tokens = min(wanted, rate.burst) if len(turn.line) == 1 else 1
+    # With nobody else in the queue, one pass can as well wait for several tokens.
+    tokens = min(wanted, rate.burst) if len(grant.queue) == 1 else 1
     before = sum(min(count, booked[namespace]) for count in booked.values())
-    return Appointment(namespace, now + turn.wait + (before + tokens - 1) / rate.per_second, tokens)
+    return Appointment(namespace, now + grant.wait + (before + tokens - 1) / rate.per_second, tokens)

@@ -1,4 +1,4 @@
-"""Planning like pods once must change no plan."""
+"""Planning each replica group once must change no plan."""
 
 from dataclasses import replace
 from random import Random
@@ -13,9 +13,10 @@ from podfit.rules import planner
 from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options
 from podfit.rules.rollout import replica_groups, review, sizer
+from tests.harness import objects
 from tests.promises import driver
 from tests.promises.life import live
-from tests.unit.standard_cases import NAMESPACE, World
+from tests.unit.standard_cases import HOUR, NAMESPACE, WIDE, World
 
 _AGES = (-30, 0, 5, 70, 700, 4000, 50_000, 200_000)
 _ROOMS = (Size(450, None, 2**29), Size(9000, None, 2**34))
@@ -110,3 +111,23 @@ def test_replicas_that_the_webhook_sized_at_different_times_are_decided_once(mon
 
     assert world.reasons() == ["OnTarget"] * 5
     assert len(decided) == 1
+
+
+def test_a_group_that_is_too_young_is_looked_at_again_when_its_oldest_pod_is_not():
+    world = World(0).vpa("InPlace", **WIDE)
+    for age in (HOUR, 2 * HOUR):
+        world.run(world.new_pod(), age=age)
+
+    assert world.plan().look_again_at == world.now + 10 * HOUR
+
+
+def test_the_pods_of_a_group_that_the_budget_holds_get_steps_of_their_own():
+    restarts_for_memory = [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]
+    world = World(4, containers=[objects.container() | {"resizePolicy": restarts_for_memory}]).vpa("InPlace")
+    for name, pod in world.pods.items():
+        pod["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "190m"
+        world.answer_resize(name, "PodResizePending", "Deferred")
+    world.recommend(objects.recommendation({"cpu": "100m", "memory": "96Mi"}))
+
+    steps = {step.pod: step.disruptive for step in world.plan().steps}
+    assert steps == {"web-0": True, "web-1": True, "web-2": False, "web-3": False}

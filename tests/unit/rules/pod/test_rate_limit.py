@@ -14,17 +14,17 @@ def evict(vpas, rate=DEFAULT, workers=1):
     """Each VPA is (when it begins, its namespace, its pods). Gives the evictions and how many passes."""
     queue = [(at, index, *rest) for index, (at, *rest) in enumerate(vpas)]
     heapq.heapify(queue)
-    full_at, line, made, evicted, passes = 0, {}, [[] for _ in range(workers)], [], 0
+    full_at, waiting, made, evicted, passes = 0, {}, [[] for _ in range(workers)], [], 0
     while queue:
         now, index, namespace, pods = heapq.heappop(queue)
         passes += 1
         while pods:
-            turn = take_in_turn(rate, full_at, line, namespace, 1, now)
-            full_at, line = turn.full_at, turn.line
-            if not turn.tokens:
+            grant = take_in_turn(rate, full_at, waiting, namespace, 1, now)
+            full_at, waiting = grant.full_at, grant.queue
+            if not grant.tokens:
                 own = made[index % workers]
                 own[:] = [each for each in own if each.at > now]
-                own.append(appointment(rate, turn, own, namespace, pods, now))
+                own.append(appointment(rate, grant, own, namespace, pods, now))
                 heapq.heappush(queue, (max(own[-1].at, now + 0.25) + 0.05, index, namespace, pods))
                 break
             pods -= 1
@@ -56,8 +56,8 @@ def test_hundreds_of_vpas_do_not_all_try_for_each_token():
 
 
 def test_a_namespace_that_does_not_come_back_loses_its_place():
-    rate, line = Rate(0.5, 1), {"gone": 110}
-    assert [take_in_turn(rate, 0, line, "shop", 1, now).tokens for now in (109, 110)] == [0, 1]
+    rate, waiting = Rate(0.5, 1), {"gone": 110}
+    assert [take_in_turn(rate, 0, waiting, "shop", 1, now).tokens for now in (109, 110)] == [0, 1]
 
 
 def test_a_token_can_be_given_back_whoever_waits():
