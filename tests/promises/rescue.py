@@ -15,7 +15,7 @@ class Rescue:
     def __init__(self, cluster, server, why, *, restarts=True):
         self._cluster, self._server, self._why, self._restarts = cluster, server, why, restarts
         self._attempts = Attempts(began=cluster.now)
-        self.began = self.next_at = cluster.now
+        self.began = self.next_at = self._acted_at = cluster.now
 
     def take_round(self):
         """True once it has come to its end."""
@@ -23,7 +23,9 @@ class Rescue:
         inputs = gather(vpa, cluster.cache, cluster.options, now)
         planned = restore_round(*inputs, cluster.cache, cluster.options, now, self._why, self._attempts)
         self._attempts.refused |= planned.refused
-        self.next_at = now + (1 if planned.steps else max((now - self.began) // 2, 1))
+        self._acted_at = now if planned.steps else self._acted_at
+        # A worker's wait is capped, but days of that would take thousands of rounds.
+        self.next_at = now + max((now - self._acted_at) // 2, 1)
         if planned.finished and not planned.state and now >= self.began + SETTLE_SECONDS:
             cluster.tell(f"{self._why} ends")
             for check in () if self._why == UNDO else cluster.ledger.checks:

@@ -56,7 +56,8 @@ class Settling(Check):
     @property
     def _would_evict_in_vain(self):
         """A replacement could get no more memory than has failed."""
-        kills = self.ledger.standing_kills() if self.scenario.mode == "Recreate" else ()
+        recent = self.ledger.recent_failures() if self.scenario.mode == "Recreate" else ()
+        kills = (each for each in recent if each.reason == "OOMKilled" and each.at > self.ledger.forced_at)
         return any(self.most_memory(deciding(each.container, "memory")) <= each.memory * ROUNDING for each in kills)
 
     def _expect_target(self, pod, field, target):

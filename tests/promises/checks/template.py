@@ -47,5 +47,9 @@ class TemplateIsAWayBack(Check):
         still_down = container.started is None and last.finished == failure.at
         # What came while a resize was pending has had that for an answer.
         settled = [each for each in self.ledger.failures if each.pod is failure.pod][-_CRASH_LOOP:]
-        in_a_loop = failure.in_a_row > _CRASH_LOOP and all(each.asked == each.size for each in settled)
+        # What came at an earlier size says nothing of this one.
+        cpu = deciding(failure.container, "cpu")
+        in_a_loop = failure.in_a_row > _CRASH_LOOP and all(
+            each.asked == each.size and each.size[cpu] == failure.size[cpu] for each in settled
+        )
         return in_a_loop and still_down and last.finished - last.started < _BACK_OFF_RESETS

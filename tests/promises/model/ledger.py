@@ -268,17 +268,16 @@ class Ledger:
         return not (kill.own_target or (raised and alone))
 
     def _floor_ends(self, failure):
-        """A kill that a standing floor covers need not prolong it."""
+        """A kill that a standing floor covers need not prolong it. One pod's own floor does not prolong all pods'."""
         cluster, field = self._cluster, deciding(failure.container, "memory")
-        ends = (
-            each.until
-            for each in floors_of(cluster.state)
-            if each.pod in ("", failure.pod.name) and each.field == field and each.too_little >= failure.memory
-        )
+        covering = [
+            each for each in floors_of(cluster.state) if each.field == field and each.too_little >= failure.memory
+        ]
+        shared, own = ([each.until for each in covering if each.pod == name] for name in ("", failure.pod.name))
         # No status tells which size a kill in the moment of a resize was at. The next one will.
         if failure.at - failure.applied_at[field] <= _SAME_MOMENT:
             return 0
-        return min(failure.at + cluster.options.floor_lifetime, max(ends, default=inf))
+        return min(failure.at + cluster.options.floor_lifetime, max(shared or own, default=inf))
 
     def _still_shows(self, failure):
         pod, container = failure.pod, failure.pod.containers[failure.container]
