@@ -21,6 +21,7 @@ from podfit.api.placement import summarize_node
 from podfit.api.pod import Pod, summarize_pod
 from podfit.api.profile_summaries import StoredSpd, summarize_cnc, summarize_recommendation, summarize_spd
 from podfit.api.records.conversion import read_conversion
+from podfit.api.records.reading import carries_floors
 from podfit.api.translate import translate
 from podfit.api.vpa import Flavor, Vpa
 from podfit.api.workload import Workload, summarize_workload
@@ -53,7 +54,7 @@ class ClusterState:
                     "owner": _owner_key,
                     "node": lambda pod: pod.node,
                     "spd": lambda pod: pod.annotations.get(keys.SPD_NAME),
-                    "killed": lambda pod: bool(pod.last_oom),
+                    "killed": lambda pod: bool(pod.last_oom) or carries_floors(pod),
                     "boosted": lambda pod: pod.boosted,
                     "unsettled": lambda pod: pod.live and not (pod.ready and pod.applied),
                 },

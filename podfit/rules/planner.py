@@ -27,7 +27,7 @@ from podfit.rules.pod.replacements import check_replacements, with_disruptions, 
 from podfit.rules.pod.withdrawal import while_it_waits
 from podfit.rules.rollout.assignment import Assignment
 from podfit.rules.rollout.machine import advance, observe
-from podfit.rules.rollout.review import review, with_harm_seen
+from podfit.rules.rollout.review import review, with_harm_seen, with_pending_kills
 from podfit.rules.rollout.sizer import size_pods
 
 
@@ -93,7 +93,8 @@ def remember_harm(context: VpaContext, pod_set: PodSet, options: Options, now: f
         return None
     inputs = plan_input(context, pod_set, options, now)
     stored = inputs.controls.state
-    state = with_harm_seen(inputs, review(inputs, stored, own_pods(inputs)).state)
+    reviewed = review(inputs, stored, own_pods(inputs))
+    state = with_harm_seen(inputs, with_pending_kills(reviewed.state, reviewed.pods))
     return None if state is stored else state.encode()
 
 

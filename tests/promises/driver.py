@@ -113,7 +113,9 @@ class Driver:
     def _on_pod(self, old, new):
         cluster = self._cluster
         if cluster.ledger.is_watching and (pod := last_seen_harmed(old, new, cluster.options, cluster.now)):
-            self._harmed[pod.name] = max(pod, self._harmed.get(pod.name, pod), key=lambda each: each.last_oom)
+            self._harmed[pod.name] = max(
+                pod, self._harmed.get(pod.name, pod), key=lambda each: (each.last_oom, not each.applied)
+            )
 
     def _keep_harm(self):
         """As the bridge's `HarmKeeper` does, by the model's clock."""

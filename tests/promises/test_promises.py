@@ -46,6 +46,12 @@ RARE = {
     5657: "a target drifts on by less than what starts its rollout again",
     5787: "a pod is created after a kill has raised only the limit",
     6040: "a restore meets a template that was raised with no rollout",
+    7044: "one pod's older floor comes to be shared, and meets one that lasts longer",
+    7098: "the label comes off two dozen pods that restart one at a time",
+    7178: "a pod fails to start once, after a loop of kills at another size",
+    7218: "a floor at the bound on growth is set anew for a loop's last kill, in mode Recreate",
+    7240: "a leaking pod is killed during a pause, while a raise of its own is pending",
+    7275: "an undo meets like pods, of which only some were given the growth",
 }
 # Those that have shown their turn after so many steps.
 SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17, 5660: 4, 5747: 9}

@@ -58,7 +58,7 @@ class HarmKeeper:
 
     def _keep(self, key: Key, pod: Pod) -> None:
         pods = self._harmed.setdefault(key, {})
-        pods[pod.name] = max(pod, pods.get(pod.name, pod), key=lambda each: each.last_oom)
+        pods[pod.name] = max(pod, pods.get(pod.name, pod), key=lambda each: (each.last_oom, not each.applied))
 
     async def _store(self, key: Key) -> bool:
         harmed, now = self._harmed.pop(key), time.time()
@@ -88,7 +88,9 @@ def last_seen_harmed(old: Pod | None, new: Pod | None, options: Options, now: fl
     if old is None:
         return None
     if new and new.uid == old.uid:
-        if new.last_oom >= old.last_oom and new.live == old.live and new.ready <= old.ready:
+        # Once a resize is applied, a kill no longer shows the size at which it came.
+        shows_kill = new.last_oom >= old.last_oom and not (old.last_oom and new.applied > old.applied)
+        if shows_kill and new.live == old.live and new.ready <= old.ready:
             return None
         # After a broken watch it may have been ready for long, which must not count as time that it was not.
         if new.ready > old.ready and new.ready_changed < old.ready_changed + options.unready_limit < now:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from podfit.api.records.base import Part, Record, StoredSizes, Whole
+from podfit.api.records.state import MOST_FLOORS, Floor, Raise
 from podfit.api.size import RESOURCES, Sizes
 
 
@@ -20,15 +21,6 @@ class Refusal(Part):
     """Those at fault."""
     at: Whole
     count: Whole = 1
-
-
-class Raise(Part):
-    """Values that a person raised."""
-
-    sizes: StoredSizes
-    at: Whole
-    ran_since: Whole = 0
-    """Of a template: since when pods have run with them."""
 
 
 class LastChange(Record):
@@ -67,6 +59,8 @@ class LastChange(Record):
     """The containers that were not running at their last raise, and those that then got another while they were."""
     rollout: str = ""
     """The id by which version 1 knew the pods of a rollout."""
+    floors: list[Floor] = Field(default_factory=list, max_length=MOST_FLOORS)
+    """Those that the webhook found and the VPA's state lacked. The killed pod may be gone before a pass reads it."""
 
     @property
     def way_back(self) -> Sizes:

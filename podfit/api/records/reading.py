@@ -34,6 +34,11 @@ def last_change_of(pod: Pod) -> LastChange | None:
     return found if isinstance(found, LastChange) else None
 
 
+def carries_floors(pod: Pod) -> bool:
+    """Without parsing its record, as a cache asks this of every pod."""
+    return '"floors":' in pod.annotations.get(keys.LAST_CHANGE, "")
+
+
 def undated(text: str) -> str:
     """The same for pods' records that differ only in when the change was made."""
     return _DATE.sub("", text, count=1)

@@ -5,7 +5,6 @@ from enum import StrEnum
 from pydantic import Field
 
 from podfit.api.records.base import Moment, Part, Record, StoredSize, StoredSizes, Whole
-from podfit.api.records.last_change import Raise
 from podfit.api.size import RESOURCES, Resource
 
 MOST_FLOORS = 128
@@ -75,7 +74,7 @@ class Floor(Part):
     until: Whole = 0
     """0 in one from version 1, whose lifetime begins with the upgrade."""
     pending_at: Whole = 0
-    """The latest kill of a pod that had yet to get `instead`, while a pause forbade noting that on the pod."""
+    """The latest kill of a pod that had yet to get `instead`, where that could not be noted on the pod."""
     firm: bool = False
     """Nothing under `instead` clears it, because nobody knows how much more than `too_little` is needed."""
 
@@ -151,6 +150,15 @@ class Refused(Part):
 
     reason: str
     detail: str
+
+
+class Raise(Part):
+    """Values that a person raised."""
+
+    sizes: StoredSizes
+    at: Whole
+    ran_since: Whole = 0
+    """Of a template: since when pods have run with them."""
 
 
 class VpaState(Record):

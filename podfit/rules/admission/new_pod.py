@@ -9,7 +9,8 @@ from podfit.api import annotations as keys
 from podfit.api.pod import Pod
 from podfit.api.records.base import MOST_CONTAINERS
 from podfit.api.records.last_change import LastChange
-from podfit.api.records.state import Evictions
+from podfit.api.records.reading import carries_floors
+from podfit.api.records.state import Evictions, Floor
 from podfit.api.size import Sizes
 from podfit.api.vpa import Mode, Vpa
 from podfit.cache.cluster import ClusterState
@@ -31,6 +32,7 @@ from podfit.rules.model.totals import pod_totals
 from podfit.rules.pod.steps import standard_marks
 from podfit.rules.rollout.machine import size_new_pod
 from podfit.rules.rollout.replacements import GIVE_UP_SECONDS
+from podfit.rules.rollout.review import unstored_floors
 from podfit.rules.sizing.boost import boosted_sizes
 from podfit.rules.sizing.refusals import creation_refusal, qos_change, quota_refusal
 
@@ -103,7 +105,8 @@ def _sized(inputs: PlanInput, pod: Pod, state: ClusterState, places: Places) -> 
         return admission
 
     place = None if over_quota else place
-    annotations = _annotations(inputs, own, sizes, way_back, evictions if place else None)
+    floors = [each for each in unstored_floors(inputs, siblings) if each.pod in ("", pod.name)]
+    annotations = _annotations(inputs, own, sizes, way_back, evictions if place else None, floors)
     return admission._replace(sizes=sizes, annotations=annotations, place=place)
 
 
@@ -134,11 +137,11 @@ def _with_boost(inputs: PlanInput, arrived: Pod, admission: Admission, state: Cl
 
 
 def _annotations(
-    inputs: PlanInput, own: Sizes, sizes: Sizes, way_back: Sizes, replaces: Evictions | None
+    inputs: PlanInput, own: Sizes, sizes: Sizes, way_back: Sizes, replaces: Evictions | None, floors: list[Floor]
 ) -> dict[str, str | None]:
     """The record is stored with the pod itself, so its way back cannot be lost."""
     vpa, now, since = inputs.vpa, int(inputs.now), inputs.controls.state.begins_trying(inputs.now)
-    if not vpa.standard and sizes == own:
+    if not vpa.standard and sizes == own and not floors:
         return {}
     record = LastChange(
         at=now,
@@ -148,6 +151,7 @@ def _annotations(
         origin=own if vpa.standard else {},
         healthy=replaces is None or replaces.healthy,
         replacement=replaces is not None,
+        floors=floors,
     )
     return {
         keys.LAST_CHANGE: record.encode(),
@@ -156,15 +160,15 @@ def _annotations(
 
 
 def inputs_of(vpa: Vpa, pod: Pod, state: ClusterState, options: Options, now: float) -> PlanInput:
-    """With the siblings that bear on a new pod: those that were OOM-killed, which a worker may not have seen yet."""
+    """With the siblings that bear on a new pod: those that tell of an OOM kill, which a worker may not have seen."""
     killed = (each for each in state.pods.by("killed", pod.namespace, True) if _is_under(each, vpa, state))
-    siblings = sorted(killed, key=lambda each: each.last_oom)[-_MOST_SIBLINGS:]
+    siblings = sorted(killed, key=lambda each: each.last_oom or each.created)[-_MOST_SIBLINGS:]
     controls = read_controls(vpa, options)
     if controls.stages or not controls.state.proven:
         running = (
             each for each in state.pods_under(vpa.namespace, vpa.target) if each.live and each.phase == "Running"
         )
-        siblings += islice((each for each in running if not each.last_oom), _MOST_SIBLINGS)
+        siblings += islice((each for each in running if not (each.last_oom or carries_floors(each))), _MOST_SIBLINGS)
     if asks_by_annotation(vpa, options):
         siblings = [as_requested(vpa, each) for each in siblings]
     return PlanInput(

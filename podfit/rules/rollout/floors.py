@@ -80,6 +80,7 @@ def with_floors(known: list[Floor], news: list[Floor]) -> list[Floor]:
                 too_little=_larger(old.too_little, each.too_little),
                 instead=_larger(old.instead, each.instead),
                 firm=old.firm or each.firm,
+                until=max(old.until, each.until),
             )
         floors[key] = each
     return sorted(floors.values(), key=lambda each: each.until)[-MOST_FLOORS:]

@@ -1,7 +1,7 @@
 """Harm that comes at any time to a pod that runs under its template's size: a release, a restart, a full node."""
 
 from collections.abc import Iterator
-from math import floor
+from math import floor, inf
 
 from podfit.api.pod import Container, Failure, Pod
 from podfit.api.records.state import VpaState
@@ -45,7 +45,7 @@ def _signs(inputs: PlanInput, state: VpaState, tracked: Tracked, start_up: int) 
         size = under.get(each.name, UNSET)
         size = size if size.memory_limit else size.of_resource("cpu")
         blamed: Sizes = {each.name: size.of_resource("memory") if each.boost else size}
-        if blamed[each.name] == UNSET or each.oom_killed:
+        if blamed[each.name] == UNSET or each.oom_killed or _may_be_its_resize(state, tracked, each):
             continue
         what, crashes = f"container {each.name} of pod {pod.name}", _crashes(tracked, each, since, now)
         if crashes >= LOOP_RESTARTS and each.ran_for < LOOP_SECONDS:
@@ -58,6 +58,13 @@ def _signs(inputs: PlanInput, state: VpaState, tracked: Tracked, start_up: int) 
             deadline = float(pod.started + start_up + inputs.options.unready_limit)
             slow = Failing(tracked, f"{what} does not get ready", {each.name: size.of_resource("cpu")})
             yield deadline if now < deadline else slow
+
+
+def _may_be_its_resize(state: VpaState, tracked: Tracked, container: Container) -> bool:
+    """Kills that its record could not count, and then a late resize's restart, would pass for a crash loop."""
+    since = tracked.record.at if tracked.record else inf
+    uncounted = any(each.container == container.name and each.pending_at > since for each in state.floors)
+    return uncounted and bool(container.restarts_for) and not container.backing_off
 
 
 def _crashes(tracked: Tracked, container: Container, since: float, now: float) -> int:

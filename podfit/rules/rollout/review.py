@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from podfit.api.pod import Pod
+from podfit.api.records.reading import carries_floors
 from podfit.api.records.state import Change, Floor, Hold, Outcome, VpaState
-from podfit.api.size import RESOURCES, UNSET, format_amount
+from podfit.api.size import RESOURCES, UNSET, Size, Sizes, format_amount
 from podfit.api.vpa import Mode, digest
-from podfit.rules.model.compare import cuts, most_common, moved, without_shrinking
+from podfit.rules.model.compare import cuts, memory_of, most_common, moved, without_shrinking
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.floors import floor_under_cut, news_among, way_back_from_harm, with_floors
 from podfit.rules.rollout.gates import after_readings
@@ -41,6 +42,7 @@ def review(inputs: PlanInput, state: VpaState, pods: list[Pod], *, sample: bool 
     if pods and not state.images and cuts(inputs.template, state.proven):
         state = state.but(images=images_of(min(pods, key=lambda pod: (not pod.live, pod.created))))
     state = _after_kills(inputs, _without_outdated_rejection(inputs, state, tracked), tracked)
+    state = _with_floors_from_the_webhook(inputs, state, tracked)
     harm = find_harm(inputs, state, [] if sample else tracked)
     state, gated = after_readings(inputs, state, tracked)
     if (failing := harm.failing or gated) and state.hold is None:
@@ -52,6 +54,17 @@ def review(inputs: PlanInput, state: VpaState, pods: list[Pod], *, sample: bool 
     ends = [harm.look_again_at, state.hold.until if state.hold else None, *(each.until for each in state.floors)]
     ends += (late.look_again_at, template_raise_ends(inputs, state, pods))
     return Review(state, tracked, harm.tolerated, min((at for at in ends if at and at > inputs.now), default=None))
+
+
+def unstored_floors(inputs: PlanInput, siblings: list[Pod]) -> list[Floor]:
+    """What the webhook knows from these pods, and the VPA's state does not."""
+    stored = inputs.controls.state
+    if not any(pod.last_oom or carries_floors(pod) for pod in siblings):
+        return []
+    incidents = {each.incident for each in stored.floors}
+    return [
+        each for each in review(inputs, stored, siblings, sample=True).state.floors if each.incident not in incidents
+    ]
 
 
 def _of_this_workload(inputs: PlanInput, state: VpaState) -> VpaState:
@@ -90,21 +103,53 @@ def _after_kills(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> Vpa
     if news:
         floors = with_floors(state.floors, news)
         state = state.but(floors=with_floors(floors, news_among(shared_by_two(inputs, floors), floors)))
-    if inputs.controls.paused or inputs.surroundings.paused:
-        pending = {
-            floor.container: floor.killed_at
-            for each, floor in sorted(found, key=lambda pair: pair[1].killed_at)
-            if not each.pod.applied
-        }
-        state = state.but(
-            floors=[each.but(pending_at=max(each.pending_at, pending.get(each.container, 0))) for each in state.floors]
-        )
+    if inputs.paused:
+        state = with_pending_kills(state, pods)
     cut = next((each for each in news if each.proven), None)
     if cut is None:
         return state
     killed = next(each for each, floor in found if floor.incident == cut.incident)
     rejected = cut.pod in inputs.vpa.pod_targets and is_staged(inputs)
     return _rolled_back(inputs, state, killed, [cut], cut.cause, rejected=rejected)
+
+
+def with_pending_kills(state: VpaState, pods: list[Tracked]) -> VpaState:
+    """For when no pod can be given a note. Once its raise is applied, nothing else tells that a kill came before."""
+    kills = sorted(
+        (container.ended_at, container.name)
+        for each in pods
+        if each.record and each.pod.last_oom > each.record.oom and not each.pod.applied
+        for container in each.pod.resizable
+        if container.oom_killed
+    )
+    latest = {name: killed_at for killed_at, name in kills}
+    floors = [each.but(pending_at=max(each.pending_at, latest.get(each.container, 0))) for each in state.floors]
+    return state.but(floors=floors)
+
+
+def _with_floors_from_the_webhook(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> VpaState:
+    """It cannot write to the VPA, so it leaves them on the pod that it sized. A pass's own view of a kill wins."""
+    latest_end = int(inputs.now + inputs.options.floor_lifetime)
+    for tracked in (each for each in pods if each.record and each.record.floors):
+        judged = {each.incident for each in state.floors}
+        standing = (
+            each.but(until=min(each.until, latest_end))
+            for each in (tracked.record.floors if tracked.record else ())
+            if each.incident not in judged and each.killed_at > state.forced_at and inputs.now < each.until
+        )
+        news = news_among(standing, state.floors)
+        state = state.but(floors=with_floors(state.floors, news)) if news else state
+        if cut := next((each for each in news if each.proven and each.container in tracked.way_back), None):
+            # This pod has the way back, and only the floor tells what the killed one had.
+            tried = tracked.tried | {cut.container: _size_that_failed(state, tracked, cut)}
+            state = _rolled_back(inputs, state, tracked, [cut], cut.cause, rejected=False, tried=tried)
+    return state
+
+
+def _size_that_failed(state: VpaState, successor: Tracked, floor: Floor) -> Size:
+    sizes = successor.tried | (state.trial.to if state.trial else state.proven)
+    size = sizes[floor.container].overlaid(floor.too_little)
+    return size._replace(memory_request=size.memory_request and min(size.memory_request, memory_of(size)))
 
 
 def _after_harm(inputs: PlanInput, state: VpaState, failing: list[Failing]) -> VpaState:
@@ -146,10 +191,17 @@ def _floors_for(inputs: PlanInput, state: VpaState, failing: list[Failing], inci
 
 
 def _rolled_back(
-    inputs: PlanInput, state: VpaState, harmed: Tracked, floors: list[Floor], cause: str, *, rejected: bool
+    inputs: PlanInput,
+    state: VpaState,
+    harmed: Tracked,
+    floors: list[Floor],
+    cause: str,
+    *,
+    rejected: bool,
+    tried: Sizes | None = None,
 ) -> VpaState:
     """Ends the trial. What no floor stands against goes on, as a trial of its own, unless it is `rejected`."""
-    now, trial, before, tried = int(inputs.now), state.trial, harmed.way_back, harmed.tried
+    now, trial, before, tried = int(inputs.now), state.trial, harmed.way_back, tried or harmed.tried
     started = trial.started if trial else harmed.record.at if harmed.record else now
     if rejected:
         hold = Hold(

@@ -54,4 +54,6 @@ def _what_sizing_sees(tracked: Tracked, given: Given) -> Hashable:
         (id(record), bool(pod.resizers.resized_at)) if eventful else None,
         tuple(given.origin.items()),
         tuple(given.way_back.items()),
+        # An undo takes from each pod only what its own last change gave it.
+        tuple(record.before.items()) if record and given.state.hold else None,
     )

@@ -91,7 +91,7 @@ def only_catches_up(inputs: PlanInput, state: VpaState, pod: Pod, had: Sizes, si
 
 def first_proven_at(inputs: PlanInput, pods: Iterable[Pod]) -> int:
     """For a VPA that remembers nothing: a change counts as proven if it was applied a whole watch ago."""
-    unapplied = (record.trying_since - 1 for pod in pods if not pod.applied and (record := last_change_of(pod)))
+    unapplied = (record.trying_since - 1 for pod in pods if (record := last_change_of(pod)) and not pod.applied)
     return max(min([int(inputs.now - inputs.options.oom_watch) - 1, *unapplied]), 1)
 
 

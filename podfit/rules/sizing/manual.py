@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from math import inf
 
 from podfit.api.pod import Pod
-from podfit.api.records.last_change import LastChange, Raise
-from podfit.api.records.state import VpaState
+from podfit.api.records.last_change import LastChange
+from podfit.api.records.state import Raise, VpaState
 from podfit.api.size import RESOURCES, UNSET, Size, Sizes
 from podfit.api.times import format_time
 from podfit.rules.model.compare import cuts, differing, without_shrinking

@@ -5,6 +5,7 @@ import pytest
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.pod import summarize_pod
+from podfit.api.records.reading import read_state
 from podfit.api.records.state import Outcome
 from podfit.api.times import format_time
 from podfit.api.vpa import Flavor
@@ -14,7 +15,7 @@ from podfit.rules.planner import remember_harm
 from podfit.rules.rollout.undo import undo
 from tests.harness.objects import recommendation
 from tests.unit.labelled import NAME, Labelled
-from tests.unit.standard_cases import HOUR, WIDE, World, resources_of, with_memory
+from tests.unit.standard_cases import HOUR, WIDE, World, record_of, resources_of, with_memory
 from workers.bridge.harm_keeper import last_seen_harmed
 
 DAY = 24 * HOUR
@@ -174,6 +175,78 @@ def test_a_kill_that_no_pass_saw_is_stored_from_the_deleted_pod_once():
     assert remembered() is None
     world.settle()
     assert world.values() == ["2Gi"]
+
+
+def replaced_after_a_kill_that_only_the_webhook_saw(world, name):
+    world.oom_kill(name)
+    successor = world.admit()
+    world.state.pods.put(("shop", name), None)
+    return world.run(successor)["metadata"]["name"]
+
+
+@pytest.mark.parametrize("mode", ["Recreate", "InPlace"])
+def test_a_kill_that_only_the_webhook_saw_sets_a_floor(mode):
+    world = World(2, age=DAY, **with_memory("2Gi")).vpa(mode, {"memory": "560Mi"})
+    world.settle()
+    assert world.values() == ["560Mi"] * 2
+    world.wait(30)
+    successor = replaced_after_a_kill_that_only_the_webhook_saw(world, min(p.name for p in world.state.pods.values()))
+
+    assert "RolledBack" in world.settle()
+    world.wait(DAY)
+    world.settle()
+
+    assert world.values() == ["2Gi"] * 2 and world.state.pods.get("shop", successor).live
+    history = read_state(world.raw_vpa["metadata"]["annotations"][keys.STATE]).history
+    (change,) = (each for each in history if each.outcome is Outcome.ROLLED_BACK)
+    assert "OOM-killed at 560Mi" in change.why
+    assert (change.before["app"].memory_limit, change.to["app"].memory_limit) == (2 * 2**30, 560 * 2**20)
+
+
+def test_the_webhook_hands_a_kill_on_from_pod_to_pod_until_it_is_stored():
+    world = cut_to_560()
+    second = replaced_after_a_kill_that_only_the_webhook_saw(world, "web-0")
+    third = world.admit()
+    world.state.pods.put(("shop", second), None)
+    world.run(third)
+
+    world.settle()
+
+    assert world.values() == ["2Gi"] * 2
+    assert "floors" not in record_of(world.admit())
+
+
+@pytest.mark.parametrize("end", ["expires", "is lifted"])
+def test_a_floor_from_the_webhook_ends_like_any_other(end):
+    world = cut_to_560()
+    replaced_after_a_kill_that_only_the_webhook_saw(world, "web-0")
+    world.settle()
+
+    if end == "expires":
+        world.wait(8 * DAY)
+    else:
+        world.annotate_vpa({keys.STATE: world.remembered.forced(world.now).encode()})
+
+    assert world.prove().values() == ["560Mi"] * 2
+
+
+def test_kills_that_only_the_bridge_saw_before_a_late_raise_are_not_blamed_on_it():
+    world = Labelled(1, {"memory": "500Mi"}, generated=False, **with_memory("500Mi")).prove()
+    world.oom_kill("web-0", down=True)
+    world.sync()
+    for _ in range(2):
+        world.wait(10)
+        world.oom_kill("web-0", after=1, down=True)
+    pending = summarize_pod(world.pods["web-0"])
+    world.apply("web-0")
+
+    assert last_seen_harmed(pending, summarize_pod(world.pods["web-0"]), Options(), world.now) is pending
+    vpa = world.state.vpas[Flavor.STANDARD].get("shop", NAME)
+    context, _ = gather(vpa, world.state, Options(), world.now)
+    world.annotate_vpa({keys.STATE: remember_harm(context, pod_set(vpa, [pending], world.state), Options(), world.now)})
+    world.settle()
+
+    assert [each.too_little.memory_limit for each in world.remembered.floors] == [500 * 2**20]
 
 
 @pytest.mark.parametrize(("took", "harmed"), [(20, False), (200, True)])
