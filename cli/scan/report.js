@@ -135,7 +135,8 @@ function plot(svg, usage, lines, unit) {
   usage.forEach((amount, position) => {
     if (amount === null) return;
     const time = data.start + position * data.step;
-    const [column, place] = [shape(svg, "g", {}), { x: x(time), width: `${100 / usage.length}%` }];
+    // A little wider than its share, or rounding would leave seams that look like gaps in the usage.
+    const [column, place] = [shape(svg, "g", {}), { x: x(time), width: `${105 / usage.length}%` }];
     shape(column, "title", {}, `${moment(time)}: up to ${amount}${unit}`);
     shape(column, "rect", { ...place, class: "column", height: "100%" });
     shape(column, "rect", { ...place, class: "usage", y: y(amount), height: `${(100 * amount) / top}%` });

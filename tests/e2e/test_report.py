@@ -133,7 +133,7 @@ async def test_a_plot_is_to_scale_and_can_be_read_by_eye_pointer_and_screen_read
     drawn = [1000 * (zero - await top(each)) / (zero - thousand) for each in (".usage", ".now", ".then")]
     assert drawn == pytest.approx([600, 1006, 400], abs=1)
 
-    await plot.locator("g").first.hover(position={"x": 1, "y": 1})
+    await plot.locator("g").first.hover()
     assert await plot.locator("g:hover title").text_content() == "Jan 8 09:30 UTC: up to 600m"
 
     paper = await luminance(page.locator("table"), "backgroundColor")

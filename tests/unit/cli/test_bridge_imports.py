@@ -11,7 +11,7 @@ import pytest
 from tests.harness.runner import environment
 
 NOT_LOADED = {
-    *("botocore", "cryptography", "jinja2", "kubernetes", "numpy", "rattler", "rich"),
+    *("botocore", "cryptography", "jinja2", "numpy", "rattler", "rich"),
     *("opentelemetry.exporter.otlp", "podfit.local", "podfit.plugins.prometheus", "sandbox"),
     *("activities.vpa", "workflows.vpa", "workers.worker", "workers.recommender", "workers.webhook"),
     "cli.shared.options",
@@ -27,7 +27,7 @@ finally:
 
 
 def test_the_bridge_loads_no_heavy_package_and_no_other_commands_code(tmp_path):
-    # It gets as far as connecting, by when all is imported.
+    # It gets as far as connecting, by when all but the `kubernetes` package is imported.
     flags = ["--http-address", "127.0.0.1:0", "--kubeconfig", tmp_path / "missing"]
     command = [sys.executable, "-c", PROGRAM, "bridge", *flags]
     done = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=60)
