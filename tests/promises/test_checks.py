@@ -64,7 +64,7 @@ BREAKS = [
     Break(6, "a raise does not stand", "ManualHold", none_at_all, 1),
     Break(6, "a pause holds nothing", "podfit.rules.planner.why_none_changes", nothing, 4),
     Break(7, "CPU is withdrawn with memory", "podfit.rules.pod.decide.withdraw", withdraw_both, 77),
-    Break(8, "a lost event counts as sent", "activities.recorder.EventRecorder._publish", drop_the_events, 1),
+    Break(8, "a lost event counts as sent", "activities.events.EventRecorder._publish", drop_the_events, 1),
     Break(9, "held back reads on target", "podfit.rules.pod.unchanged._held_off_target", nothing, 1),
     Break(9, "a crash loop reads on target", "podfit.rules.pod.unchanged.if_unhealthy", lambda decision: decision, 29),
     Break(10, "no budget holds", "podfit.rules.pod.budget._budget_is_spent", nothing, 44),
