@@ -1,6 +1,6 @@
 """Checks that restarts and evictions kept to the budget, and had a purpose."""
 
-from tests.chaos import cast, harm
+from tests.chaos import cast
 from tests.chaos.reading import (
     CPU,
     MEMORY,
@@ -80,15 +80,11 @@ def too_many_evictions(role, changes, _):
 def needless_evictions(role, changes, diary):
     born, kills = {}, kills_in(changes)
     for change in changes:
-        creation = born.setdefault(uid(change.new or change.old), change)
-        birth = creation.revision
+        birth = born.setdefault(uid(change.new or change.old), change.revision)
         if not is_eviction(change):
             continue
         pod, killed = change.new, [kill.limit for kill in kills if kill.revision < change.revision]
-        # Of a kill that went with its pod only the webhook can tell, unless it was down or had to keep its hands off.
-        untold = diary.webhook_was_down(creation) or diary.was_paused(creation)
-        known = harm.known_kills(changes, diary, change.revision) if untold else kills
-        known_to_kill = max((kill.limit for kill in known if kill.revision < birth), default=0)
+        known_to_kill = max((kill.limit for kill in kills if kill.revision < birth), default=0)
         since_birth = diary.asked(role, change.revision)[len(diary.asked(role, birth)) - 1 :]
         fits_each_target = all(
             requests(pod)[CPU] == cpu and (requests(pod)[MEMORY] == memory or 2 * memory <= known_to_kill)

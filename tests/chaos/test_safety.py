@@ -356,13 +356,3 @@ def test_so_it_is_if_a_person_deleted_the_pod_that_was_to_be_evicted():
     changes = history([delete("recreated-0"), create("recreated-0", OLD, uid="new")])
     down = replace(diary(), webhook_outages=[Span(10, 30)])
     assert on_call.awaits_a_sized_pod(changes, down, recreates=True) and not on_call.awaits_a_sized_pod(changes, down)
-
-
-def test_a_kill_that_went_with_its_pod_excuses_an_eviction_only_if_nothing_of_podfit_could_tell():
-    name, successor = "cut-recreated-0", "cut-recreated-1"
-    steps = [kill(name), delete(name), create(successor, RESTORED), evict(successor, RESTORED)]
-    down = [Span(0, 50)]
-
-    assert "for nothing" in judged(*steps, watches_broke=True)
-    assert "for nothing" in judged(*steps, webhook_outages=down)
-    assert "for nothing" not in judged(*steps, watches_broke=True, webhook_outages=down)
