@@ -80,7 +80,7 @@ BREAKS = [
     Break(13, "bad readings are no harm", "podfit.rules.rollout.gates._failing", none_at_all, 5142),
     Break(14, "raises have no bound", "podfit.rules.sizing.floors.most_memory", nothing, 5868),
     Break(14, "a leak is not named", "podfit.rules.pod.unchanged._leak", nothing, 5868),
-    Break(14, "a leak raises every pod", "podfit.rules.rollout.oom._is_alone", nothing, 5083),
+    Break(14, "a leak raises every pod", "podfit.rules.rollout.leaks._is_alone", nothing, 5083),
     Break(15, "a restore changes nothing", "podfit.rules.restore.size._template_of", as_it_is_asked, 5003),
     Break(15, "a restore heeds no need", "podfit.rules.restore.size._why_needed", nothing, 5009),
     Break(15, "the label goes unrestored", "podfit.rules.onboarding.plan._restoring", nothing, 5308),

@@ -6,17 +6,17 @@ from math import ceil
 from podfit.api.pod import Container
 from podfit.api.records.state import Floor, VpaState
 from podfit.api.size import UNSET, Size, format_amount
-from podfit.api.vpa import ContainerRule, Mode, digest
-from podfit.rules.model.compare import memory_of, memory_rank, without_shrinking
+from podfit.api.vpa import ContainerRule, digest
+from podfit.rules.model.compare import memory_of, memory_rank
 from podfit.rules.model.limits import follows_request
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.floors import floor_at, floor_under_cut, way_back_from_harm
-from podfit.rules.rollout.template import back_to_template, whose_doing
+from podfit.rules.rollout.leaks import for_whom
+from podfit.rules.rollout.template import whose_doing
 from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
 from podfit.rules.sizing.pod_cgroup import raises_are_spent
 
 _MEBIBYTE = 2**20
-_OUTGROWN = 1.15
 
 
 def floors_for_kills(inputs: PlanInput, state: VpaState, tracked: Tracked) -> Iterator[Floor]:
@@ -45,67 +45,14 @@ def floors_for_kills(inputs: PlanInput, state: VpaState, tracked: Tracked) -> It
         }
         cut = ran.of_resource("memory").lower_than(way_back)
         cured = at_fault.only(cut) != UNSET
-        back: list[Floor] = []
+        back = None
         if cut != UNSET:
-            floor = floor_under_cut(inputs, state, tracked, name, "memory", at_fault if cured else cut, cause)
-            back = list(_for_whom(inputs, state, tracked, floor.but(**facts)))
-        yield from back
+            too_little = at_fault if cured else cut
+            back = floor_under_cut(inputs, state, tracked, name, "memory", too_little, cause).but(**facts)
         keeps_request = inputs.vpa.generated and not follows_request(ran, "memory", guaranteed=False)
-        raised = _raised(ran, inputs.vpa.rule_for(name), keeps_request=keeps_request)
-        floor = floor_at(inputs, pod, name, "memory", at_fault, raised, cause).but(**facts, proven=False)
-        if not cured:
-            yield floor.but(pod=pod.name) if _is_alone(inputs, state, tracked, floor) else floor
-        elif not floor.pod and all(each.pod for each in back) and not _is_alone(inputs, state, tracked, floor):
-            # Its way back is its own, and the other replicas have what it was killed with.
-            yield floor
-
-
-def shared_by_two(inputs: PlanInput, floors: list[Floor]) -> Iterator[Floor]:
-    """Two replicas may each have seemed alone as they were killed."""
-    own = [each for each in floors if each.pod and not each.proven and each.pod not in inputs.vpa.pod_targets]
-    for each in own:
-        others = (one for one in own if one.container == each.container and one is not each)
-        if any(memory_of(one.too_little) >= memory_of(each.too_little) for one in others):
-            yield each.but(pod="")
-
-
-def _for_whom(inputs: PlanInput, state: VpaState, tracked: Tracked, floor: Floor) -> Iterator[Floor]:
-    """A way back far above every other replica's, as after a leak, is this pod's alone."""
-    pod, name = tracked.pod, floor.container
-    template = back_to_template(inputs, pod, tracked.record)[name]
-    usual = without_shrinking(state.proven.get(name, template), template).of_resource("memory")
-    theirs = [each.sizes.get(name, UNSET) for each in inputs.pod_set.pods if each.live and each.name != pod.name]
-    in_place = inputs.vpa.mode not in (Mode.RECREATE, Mode.INITIAL)
-    if (
-        floor.pod
-        or not (in_place and theirs)
-        or memory_of(floor.instead) < _OUTGROWN * max(map(memory_of, (usual, *theirs)))
-    ):
-        yield floor
-        return
-    if floor.too_little.lower_than(usual) == floor.too_little:
-        yield floor.but(instead=usual)
-    yield floor.but(pod=pod.name)
-
-
-def _is_alone(inputs: PlanInput, state: VpaState, tracked: Tracked, floor: Floor) -> bool:
-    """Whether it has outgrown a raise that is enough for the other replicas. Then the next, in place, is its own."""
-    if inputs.vpa.mode in (Mode.RECREATE, Mode.INITIAL):
-        return False
-    pod, name, had = tracked.pod, floor.container, memory_of(floor.too_little)
-    raises = {each.pod: each for each in state.floors if each.container == name and not each.proven}
-    shared, others = raises.pop("", None), [each for each in inputs.pod_set.pods if each.name != pod.name]
-    theirs = [memory_of(each.sizes[name]) for each in others if each.live and name in each.sizes]
-    # The shared floor may have expired, or been lifted, while the leak went on.
-    outgrown = bool(theirs) and had >= _OUTGROWN * max(*theirs, memory_of(inputs.template.get(name, UNSET)))
-    # A canary has more than the others only until their turn comes.
-    outgrown &= not (tracked.on_trial and memory_of(tracked.way_back[name]) < had)
-    if not (outgrown or (shared and had > memory_of(shared.too_little) and pod.live and theirs)):
-        return False
-    since = shared.killed_at + APPLY_SECONDS if shared else 0
-    killed = (one for each in others for one in each.resizable if one.name == name and one.oom_killed)
-    sizes = [each.current for each in killed if each.ended_at > since]
-    return all(memory_of(size) < had for size in (*sizes, *(each.too_little for each in raises.values())))
+        more = _raised(ran, inputs.vpa.rule_for(name), keeps_request=keeps_request)
+        raised = floor_at(inputs, pod, name, "memory", at_fault, more, cause).but(**facts, proven=False)
+        yield from for_whom(inputs, state, tracked, back, raised, cured=cured)
 
 
 def _size_at_kill(inputs: PlanInput, state: VpaState, tracked: Tracked, container: Container) -> Size | None:

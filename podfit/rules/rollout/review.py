@@ -13,7 +13,8 @@ from podfit.rules.rollout.floors import floor_under_cut, news_among, way_back_fr
 from podfit.rules.rollout.gates import after_readings
 from podfit.rules.rollout.harm import Failing, find_harm
 from podfit.rules.rollout.late_harm import find_late_harm
-from podfit.rules.rollout.oom import floors_for_kills, shared_by_two
+from podfit.rules.rollout.leaks import shared_by_two
+from podfit.rules.rollout.oom import floors_for_kills
 from podfit.rules.rollout.replica_groups import track_all
 from podfit.rules.rollout.targets import follow_the_target, is_staged, targets_to_store
 from podfit.rules.rollout.template import images_of, whose_doing
