@@ -171,7 +171,9 @@ def _decide(assignment: Assignment, aim: Aim, attempts: Attempts, why: str) -> D
     short, obstacles = is_short(pod.current_sizes, aim.least), []
     # A raise above the template that a node has no room for stays as it was asked for.
     settled = pod.sizes == aim.sizes and not short
-    for size in [aim.sizes] if settled and not pod.applied else _ways(pod, aim.sizes):
+    # A worker may have asked for all of it at once, and would ask again if this took a part back.
+    pending = [aim.sizes] if pod.sizes == aim.sizes and not pod.applied else []
+    for size in pending if pending and settled else (*pending, *_ways(pod, aim.sizes)):
         if obstacle := _obstacle(inputs, pod, size, attempts):
             obstacles.append(obstacle)
         elif size == pod.sizes:

@@ -226,3 +226,14 @@ def test_a_pause_on_the_deployment_holds_but_a_replica_sets_copy_does_not(where)
     world.deployment["metadata"][where] = {}
     world.put(kinds.DEPLOYMENT, world.deployment)
     assert world.reasons() == ["Resize"] * 2
+
+
+def test_a_pending_resize_to_the_whole_size_is_not_taken_apart():
+    world = cut({"cpu": "800m", "memory": "603Mi"}, replicas=1)
+    world.recommend(objects.recommendation(TEMPLATE["requests"]))
+    world.sync()
+    assert sizes(world) == [TEMPLATE]
+
+    planned = one_round(world)
+
+    assert not planned.steps and not planned.finished
