@@ -117,20 +117,16 @@ class Controls(NamedTuple):
     """A malformed annotation. It holds the VPA, because any guess could be the riskier one."""
 
 
-class _Malformed(ValueError):
-    pass
-
-
 def read_controls(vpa: Vpa, options: Options) -> Controls:
     def read(key: str, parse: Callable[[str], T], default: str) -> T:
         try:
             return parse(vpa.annotations.get(key, default))
         except ValueError as error:
-            raise _Malformed(f"annotation {key}: {error}") from error
+            raise ValueError(f"annotation {key}: {error}") from error
 
     try:
         state = read(keys.STATE, read_state, "{}")
-    except _Malformed as error:
+    except ValueError as error:
         return Controls(state_is_read=False, problem=str(error))
     try:
         _refuse_misspellings(vpa)
@@ -142,7 +138,7 @@ def read_controls(vpa: Vpa, options: Options) -> Controls:
         window = read(keys.WINDOW, parse_window, options.window)
         paused, max_step = read(keys.PAUSED, _parse_switch, "false"), read(keys.MAX_STEP, _parse_share, "none")
         hpa, boost = read(keys.HPA, _parse_hpa, "hold"), read(keys.STARTUP_BOOST, parse_boost, "none")
-    except _Malformed as error:
+    except ValueError as error:
         return Controls(paused=vpa.annotations.get(keys.PAUSED, "false") != "false", state=state, problem=str(error))
     controls = Controls(stages, soak, window, paused, max_step, hpa, boost, gates, state)
     if boost != NO_BOOST and not vpa.standard:
@@ -193,7 +189,7 @@ def _refuse_misspellings(vpa: Vpa) -> None:
     """Its author relies on `podfit.dev/maxStep`, which would do nothing."""
     for key in vpa.annotations:
         if (meant := _MEANT.get(_letters(key), key)) != key:
-            raise _Malformed(f"annotation {key}: podfit does not know it; write {meant}")
+            raise ValueError(f"annotation {key}: podfit does not know it; write {meant}")
 
 
 def _letters(key: str) -> str:

@@ -52,14 +52,13 @@ def silent_gate(state: VpaState) -> Obstacle | None:
 
 def _blocking_budget(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -> Obstacle | None:
     """A budget paces every rollout. It blocks one only if nothing that podfit did is about to free it."""
-    if not any(each.reason in _BUDGETS for each in decisions) or any(each.disruptive for each in decisions):
+    at = blocks_at(inputs, state, decisions)
+    if at is None or any(each.disruptive for each in decisions):
         return None
     for each in (each for each in decisions if each.reason is Reason.POD_DISRUPTION_BUDGET):
         if any(inputs.pod_set.budgets[name].most <= 0 for name in inputs.pod_set.covered[each.pod.name]):
             return _of(each)
-    if state.evictions or any(is_restart_due(each.pod) for each in decisions):
-        return None
-    if inputs.now < (blocks_at(inputs, state, decisions) or 0):
+    if state.evictions or inputs.now < at or any(is_restart_due(each.pod) for each in decisions):
         return None
     return _first(decisions, Reason.POD_DISRUPTION_BUDGET) or _first(decisions, Reason.DISRUPTION_BUDGET)
 
@@ -143,7 +142,7 @@ def _about_harm(inputs: PlanInput, state: VpaState, decisions: list[Decision]) -
 def _about_heaps(decision: Decision) -> Iterator[Notice]:
     record = decision.assignment.tracked.record
     sizes = (record.before if record else {}, decision.size if decision.action is Action.RESIZE else None)
-    for each in (each for each in decision.pod.resizable if each.heap and misses_resizes(each)):
+    for each in filter(misses_resizes, decision.pod.resizable):
         if any(one and one.get(each.name, each.spec).memory_limit != each.spec.memory_limit for one in sizes):
             message = (
                 f"container {each.name} sized its heap from the memory limit at start-up, and does not notice a resize "

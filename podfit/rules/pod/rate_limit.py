@@ -16,13 +16,6 @@ class Rate(NamedTuple):
     burst: int
 
 
-class Taken(NamedTuple):
-    tokens: int
-    full_at: float
-    wait: float
-    """Until the next token."""
-
-
 class Grant(NamedTuple):
     tokens: int
     full_at: float
@@ -37,23 +30,19 @@ class Appointment(NamedTuple):
     tokens: int
 
 
-def take(rate: Rate, full_at: float, wanted: int, now: float) -> Taken:
-    """A negative number gives tokens back."""
-    interval = 1 / rate.per_second
+def take_in_turn(rate: Rate, full_at: float, queue: Queue, namespace: str, wanted: int, now: float) -> Grant:
+    """One token is left for each namespace ahead. One that is served goes to the back, if it wants more.
+
+    A negative number gives tokens back.
+    """
+    queue = {name: until for name, until in queue.items() if now < until}
     # Never emptier than empty: the rate may have been raised since, or another clock be ahead.
     # The caller stores the result even when it gets no token, or the bucket would stay empty.
+    interval = 1 / rate.per_second
     full_at = min(max(full_at, now), now + rate.burst * interval)
-    tokens = min(wanted, floor(rate.burst - (full_at - now) / interval + 1e-6))
+    spare = floor(rate.burst - (full_at - now) / interval + 1e-6) - [*queue, namespace].index(namespace)
+    tokens = min(wanted, max(spare, 0))
     full_at += tokens * interval
-    return Taken(tokens, full_at, max(full_at - now - (rate.burst - 1) * interval, 0))
-
-
-def take_in_turn(rate: Rate, full_at: float, queue: Queue, namespace: str, wanted: int, now: float) -> Grant:
-    """One token is left for each namespace ahead. One that is served goes to the back, if it wants more."""
-    queue = {name: until for name, until in queue.items() if now < until}
-    ahead = [*queue, namespace].index(namespace)
-    spare = take(rate, full_at, rate.burst, now).tokens - ahead
-    tokens, full_at, _ = take(rate, full_at, min(wanted, max(spare, 0)), now)
     if tokens:
         queue.pop(namespace, None)
     if tokens == wanted:

@@ -13,13 +13,10 @@ from podfit.api.records.last_change import LastChange
 from podfit.api.records.state import VpaState
 from podfit.api.size import RESOURCES, UNSET, Peak, Resource, Size, Sizes
 from podfit.api.vpa import ContainerRule, Targets
-from podfit.rules.model.limits import covering, follows_request, sized_apart
+from podfit.rules.model.limits import covering, follows_request, is_guaranteed, sized_apart
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Reason
 from podfit.rules.sizing.limit_ranger import as_created, largest_limit, smallest_request
-
-_ONE = Fraction(1)
-_NO_PEAK = Peak()
 
 
 class Amendment(NamedTuple):
@@ -92,10 +89,10 @@ class Given:
             ratio = min(ratio, Fraction(max_ratio, 1000))
         if (minimum := limits.minimum.get(resource)) and (maximum := limits.maximum.get(resource)):
             ratio = min(ratio, Fraction(maximum, minimum))
-        return max(ratio, _ONE)
+        return max(ratio, Fraction(1))
 
     def peak(self, container: str) -> Peak:
-        return self.inputs.vpa.peaks.get(container, _NO_PEAK)
+        return self.inputs.vpa.peaks.get(container, Peak())
 
     def keeps_limit(self, container: str, resource: Resource) -> bool:
         """Whether its request falls alone, as under the label. A VPA that a person wrote keeps the proportion."""
@@ -141,8 +138,7 @@ class Given:
 
     @cached_property
     def _came_guaranteed(self) -> bool:
-        sizes = (self.origin.get(each.name, each.spec) for each in self.pod.containers)
-        return all(follows_request(size, resource, guaranteed=True) for size in sizes for resource in RESOURCES)
+        return is_guaranteed(self.origin.get(each.name, each.spec) for each in self.pod.containers)
 
 
 def template_of(inputs: PlanInput, pod: Pod, record: LastChange | None) -> Sizes:

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 
 from podfit.api.size import UNSET, Sizes, format_amount
 from podfit.rules.model.compare import memory_of
-from podfit.rules.model.limits import covering
+from podfit.rules.model.limits import covering, rounded_down
 from podfit.rules.model.reasons import Reason
 from podfit.rules.sizing.given import Amendment, Given
-
-_MEBIBYTE = 2**20
 
 
 def bound_the_growth(given: Given, sizes: Sizes) -> Iterator[Amendment]:
@@ -32,7 +30,7 @@ def most_memory(given: Given, name: str) -> int | None:
     rule, declared = given.inputs.vpa.rule_for(name), memory_of(given.template[name])
     if rule.maximum.memory_request or not declared:
         return None
-    most = int(declared * given.inputs.options.max_growth) // _MEBIBYTE * _MEBIBYTE
+    most = rounded_down(int(declared * given.inputs.options.max_growth), "memory")
     # What the pods have come to by other means, a new one must get too.
     return max(most, declared, rule.minimum.memory_request or 0, memory_of(given.state.proven.get(name, UNSET)))
 

@@ -59,7 +59,7 @@ def drop_what_would_be_refused(given: Given, sizes: Sizes) -> Iterator[Amendment
     pod, has = given.pod, given.pod.sizes
     changes = differing(has, sizes)
     for resource in sorted({resource for _, resource in changes}):
-        parts = [part for part in changes if part[1] == resource]
+        parts = [(name, each) for name, each in changes if each == resource]
         alone = mixed(has, sizes, parts)
         if refusal := invalid_values(pod, alone) or limit_range_refusal(pod, alone, given.limit_range, (resource,)):
             yield from (Amendment(name, resource, has[name], *refusal) for name, _ in parts)

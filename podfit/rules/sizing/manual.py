@@ -34,8 +34,6 @@ def keep_what_a_person_raised(given: Given, sizes: Sizes) -> Iterator[Amendment]
 
 def raise_of(inputs: PlanInput, state: VpaState, pod: Pod, record: LastChange | None) -> Raise | None:
     """What a person has raised on this pod, for as long as that stands."""
-    if not (record or pod.resizers.edited):
-        return None
     earlier = record.raised if record and record.raised and _stands(inputs, state, record.raised.at) else None
     parts, at = _raised_by_hand(pod, record)
     if not parts or not _stands(inputs, state, at):
@@ -95,7 +93,7 @@ def _raised_by_hand(pod: Pod, record: LastChange | None) -> tuple[list[tuple[str
     """Each (container, resource), and when. An edit from before the record is in the record, if it was a raise."""
     has, (resized_at, edited_at, edited) = pod.sizes, pod.resizers
     if record is None:
-        return [part for part in edited if part[0] in has], edited_at
+        return [(name, resource) for name, resource in edited if name in has], edited_at
     fresh = edited_at >= record.at
     parts: set[tuple[str, str]] = set(edited if fresh else ())
     # Other webhooks may change a new pod after podfit's, which is nobody's raise.

@@ -6,6 +6,7 @@ from functools import partial
 from podfit.api.pod import Pod
 from podfit.api.size import RESOURCES, Resource, Size, Sizes, format_amount
 from podfit.rules.model.compare import differing, mixed, size_moved
+from podfit.rules.model.limits import rounded_down
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
 from podfit.rules.model.totals import reserved
@@ -66,7 +67,7 @@ def _fitted(given: Given, sizes: Sizes, room: Size) -> Sizes:
         fitted = as_far_as_fits(start, sizes, resource, holds)
         # No autoscaler helps a pod that is made for one node, so there even its template gives way.
         if pod.placement.node and not pod.node and not holds(fitted):
-            targeted = (part for part in given.targeted() if part[1] == resource)
+            targeted = ((name, each) for name, each in given.targeted() if each == resource)
             smaller = as_far_as_fits(mixed(start, dict.fromkeys(sizes, _LEAST), targeted), sizes, resource, holds)
             fitted = smaller if holds(smaller) else fitted
         sizes = fitted
@@ -82,8 +83,7 @@ def _merit(pod: Pod, choice: tuple[Size, Sizes]) -> tuple[bool, int, int]:
 
 def _describe(pod: Pod, room: Size, resource: Resource) -> str:
     where = f"its node {pod.placement.node}" if pod.placement.node else "the best node that it may run on"
-    most = max(room.request(resource) or 0, 0)
-    most -= most % 2**20 if resource == "memory" else 0
+    most = rounded_down(max(room.request(resource) or 0, 0), resource)
     return f"{where} has {format_amount(resource, most)} of {resource} for one pod; {_remedy(pod)}"
 
 

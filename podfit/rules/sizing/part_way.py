@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable
 
 from podfit.api.size import Resource, Size, Sizes
+from podfit.rules.model.limits import rounded_down
 
 _STEPS = 2**16
-_UNIT = {"cpu": 1, "memory": 2**20}
 
 
 def as_far_as_fits(start: Sizes, end: Sizes, resource: Resource, fits: Callable[[Sizes], bool]) -> Sizes:
@@ -25,11 +25,7 @@ def _between(start: Size, end: Size, resource: Resource, step: int) -> Size:
     had, wanted, limit = start.request(resource) or 0, end.request(resource) or 0, end.limit(resource)
     if wanted <= had:
         return end
-    request = max(_rounded(resource, had + (wanted - had) * step // _STEPS), had)
+    request = max(rounded_down(had + (wanted - had) * step // _STEPS, resource), had)
     if limit and (least := start.limit(resource)) is not None and least < limit:
-        limit = max(_rounded(resource, least + (limit - least) * (request - had) // (wanted - had)), least, request)
+        limit = max(rounded_down(least + (limit - least) * (request - had) // (wanted - had), resource), least, request)
     return end.with_resource(resource, request or start.request(resource), limit)
-
-
-def _rounded(resource: Resource, amount: int) -> int:
-    return amount - amount % _UNIT[resource]

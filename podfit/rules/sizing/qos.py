@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from podfit.api.pod import Pod
 from podfit.api.size import Sizes
+from podfit.rules.model.limits import UNIT, is_guaranteed
 from podfit.rules.sizing.given import Amendment, Given
 from podfit.rules.sizing.limit_ranger import limit_range_refusal, with_defaults
-
-_SMALLEST_STEP = {"cpu": 1, "memory": 2**20}
 
 
 def stay_burstable(given: Given, sizes: Sizes) -> Iterator[Amendment]:
@@ -18,8 +17,8 @@ def stay_burstable(given: Given, sizes: Sizes) -> Iterator[Amendment]:
     defaulted = with_defaults(pod, sizes, limit_range) if limit_range.items else sizes
     if qos_class(pod, defaulted) == "Guaranteed":
         for amendment in _steps_apart(given, sizes, defaulted):
-            name, resource, size, *_ = amendment
-            if not limit_range_refusal(pod, sizes | {name: size}, limit_range, (resource,)):
+            apart = sizes | {amendment.container: amendment.size}
+            if not limit_range_refusal(pod, apart, limit_range, (amendment.resource,)):
                 yield amendment
                 return
 
@@ -28,25 +27,16 @@ def _steps_apart(given: Given, sizes: Sizes, defaulted: Sizes) -> Iterator[Amend
     """A lower request, or failing that a higher limit: the request may be at a LimitRange's minimum."""
     parts = [(name, resource, defaulted[name].limit(resource) or 0) for name, resource in given.targeted()]
     for name, resource, limit in parts:
-        if limit > (step := _SMALLEST_STEP[resource]):
+        if limit > (step := UNIT[resource]):
             size = sizes[name].with_resource(resource, limit - step, sizes[name].limit(resource))
             yield Amendment(name, resource, size)
     for name, resource, limit in parts:
         if given.ratio(name, resource):
-            yield Amendment(
-                name, resource, sizes[name].with_resource(resource, limit, limit + _SMALLEST_STEP[resource])
-            )
+            yield Amendment(name, resource, sizes[name].with_resource(resource, limit, limit + UNIT[resource]))
 
 
 def qos_class(pod: Pod, sizes: Sizes) -> str:
     every = [pod.pod_level] if any(pod.pod_level) else [sizes.get(each.name, each.spec) for each in pod.containers]
     if not any(any(size) for size in every):
         return "BestEffort"
-    guaranteed = all(
-        size.cpu_limit
-        and size.memory_limit
-        and size.cpu_request in (None, size.cpu_limit)
-        and size.memory_request in (None, size.memory_limit)
-        for size in every
-    )
-    return "Guaranteed" if guaranteed else "Burstable"
+    return "Guaranteed" if is_guaranteed(every) else "Burstable"

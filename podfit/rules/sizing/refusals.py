@@ -106,7 +106,7 @@ def _newer_default(pod: Pod, sizes: Sizes, limit_range: LimitRange) -> Obstacle 
     for each in pod.containers if defaults else ():
         values = zip(FIELDS, sizes.get(each.name, each.spec).defaulted(), strict=True)
         has = {(side, resource) for (resource, side), value in values if value is not None}
-        if lacking := defaults - has - {other[:2] for other in each.other}:
+        if lacking := defaults - has - {(side, resource) for side, resource, _ in each.other}:
             side, resource = min(lacking)
             return Obstacle(
                 Reason.POD_RESIZE_UNSUPPORTED,

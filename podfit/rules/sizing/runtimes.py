@@ -7,10 +7,10 @@ from podfit.api.pod import Container
 from podfit.api.size import Size, Sizes, format_amount
 from podfit.api.vpa import Mode
 from podfit.rules.model.compare import without_shrinking
+from podfit.rules.model.limits import UNIT, rounded_up
 from podfit.rules.model.reasons import Reason
 from podfit.rules.sizing.given import Amendment, Given
 
-_MEBIBYTE = 2**20
 # What a runtime needs beside its heap: this percentage of it, and at least so many mebibytes.
 _OVERHEAD = {Runtime.JVM: (25, 128), Runtime.NODE: (25, 64), Runtime.GO: (10, 16)}
 
@@ -65,4 +65,4 @@ def _misses_a_cut(given: Given, container: Container, wanted: Size) -> bool:
 
 def _needed(runtime: Runtime, heap: int) -> int:
     percent, least = _OVERHEAD[runtime]
-    return -(-(heap + max(heap * percent // 100, least * _MEBIBYTE)) // _MEBIBYTE) * _MEBIBYTE
+    return rounded_up(heap + max(heap * percent // 100, least * UNIT["memory"]), "memory")

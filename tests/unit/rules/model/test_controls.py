@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from podfit.rules.model.controls import parse_stages, parse_window
-from podfit.rules.pod.rate_limit import Rate, take
+from podfit.rules.pod.rate_limit import Rate, take_in_turn
 
 
 def moment(text):
@@ -61,7 +61,7 @@ def test_no_span_of_time_gets_more_tokens_than_its_rate_and_burst(per_second, bu
     now, full_at, granted = 1000.0, 0.0, []
     for pause, wanted in requests:
         now += pause
-        tokens, full_at, _ = take(Rate(per_second, burst), full_at, wanted, now)
+        tokens, full_at, *_ = take_in_turn(Rate(per_second, burst), full_at, {}, "shop", wanted, now)
         granted.append((now, tokens))
     for first, (start, _) in enumerate(granted):
         assert sum(tokens for _, tokens in granted[first:]) <= burst + per_second * (now - start) + 1e-3
@@ -69,6 +69,6 @@ def test_no_span_of_time_gets_more_tokens_than_its_rate_and_burst(per_second, bu
 
 def test_an_empty_bucket_says_when_the_next_token_comes():
     rate = Rate(0.5, 10)
-    tokens, full_at, wait = take(rate, 0, 25, 100)
+    tokens, full_at, wait, _ = take_in_turn(rate, 0, {}, "shop", 25, 100)
     assert (tokens, wait) == (10, 2)
-    assert [take(rate, full_at, 25, now).tokens for now in (101.9, 102, 1000)] == [0, 1, 10]
+    assert [take_in_turn(rate, full_at, {}, "shop", 25, now).tokens for now in (101.9, 102, 1000)] == [0, 1, 10]
