@@ -2,7 +2,7 @@
 
 from temporalio import workflow
 
-from workflows.sync import LOCAL_STEP, Done, Outcome, SyncInput, SyncWorkflow, Trigger
+from workflows.sync import Done, Outcome, SyncInput, SyncWorkflow, Trigger, run_local
 
 with workflow.unsafe.imports_passed_through():
     from activities.katalyst.sync_node_cache import SyncNodeCache
@@ -16,7 +16,5 @@ class NodeCacheWorkflow(SyncWorkflow):
         return await self.keep_in_sync(start)
 
     async def sync_once(self, key: Key, trigger: Trigger) -> Outcome:
-        summary = await workflow.execute_local_activity_class(
-            SyncNodeCache, key, summary="List the SPDs of the node's pods", **LOCAL_STEP
-        )
+        summary = await run_local(SyncNodeCache, key, summary="List the SPDs of the node's pods")
         return Done(summary)

@@ -2,7 +2,7 @@
 
 from temporalio import workflow
 
-from workflows.sync import LOCAL_STEP, OK, Done, Outcome, SyncInput, SyncWorkflow, Trigger, Wait
+from workflows.sync import OK, Done, Outcome, SyncInput, SyncWorkflow, Trigger, Wait, run_local
 
 with workflow.unsafe.imports_passed_through():
     from activities.key import Key
@@ -24,18 +24,11 @@ class OnboardingWorkflow(SyncWorkflow):
         return await self.keep_in_sync(start)
 
     async def sync_once(self, key: Key, trigger: Trigger) -> Outcome:
-        result = await workflow.execute_local_activity_class(
-            KeepVpa,
-            args=(key, self._restoring),
-            summary="Keep the VPA that the label asks for",
-            **LOCAL_STEP,
-        )
+        result = await run_local(KeepVpa, key, self._restoring, summary="Keep the VPA that the label asks for")
         self._restoring = result.restoring
         self._unpublished |= {result.reason: result} if result.workload_uid else {}
         for each in list(self._unpublished.values()):
-            await workflow.execute_local_activity_class(
-                Announce, args=(key, each), summary="Publish an event", **LOCAL_STEP
-            )
+            await run_local(Announce, key, each, summary="Publish an event")
             del self._unpublished[each.reason]
         if result.restoring:
             return Wait(result.message, result.wait)

@@ -9,7 +9,6 @@ from temporalio.common import Priority
 
 from workflows.sync import (
     FEW_ATTEMPTS,
-    LOCAL_STEP,
     Done,
     Outcome,
     SyncInput,
@@ -17,7 +16,7 @@ from workflows.sync import (
     SyncWorkflow,
     Trigger,
     Wait,
-    one_line,
+    run_local,
 )
 
 with workflow.unsafe.imports_passed_through():
@@ -47,11 +46,8 @@ class SpdWorkflow(SyncWorkflow):
 
     async def sync_once(self, key: Key, trigger: Trigger) -> Outcome:
         offered = list(self._results.values())
-        synced = await workflow.execute_local_activity_class(
-            SyncSpd,
-            SpdRequest(key=key, results=offered),
-            summary=one_line(f"Create or update SPD {key.name}"),
-            **LOCAL_STEP,
+        synced = await run_local(
+            SyncSpd, SpdRequest(key=key, results=offered), summary=f"Create or update SPD {key.name}"
         )
         self._results = {name: result for name, result in self._results.items() if result not in offered}
 
@@ -64,9 +60,7 @@ class SpdWorkflow(SyncWorkflow):
             return Wait(summary, 0)
 
         if synced.unwanted:
-            await workflow.execute_local_activity_class(
-                DeleteSpd, key, summary=one_line(f"Delete SPD {key.name}"), **LOCAL_STEP
-            )
+            await run_local(DeleteSpd, key, summary=f"Delete SPD {key.name}")
         return Done(summary)
 
     def accept(self, payload: dict[str, Any]) -> None:
@@ -82,11 +76,8 @@ class SpdWorkflow(SyncWorkflow):
         if not marks:
             return []
         if len(marks) <= _FEW_PODS:
-            marked = await workflow.execute_local_activity_class(
-                AnnotatePods,
-                MarkBatch(namespace=namespace, marks=marks),
-                summary=f"Annotate {len(marks)} pods",
-                **LOCAL_STEP,
+            marked = await run_local(
+                AnnotatePods, MarkBatch(namespace=namespace, marks=marks), summary=f"Annotate {len(marks)} pods"
             )
             return [marked]
         # `sync_spd` hands out a bounded number, so this is a few batches at most.

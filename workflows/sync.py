@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import IntEnum
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy, SearchAttributeKey
@@ -17,6 +17,8 @@ with workflow.unsafe.imports_passed_through():
     from activities.key import Key
     from workflows.converter import UNREADABLE, describe_unreadable
 
+T = TypeVar("T", covariant=True)
+
 SIGNAL = "changed"
 OUTCOME = SearchAttributeKey.for_keyword("PodfitOutcome")
 OK = "OK"
@@ -26,7 +28,6 @@ _FAILURES_UNTIL_SHOWN = 3
 
 # A retry repeats its input, so there are few; after them the workflow waits, and reads afresh.
 FEW_ATTEMPTS = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_attempts=3)
-LOCAL_STEP: dict[str, Any] = {"start_to_close_timeout": timedelta(minutes=1), "retry_policy": FEW_ATTEMPTS}
 
 _FIRST_BACKOFF_SECONDS = 0.25
 
@@ -96,6 +97,10 @@ class Retry:
 
 
 Outcome = Done | Wait | Retry
+
+
+class _Step(Protocol[T]):
+    async def __call__(self, *args: Any, **kwargs: Any) -> T: ...
 
 
 class SyncWorkflow:
@@ -181,6 +186,17 @@ class SyncWorkflow:
         if not self._dirty and seconds > 0:
             with contextlib.suppress(TimeoutError):
                 await workflow.wait_condition(lambda: self._dirty, timeout=seconds, timeout_summary=one_line(summary))
+
+
+async def run_local(step: type[_Step[T]], *args: object, summary: str) -> T:
+    """A short step is a local activity, which costs Temporal a fraction of a regular one."""
+    return await workflow.execute_local_activity_class(
+        step,
+        args=args,
+        summary=one_line(summary),
+        start_to_close_timeout=timedelta(minutes=1),
+        retry_policy=FEW_ATTEMPTS,
+    )
 
 
 def _show(trouble: str) -> None:

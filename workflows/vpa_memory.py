@@ -4,7 +4,7 @@ from typing import Any
 
 from temporalio import workflow
 
-from workflows.sync import LOCAL_STEP, Trigger, one_line
+from workflows.sync import Trigger, run_local
 
 with workflow.unsafe.imports_passed_through():
     from activities.events import Event
@@ -70,11 +70,10 @@ class PendingRecommendation:
         if not (signals := self._signals):
             return
         advice = self._advice
-        await workflow.execute_local_activity_class(
+        await run_local(
             SyncRecommendation,
             RecommendationRequest(key=key, advice=advice),
-            summary=one_line(f"{advice.recommender}: {advice.reason}" if advice else "Crop the recommendation"),
-            **LOCAL_STEP,
+            summary=f"{advice.recommender}: {advice.reason}" if advice else "Crop the recommendation",
         )
         if self._signals == signals:
             self._signals, self._advice = 0, None

@@ -12,7 +12,6 @@ from temporalio.exceptions import ApplicationError, FailureError, is_cancelled_e
 
 from workflows.sync import (
     FEW_ATTEMPTS,
-    LOCAL_STEP,
     Done,
     Outcome,
     Retry,
@@ -20,6 +19,7 @@ from workflows.sync import (
     Trigger,
     explain_failure,
     one_line,
+    run_local,
 )
 from workflows.vpa_memory import RunMemory
 from workflows.vpa_outcome import summary_of, what_next
@@ -86,11 +86,10 @@ class VpaSteps:
     async def fetch_workload(self) -> Fetched:
         """Reads the VPA and its workload, once any advice that a signal brought is stored in it."""
         await self._store_recommendation()
-        fetched: Fetched = await workflow.execute_local_activity_class(
+        fetched = await run_local(
             FetchWorkload,
             FetchRequest(key=self._key, urgent=self._trigger.urgent),
-            summary=one_line(f"Read {self._key.name} and its workload"),
-            **LOCAL_STEP,
+            summary=f"Read {self._key.name} and its workload",
         )
         if fetched.context:
             self._context, self._version = fetched.context, fetched.context.vpa.version
@@ -98,11 +97,10 @@ class VpaSteps:
 
     async def patch_owner_refs(self, fetched: Fetched) -> None:
         """Links a Katalyst VPA and its workload."""
-        linked = await workflow.execute_local_activity_class(
+        linked = await run_local(
             PatchOwnerRefs,
             UpkeepRequest(key=self._key, version=self._version, upkeep=fetched.upkeep),
             summary="Link the VPA and its workload" if fetched.upkeep.due else "The links are in place",
-            **LOCAL_STEP,
         )
         self._version, self._refusal = linked.version, linked.refusal
         self._left_undone = linked.problem or self._left_undone
@@ -110,11 +108,10 @@ class VpaSteps:
     async def list_pods(self, context: VpaContext) -> Listed:
         """The pods stay with the worker. Only a handle to them enters the history."""
         while not context.match.problem:
-            listed: Listed = await workflow.execute_local_activity_class(
+            listed = await run_local(
                 ListPods,
                 ListRequest(context=context, urgent=self._trigger.urgent),
-                summary=one_line(f"List the pods of {context.vpa.target}"),
-                **LOCAL_STEP,
+                summary=f"List the pods of {context.vpa.target}",
             )
             if not listed.token:
                 return listed
@@ -157,9 +154,7 @@ class VpaSteps:
         """Writes the status and the events, and says whether another pass has to follow."""
         report = Report(context=self._context, version=self._version, failure=self._refusal)
         report = report.with_plan(self._planned).with_results(self._results, self._memory.unsent)
-        reported = await workflow.execute_local_activity_class(
-            UpdateConditions, report, summary=one_line(summary_of(report)), **LOCAL_STEP
-        )
+        reported = await run_local(UpdateConditions, report, summary=summary_of(report))
         # In version 1 it returned nothing.
         reported = reported or Reported()
         self._memory.unsent = reported.unsent
@@ -170,9 +165,7 @@ class VpaSteps:
         """Restores the HPAs that the VPA had converted, and ends the boosts that it had given."""
         problem = (await self._tend_hpas(fetched, Listed())).problem
         if self._trigger.left_boosts:
-            problem += await workflow.execute_local_activity_class(
-                EndBoosts, self._key, summary="End its boosts", **LOCAL_STEP
-            )
+            problem += await run_local(EndBoosts, self._key, summary="End its boosts")
         return Retry(problem) if problem else Done(self._refusal or "The VPA is gone")
 
     @contextlib.contextmanager
@@ -200,18 +193,17 @@ class VpaSteps:
     async def _tend_hpas(self, fetched: Fetched, pods: Listed) -> Tended:
         if not fetched.hpas:
             return Tended()
-        return await workflow.execute_local_activity_class(
+        return await run_local(
             TendHpas,
             HpaRequest(key=self._key, context=fetched.context, listed=pods, names=fetched.hpas),
-            summary=one_line(f"Convert or restore the HPA {', '.join(fetched.hpas)}"),
-            **LOCAL_STEP,
+            summary=f"Convert or restore the HPA {', '.join(fetched.hpas)}",
         )
 
     async def _read_gates(self, probe: Probe) -> list[Reading]:
         """A regular activity, because harm must interrupt it and no signal arrives during a local one."""
         summary = one_line(f"Ask Prometheus about {', '.join(probe.gates) or 'throttling'}")
         if not workflow.patched("harm-interrupts-a-reading"):
-            return await workflow.execute_local_activity_class(ReadGates, probe, summary=summary, **LOCAL_STEP)
+            return await run_local(ReadGates, probe, summary=summary)
         reading = workflow.start_activity_class(
             ReadGates,
             probe,
@@ -238,16 +230,12 @@ class VpaSteps:
             urgent=_answers_harm(plan.steps),
         )
         summary = ", ".join([plan.rollout or plan.phase, *(notice.reason for notice in plan.notices)])
-        self._version = await workflow.execute_local_activity_class(
-            RecordState, request, summary=one_line(summary), **LOCAL_STEP
-        )
+        self._version = await run_local(RecordState, request, summary=summary)
 
 
 async def _plan(request: PlanRequest) -> Planned:
     summary = f"Plan {request.listed.count} pods in mode {request.context.vpa.mode_name}"
-    planned: Planned = await workflow.execute_local_activity_class(
-        FilterByPolicy, request, summary=summary, **LOCAL_STEP
-    )
+    planned = await run_local(FilterByPolicy, request, summary=summary)
     workflow.set_current_details(planned.plan.describe())
     return planned
 

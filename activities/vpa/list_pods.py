@@ -4,7 +4,7 @@ import asyncio
 import copy
 import uuid
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from temporalio import activity
 
@@ -23,17 +23,6 @@ from podfit.rules.model.options import Options
 
 _KEPT_SECONDS = 30
 
-K = TypeVar("K")
-V = TypeVar("V")
-
-
-class _Recent(dict[K, V]):
-    """Each entry is dropped after a while."""
-
-    def put(self, key: K, value: V) -> None:
-        self[key] = value
-        asyncio.get_running_loop().call_later(_KEPT_SECONDS, self.pop, key, None)
-
 
 class Found(NamedTuple):
     pods: PodSet
@@ -47,12 +36,13 @@ class VpaPods:
         self._informers = informers
         self._state = informers.state
         self._options = options
-        self._kept = _Recent[str, Found]()
-        self._own_selectors = _Recent[tuple[str, Ref], str | None]()
+        self._kept: dict[str, Found] = {}
+        self._own_selectors: dict[tuple[str, Ref], str | None] = {}
 
     async def list_and_keep(self, context: VpaContext) -> Listed:
         found, handle = await self._find(context), uuid.uuid4().hex
-        self._kept.put(handle, found)
+        self._kept[handle] = found
+        asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._kept.pop, handle, None)
         return Listed(count=len(found.pods.pods), handle=handle)
 
     async def recall(self, context: VpaContext, listed: Listed) -> Found:
@@ -86,7 +76,8 @@ class VpaPods:
         own = [pod for pod in await self._list(namespace, "") if pod.owner and owner.fits(pod.owner)]
         selector = selector_naming(owner, own) if own else None
         if own or selectors_below(namespace, owner, self._state):
-            self._own_selectors.put((namespace, owner), selector)
+            self._own_selectors[namespace, owner] = selector
+            asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._own_selectors.pop, (namespace, owner), None)
         return selector
 
     async def _find(self, context: VpaContext) -> Found:
