@@ -1,7 +1,7 @@
 """`podfit pause` and `podfit resume`. A pause is an annotation, so it needs no Temporal."""
 
 from contextlib import suppress
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
@@ -78,9 +78,6 @@ def _switch(settings: ConnectionSettings, name: str, every: bool, namespace: str
             warn(each)
 
     on_cluster(settings, of_the_cluster if every else of_vpas)
-
-
-T = TypeVar("T")
 
 
 async def set_paused(kube: KubeClient, vpa: Vpa, paused: bool) -> None:

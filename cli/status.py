@@ -2,8 +2,9 @@
 
 from cli.shared.flags import with_settings
 from cli.shared.live_cluster import plan_live
+from cli.shared.names import title_of
 from cli.shared.options import AllNamespaces, Namespace, OptionalName, Output, PlanSettings
-from cli.shared.output import counted, print_json, print_notes, say, table
+from cli.shared.output import counted, print_json, print_list, print_notes, table
 from cli.shared.plan_output import status_json, total_cells
 from cli.shared.vpa_plan import Totals, VpaPlan, grand_totals
 
@@ -34,10 +35,9 @@ def print_status(plans: list[VpaPlan], *, with_namespace: bool) -> None:
     total = ["TOTAL", "", ""] if with_namespace else ["", "TOTAL", ""]
     rows.append([*total, *total_cells(grand_totals(plans)), ""])
     table(header, rows, first_column=with_namespace)
-    held = [(found, each) for found in plans for each in found.eviction_holds]
-    if held:
-        say()
-        say("Evictions and restarts that are held:")
-    for found, (reason, pods, detail) in held:
-        where = f" in {found.vpa.namespace}" if with_namespace else ""
-        say(f"{found.vpa.key}{where}, {counted(pods, 'pod')}: {reason}: {detail}", indent=2, label="- ")
+    held = [
+        f"{title_of(found.vpa) if with_namespace else found.vpa.key}, {counted(pods, 'pod')}: {reason}: {detail}"
+        for found in plans
+        for reason, pods, detail in found.eviction_holds
+    ]
+    print_list("Evictions and restarts that are held:", held)

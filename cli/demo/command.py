@@ -30,51 +30,15 @@ def demo(
     exit_when_done: Annotated[bool, typer.Option("--exit", help="End after the tour, even on a terminal.")] = False,
     tutorial: Annotated[bool, typer.Option("--tutorial", help="Give no tour, and stay up for you to try it.")] = False,
 ) -> None:
-    if not run_demo(stay=(tutorial or sys.stdout.isatty()) and not exit_when_done, with_tour=not tutorial):
-        raise typer.Exit(130)
-
-
-class _Demo:
-    def __init__(self, *, stay: bool, with_tour: bool) -> None:
-        self._stay, self._with_tour = stay, with_tour
-        self.shown = False
-
-    async def run(self) -> None:
-        say("Starting a real etcd, kube-apiserver, kube-controller-manager, Temporal and Prometheus on loopback.")
-        say("The node is simulated: no container runs, and it reports what a kubelet would. Usage is made up.")
-        async with Sandbox(crds=[*crds(), standard_crd()], network=True) as sandbox:
-            with Workspace() as workspace:
-                prometheus = Prometheus(workspace)
-                await prometheus.start()
-                command = [*PODFIT, "run", "--log-format=text", f"--prometheus-url={prometheus.url}", *SHORT_WAITS]
-                podfit = workspace.spawn(
-                    "podfit", [*command, f"--http-address={LOOPBACK}:{free_port()}"], os.environ | sandbox.env
-                )
-                await populate(sandbox, prometheus)
-                feeding, cluster = asyncio.create_task(prometheus.keep_fresh()), DemoCluster(sandbox, podfit)
-                try:
-                    if self._with_tour:
-                        await tour(cluster)
-                    self.shown = True
-                    _show_what_next(sandbox, podfit.log_file, stay=self._stay, with_tour=self._with_tour)
-                    if self._stay:
-                        await podfit.wait()
-                        cluster.require_podfit()
-                finally:
-                    feeding.cancel()
-
-
-def run_demo(*, stay: bool, with_tour: bool) -> bool:
-    """Whether the whole tour was shown."""
     _forget_the_users_cluster()
     # The first run downloads the programs, and says so through this logger.
     fetches = logging.getLogger("podfit.local.programs")
     fetches.addHandler(logging.StreamHandler(sys.stdout))
     fetches.setLevel(logging.INFO)
-    demo = _Demo(stay=stay, with_tour=with_tour)
+    stay, shown = (tutorial or sys.stdout.isatty()) and not exit_when_done, asyncio.Event()
 
     async def until_stopped() -> None:
-        task = asyncio.create_task(demo.run())
+        task = asyncio.create_task(_run(shown, stay=stay, with_tour=not tutorial))
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
         try:
@@ -84,7 +48,32 @@ def run_demo(*, stay: bool, with_tour: bool) -> bool:
         say("Stopped the sandbox and removed its files.")
 
     asyncio.run(until_stopped())
-    return demo.shown
+    raise typer.Exit(0 if shown.is_set() else 130)
+
+
+async def _run(shown: asyncio.Event, *, stay: bool, with_tour: bool) -> None:
+    say("Starting a real etcd, kube-apiserver, kube-controller-manager, Temporal and Prometheus on loopback.")
+    say("The node is simulated: no container runs, and it reports what a kubelet would. Usage is made up.")
+    async with Sandbox(crds=[*crds(), standard_crd()], network=True) as sandbox:
+        with Workspace() as workspace:
+            prometheus = Prometheus(workspace)
+            await prometheus.start()
+            command = [*PODFIT, "run", "--log-format=text", f"--prometheus-url={prometheus.url}", *SHORT_WAITS]
+            podfit = workspace.spawn(
+                "podfit", [*command, f"--http-address={LOOPBACK}:{free_port()}"], os.environ | sandbox.env
+            )
+            await populate(sandbox, prometheus)
+            feeding, cluster = asyncio.create_task(prometheus.keep_fresh()), DemoCluster(sandbox, podfit)
+            try:
+                if with_tour:
+                    await tour(cluster)
+                shown.set()
+                _show_what_next(sandbox, podfit.log_file, stay=stay, with_tour=with_tour)
+                if stay:
+                    await podfit.wait()
+                    cluster.require_podfit()
+            finally:
+                feeding.cancel()
 
 
 def _forget_the_users_cluster() -> None:

@@ -9,7 +9,7 @@ from cli.shared.flags import with_settings
 from cli.shared.live_cluster import LiveCluster
 from cli.shared.names import VpaName, title_of
 from cli.shared.options import AllNamespaces, Name, Namespace, Output, PlanSettings, namespace_of, on_cluster
-from cli.shared.output import age_text, print_json, print_notes, say
+from cli.shared.output import age_text, print_json, print_list, print_notes, say
 from cli.shared.plan_output import print_new_pod, print_pods, state_text, vpa_with_pods_json
 from cli.shared.vpa_plan import Totals, VpaPlan
 from podfit.api import annotations as keys
@@ -80,16 +80,8 @@ def print_explanation(found: VpaPlan, details: Details) -> None:
             say(what, indent=4, label=f"{by}: ")
     print_pods(found.pods, found, trail=True)
     print_new_pod(found.new_pod)
-    if details.floors:
-        say()
-        say("Floors:")
-        for floor in details.floors:
-            say(floor, indent=2, label="- ")
-    if details.holds:
-        say()
-        say("A change is due. What may be holding it:")
-        for hold in details.holds:
-            say(hold, indent=2, label="- ")
+    print_list("Floors:", details.floors)
+    print_list("A change is due. What may be holding it:", details.holds)
     say()
     say("Recent changes:" if details.changes else "No recent changes are on record.")
     for at, reason, message in details.changes:

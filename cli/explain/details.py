@@ -51,15 +51,15 @@ class Details:
     recommender: str
     """Why it has no recommendation, or holds the one that it has."""
     origins: Origins
-    workflow_id: str = ""
-    url: str = ""
+    workflow_id: str
+    url: str
 
 
 async def read_details(cluster: LiveCluster, found: VpaPlan, ui_url: str) -> Details:
-    vpa = found.vpa
+    vpa, settings = found.vpa, cluster.settings
     raw = await cluster.list_if_allowed(EVENT, vpa.namespace, {"fieldSelector": f"involvedObject.uid={vpa.uid}"})
     events = sorted(map(_event, raw))
-    state = read_controls(vpa, cluster.settings.options()).state
+    state = read_controls(vpa, settings.options()).state
     floors = [f"{what_is_too_little(each)}: {each.cause}" for each in state.floors if each.until > time.time()]
     changes = sorted([*events, *_history(state), *_recorded_changes(found)], key=lambda each: each.at)[-_MOST_CHANGES:]
     holds = await _holds(cluster, found, events) if any(each.step for each in found.pods) else _budgets(found)
@@ -69,15 +69,13 @@ async def read_details(cluster: LiveCluster, found: VpaPlan, ui_url: str) -> Det
     advised = next((summarize_advised(vpa.flavor, raw) for raw in listed), None)
     recommender = _recommender_problem(advised.conditions if advised else [])
     origins = origins_of(vpa, advised, recommender)
+    workflow_id = url = ""
     try:
-        name = await cluster_name(cluster.kube, cluster.settings)
+        workflow_id = Key(vpa.flavor, vpa.namespace, vpa.name).workflow_id(await cluster_name(cluster.kube, settings))
+        if not (url := run_url(workflow_id, ui_url)):
+            cluster.notes.append("no link to the run: set --temporal-ui-url to the address of Temporal's UI")
     except PodfitError:
         cluster.notes.append("no link to the run: you may not read the namespace kube-system; set --cluster-name")
-        return Details(holds, floors, changes, recommender, origins)
-    workflow_id = Key(vpa.flavor, vpa.namespace, vpa.name).workflow_id(name)
-    url = run_url(workflow_id, ui_url)
-    if not url:
-        cluster.notes.append("no link to the run: set --temporal-ui-url to the address of Temporal's UI")
     return Details(holds, floors, changes, recommender, origins, workflow_id, url)
 
 

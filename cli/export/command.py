@@ -13,7 +13,7 @@ from cli.export.files import Change, diff_of, write_all
 from cli.export.helm import Release
 from cli.export.kustomize import UNMATCHED, component, components_in, without_injected
 from cli.export.markdown import pull_request
-from cli.export.placing import place
+from cli.export.placing import Placing
 from cli.export.rendering import Source
 from cli.export.sizes import Sized, sizes_to_export
 from cli.scan.settings import UsageSettings
@@ -112,6 +112,7 @@ def edits_in(
     directory: Path, exported: list[Sized], notes: list[str], chart: Path | None, values: list[Path], release: str
 ) -> tuple[list[Change], list[Sized]]:
     """The proven changes, and the sizes that they give. Nothing is written."""
+    own_notes: list[str] = []
     try:
         with tempfile.TemporaryDirectory(prefix="podfit-") as scratch:
             source: Source
@@ -119,11 +120,11 @@ def edits_in(
                 source = Release(directory, Path(scratch), chart, values, *_release(exported, release))
             else:
                 source = Directory(directory, Path(scratch), notes)
-            placed = place(source, exported)
+            edits, placed = Placing(source).place(exported, own_notes)
     except OSError as error:
         raise PodfitError(f"cannot read {error.filename or directory}: {error.strerror or error}") from error
-    notes += placed.notes
-    return sorted(Change(file.path, file.data, data) for file, data in placed.edits.items()), placed.exported
+    notes += own_notes
+    return sorted(Change(file.path, file.data, data) for file, data in edits.items()), placed
 
 
 def _release(exported: list[Sized], name: str) -> tuple[str, str]:

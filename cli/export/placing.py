@@ -32,13 +32,6 @@ class Amount(NamedTuple):
 Feeds = dict[Location, list[Amount]]
 
 
-class Placed(NamedTuple):
-    edits: Edits
-    exported: list[Sized]
-    """With the sizes that the files give after the edit, and without the containers that were refused."""
-    notes: list[str]
-
-
 class _Plan(NamedTuple):
     values: dict[Location, str]
     sizes: dict[Container, Size]
@@ -46,11 +39,7 @@ class _Plan(NamedTuple):
     notes: list[str]
 
 
-def place(source: Source, exported: list[Sized]) -> Placed:
-    return _Placing(source).place(exported)
-
-
-class _Placing:
+class Placing:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._before = source.render({})
@@ -59,8 +48,8 @@ class _Placing:
         self._refused: dict[Container, str] = {}
         self._feeds: Feeds = {}
 
-    def place(self, exported: list[Sized]) -> Placed:
-        notes: list[str] = []
+    def place(self, exported: list[Sized], notes: list[str]) -> tuple[Edits, list[Sized]]:
+        """The edits and the sizes that the files then give, without the containers that were refused."""
         found = [self._find(each, notes) for each in exported]
         self._feeds = self._trace()
         plan = self._proven()
@@ -79,7 +68,8 @@ class _Placing:
                         f" but has {runs.describe() or 'none'} in the cluster; does something override these files?"
                     )
             placed += [each._replace(sizes=sizes)] if sizes else []
-        return Placed(edited_files(plan.values), placed, notes + plan.notes)
+        notes += plan.notes
+        return edited_files(plan.values), placed
 
     def _find(self, sized: Sized, notes: list[str]) -> dict[str, Container]:
         ref, namespace = sized.workload.ref, sized.workload.namespace

@@ -63,35 +63,30 @@ def plan_files(
     manifests: list[Manifest], options: Options, namespace: str = "", name: VpaName | None = None
 ) -> tuple[list[VpaPlan], list[str]]:
     """The plans, and what was assumed."""
-    budget = Budget()
-    with budget.timed():
-        return _plan_files(manifests, options, namespace, name, budget)
-
-
-def _plan_files(
-    manifests: list[Manifest], options: Options, namespace: str, name: VpaName | None, budget: Budget
-) -> tuple[list[VpaPlan], list[str]]:
-    now = time.time()
-    cluster = FileCluster(manifests, namespace, now, budget)
-    state, notes = cluster.state, cluster.notes
-    vpas = [vpa for store in state.vpas.values() for vpa in store.values()]
-    if not vpas:
-        kinds = some_of(sorted({each.kind for each in manifests}), 20) or "no object"
-        raise PodfitError(f"the files hold no VerticalPodAutoscaler or KatalystVerticalPodAutoscaler; found: {kinds}")
-    if name:
-        vpas = [name.pick([vpa for vpa in vpas if namespace in ("", vpa.namespace)], "the files")]
-    for vpa in vpas:
-        budget.place = cluster.place_of(vpa)
-        count_plan(vpa, state, budget, cluster.made_by)
-    assumed = f"the cluster is taken to run Kubernetes {state.server.version} and not to be paused"
-    if any(vpa.mode.evicts for vpa in vpas):
-        assumed += ", with podfit's webhook alive and no PodDisruptionBudget or rate limit in the way"
-    options = replace(options, use_admission_controller_status=False)
-    plans = []
-    for vpa in in_order(vpas):
-        budget.place = cluster.place_of(vpa)
-        plans += plan_vpas([vpa], state, options, now)
-    return plans, [*dict.fromkeys(notes), assumed]
+    with Budget().timed() as budget:
+        now = time.time()
+        cluster = FileCluster(manifests, namespace, now, budget)
+        state, notes = cluster.state, cluster.notes
+        vpas = [vpa for store in state.vpas.values() for vpa in store.values()]
+        if not vpas:
+            kinds = some_of(sorted({each.kind for each in manifests}), 20) or "no object"
+            raise PodfitError(
+                f"the files hold no VerticalPodAutoscaler or KatalystVerticalPodAutoscaler; found: {kinds}"
+            )
+        if name:
+            vpas = [name.pick([vpa for vpa in vpas if namespace in ("", vpa.namespace)], "the files")]
+        for vpa in vpas:
+            budget.place = cluster.place_of(vpa)
+            count_plan(vpa, state, budget, cluster.made_by)
+        assumed = f"the cluster is taken to run Kubernetes {state.server.version} and not to be paused"
+        if any(vpa.mode.evicts for vpa in vpas):
+            assumed += ", with podfit's webhook alive and no PodDisruptionBudget or rate limit in the way"
+        options = replace(options, use_admission_controller_status=False)
+        plans = []
+        for vpa in in_order(vpas):
+            budget.place = cluster.place_of(vpa)
+            plans += plan_vpas([vpa], state, options, now)
+        return plans, [*dict.fromkeys(notes), assumed]
 
 
 def print_plan(plans: list[VpaPlan]) -> None:

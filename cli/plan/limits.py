@@ -56,7 +56,7 @@ class Budget:
         check(limit, self._spent[limit], f"{self.place}: {field}" if field else self.place)
 
     @contextmanager
-    def timed(self) -> Iterator[None]:
+    def timed(self) -> Iterator["Budget"]:
         """For what no count foresees, such as thousands of taints against thousands of tolerations.
 
         It is processor time, so a busy machine uses none up.
@@ -69,7 +69,7 @@ class Budget:
         before = signal.signal(signal.SIGVTALRM, give_up)
         signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
         try:
-            yield
+            yield self
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
             signal.signal(signal.SIGVTALRM, before)

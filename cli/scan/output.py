@@ -1,7 +1,5 @@
 """A scan as text, JSON and CSV. The last two are public formats: add fields, and never rename or remove one."""
 
-from typing import NamedTuple
-
 from cli.scan.result import Scan
 from cli.shared.options import PriceSettings
 from cli.shared.output import change_cells, counted, csv_requests, print_csv, print_notes, say, table
@@ -13,7 +11,7 @@ from podfit.api.times import format_time
 from podfit.api.workload import Workload
 from podfit.rules.advice.remarks import KNOWN_PEAK, Remark
 from podfit.rules.advice.survey import ContainerFinding, Finding
-from podfit.rules.savings.prices import Prices, Requests
+from podfit.rules.savings.prices import Prices
 
 _COLUMNS = (
     *("namespace", "kind", "name", "container", "pods"),
@@ -22,19 +20,6 @@ _COLUMNS = (
 )
 
 _REMARKS_SHOWN = 5
-
-
-class PerPod(NamedTuple):
-    now: Requests
-    then: Requests
-
-    @staticmethod
-    def of(found: Finding, *, estimated: bool = False) -> "PerPod":
-        later = found.estimated if estimated else found.recommended
-        return PerPod(found.footprint.per_pod({}), found.footprint.per_pod(later))
-
-    def cells(self) -> list[str]:
-        return change_cells(self.now, self.then)
 
 
 def print_scan(scan: Scan, settings: PriceSettings, *, with_namespace: bool) -> None:
@@ -47,7 +32,8 @@ def print_scan(scan: Scan, settings: PriceSettings, *, with_namespace: bool) -> 
             saved = found.unconfirmed if estimated else found.saved
             money = settings.money(prices.of(saved)) if found.is_advised or (estimated and known) else "-"
             flags = " ".join(dict.fromkeys(each.reason for each in (*found.risks, *found.remarks)))
-            cells = PerPod.of(found, estimated=estimated).cells()
+            later = found.estimated if estimated else found.recommended
+            cells = change_cells(found.footprint.per_pod({}), found.footprint.per_pod(later))
             rows.append(
                 [workload.namespace, f"{workload.ref.kind}/{workload.name}", str(found.pods), *cells, money, flags]
             )

@@ -2,7 +2,6 @@
 
 from importlib.resources import files
 
-from cli.scan.output import PerPod
 from cli.scan.result import Scan
 from cli.shared.options import PriceSettings
 from cli.shared.output import span_text
@@ -33,7 +32,6 @@ def report(scan: Scan, settings: PriceSettings) -> str:
         added=Requests.total(Requests().above(each.saved) for found in scan.findings for each in found.containers),
         namespaces=sorted(by_namespace),
         savers=savers[:_NAMESPACES_SHOWN],
-        per_pod=PerPod.of,
         data={"start": scan.plot_start, "step": scan.plot_step, "workloads": details},
     )
 

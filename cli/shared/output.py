@@ -103,6 +103,14 @@ def age_text(at: float) -> str:
     return span_text(max(time.time() - at, 0))
 
 
+def print_list(title: str, items: Sequence[str]) -> None:
+    if items:
+        say()
+        say(title)
+    for item in items:
+        say(item, indent=2, label="- ")
+
+
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         say(note, label="note: ", to_stderr=True)
