@@ -15,10 +15,7 @@ _ESTABLISH_SECONDS = 60
 async def apply(kube: KubeClient, objects: Iterable[Json], namespace: str = "default") -> list[Json]:
     """Applies in order, and returns once each CRD among them is served. `namespace` is a default."""
     applied: list[Json] = []
-    unserved: list[Json] = []
     for body in objects:
-        if body["kind"] != CRD.name:
-            await _wait_until_served(kube, unserved)
         kind = await find_kind(kube, body["apiVersion"], name=body["kind"])
         if not kind:
             raise PodfitError(f"the API server serves no {body['kind']} in {body['apiVersion']}")
@@ -32,20 +29,17 @@ async def apply(kube: KubeClient, objects: Iterable[Json], namespace: str = "def
         )
         applied.append(result)
         if kind == CRD:
-            unserved.append(result)
-    await _wait_until_served(kube, unserved)
+            await _wait_until_served(kube, result["spec"])
     return applied
 
 
-async def _wait_until_served(kube: KubeClient, crds: list[Json]) -> None:
-    """Empties the list. Discovery names a CRD only once it is established."""
-    while crds:
-        spec = crds.pop()["spec"]
-        name = spec["names"]["kind"]
-        try:
-            async with asyncio.timeout(_ESTABLISH_SECONDS):
-                for version in (version["name"] for version in spec["versions"] if version["served"]):
-                    while not await find_kind(kube, f"{spec['group']}/{version}", name=name):  # noqa: ASYNC110
-                        await asyncio.sleep(0.05)
-        except TimeoutError:
-            raise PodfitError(f"the CRD for {name} was not established; see its conditions") from None
+async def _wait_until_served(kube: KubeClient, spec: Json) -> None:
+    """Discovery names a CRD only once it is established."""
+    name = spec["names"]["kind"]
+    try:
+        async with asyncio.timeout(_ESTABLISH_SECONDS):
+            for version in (version["name"] for version in spec["versions"] if version["served"]):
+                while not await find_kind(kube, f"{spec['group']}/{version}", name=name):  # noqa: ASYNC110
+                    await asyncio.sleep(0.05)
+    except TimeoutError:
+        raise PodfitError(f"the CRD for {name} was not established; see its conditions") from None

@@ -59,10 +59,7 @@ class Etcd(Server):
 
     async def _answers(self) -> bool:
         """By name, because another sandbox's etcd may have won the port."""
-        try:
-            members = (await self._call("cluster/member/list", {})).get("members", ())
-        except (aiohttp.ClientError, TimeoutError):
-            return False
+        members = (await self._call("cluster/member/list", {})).get("members", ())
         return any(member.get("name") == self._name for member in members)
 
     async def _call(self, method: str, body: Json) -> Json:
@@ -135,14 +132,8 @@ class ApiServer(Server):
 
     async def _is_ready(self) -> bool:
         headers = {"Authorization": f"Bearer {self._credentials.tokens['admin']}"}
-        try:
-            async with (
-                aiohttp.ClientSession(headers=headers, timeout=aiohttp.ClientTimeout(total=5)) as session,
-                session.get(f"{self.url}/readyz", ssl=self._tls) as response,
-            ):
-                return response.status == 200
-        except (aiohttp.ClientError, TimeoutError):
-            return False
+        async with aiohttp.ClientSession(headers=headers, timeout=aiohttp.ClientTimeout(total=5)) as session:
+            return (await session.get(f"{self.url}/readyz", ssl=self._tls)).status == 200
 
 
 SERVICE_ACCOUNT = Kind("", "v1", "serviceaccounts", "ServiceAccount")
@@ -162,6 +153,7 @@ _CONTROLLERS = (
     "serviceaccount",
     "statefulset",
 )
+_CLIENT_FLAGS = ("--leader-elect=false", "--secure-port=0", "--kube-api-qps=2000", "--kube-api-burst=4000")
 # An HPA acts within a second, counts a new pod's usage at once, and scales down as readily as up.
 _HPA_FLAGS = (
     "--horizontal-pod-autoscaler-sync-period=500ms",
@@ -186,12 +178,9 @@ class ControllerManager(Server):
             str(await programs.find("kube-controller-manager", version)),
             f"--kubeconfig={self._kubeconfig}",
             f"--controllers={','.join(controllers)}",
-            "--leader-elect=false",
-            "--secure-port=0",
+            *_CLIENT_FLAGS,
             # The API server has streaming lists off, so each would be refused first.
             "--feature-gates=WatchListClient=false",
-            "--kube-api-qps=2000",
-            "--kube-api-burst=4000",
             *(_HPA_FLAGS if self._hpa else ()),
         ]
         self.process = self._workspace.spawn("kube-controller-manager", command)
@@ -213,10 +202,7 @@ class Scheduler(Server):
         command = [
             str(await programs.find("kube-scheduler", version)),
             f"--kubeconfig={self._kubeconfig}",
-            "--leader-elect=false",
-            "--secure-port=0",
-            "--kube-api-qps=2000",
-            "--kube-api-burst=4000",
+            *_CLIENT_FLAGS,
         ]
         self.process = self._workspace.spawn("kube-scheduler", command)
         await self.process.wait_until(self._has_started)

@@ -178,11 +178,8 @@ class Prometheus(Server):
             yield remote_write.time_series(labels, times[killed], np.ones(killed.sum()))
 
     async def _is_ready(self) -> bool:
-        try:
-            async with aiohttp.request("GET", f"{self.url}/-/ready") as response:
-                return response.status == 200
-        except aiohttp.ClientError:
-            return False
+        async with aiohttp.request("GET", f"{self.url}/-/ready") as response:
+            return response.status == 200
 
 
 @asynccontextmanager

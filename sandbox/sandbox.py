@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from podfit.api.base import Json
 from podfit.errors import PodfitError
@@ -21,13 +22,26 @@ from sandbox.network import PodNetwork
 from sandbox.node import Machine, SimulatedNode
 
 
-class Sandbox:
-    """An async context manager. The attribute of a part that was left out is not set.
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    crds: Sequence[Json] = ()
+    """Installed before the controller manager starts, so its garbage collector knows them at once, not after 30 s."""
+    controller_manager: bool = True
+    node: bool = True
+    temporal: bool = True
+    audit: bool = False
+    network: bool = False
+    hpa: bool = False
+    """Runs the real HPA controller."""
+    capacity: Mapping[str, str] | None = None
+    nodes: Sequence[Machine] = ()
+    """They take the place of the one node, and the real scheduler binds the pods."""
+    dynamic_config: Mapping[str, object] | None = None
+    api_server_flags: Sequence[str] = ()
 
-    `crds` are installed before the controller manager starts, so its garbage collector knows them at once
-    instead of up to 30 seconds later. With `nodes`, those take the place of the one node, and the real scheduler binds
-    the pods. `hpa` runs the real HPA controller.
-    """
+
+class Sandbox:
+    """An async context manager that takes the fields of `Parts`. The attribute of a part left out is not set."""
 
     directory: Path
     credentials: Credentials
@@ -37,40 +51,14 @@ class Sandbox:
     api_server: ApiServer
     audit: AuditLog
     controller_manager: ControllerManager
-    scheduler: Scheduler
     node: SimulatedNode
     metrics: MetricsServer
     network: PodNetwork
     temporal: TemporalServer
 
-    def __init__(
-        self,
-        version: str = programs.DEFAULT_KUBERNETES,
-        *,
-        crds: Sequence[Json] = (),
-        controller_manager: bool = True,
-        node: bool = True,
-        temporal: bool = True,
-        audit: bool = False,
-        network: bool = False,
-        hpa: bool = False,
-        capacity: Mapping[str, str] | None = None,
-        nodes: Sequence[Machine] = (),
-        dynamic_config: Mapping[str, object] | None = None,
-        api_server_flags: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, version: str = programs.DEFAULT_KUBERNETES, **parts: Any) -> None:
         self._first_version = _supported(version)
-        self._crds = crds
-        self._has_controller_manager = controller_manager
-        self._has_node = node
-        self._has_temporal = temporal
-        self._has_audit = audit
-        self._has_network = network
-        self._has_hpa = hpa
-        self._capacity = capacity
-        self._nodes = nodes
-        self._dynamic_config = dynamic_config
-        self._api_server_flags = api_server_flags
+        self._parts = Parts(**parts)
         self._controllers: list[ControllerManager | Scheduler] = []
         self._cleanup = AsyncExitStack()
 
@@ -89,7 +77,7 @@ class Sandbox:
 
     @property
     def env(self) -> dict[str, str]:
-        temporal = {"TEMPORAL_ADDRESS": self.temporal.address} if self._has_temporal else {}
+        temporal = {"TEMPORAL_ADDRESS": self.temporal.address} if self._parts.temporal else {}
         return {"KUBECONFIG": str(self.kubeconfig), **temporal}
 
     async def apply(self, objects: Iterable[Json], namespace: str = "default") -> list[Json]:
@@ -113,7 +101,7 @@ class Sandbox:
         await programs.find("kube-apiserver", _supported(version))
         self.api_server.version = version
         await self.restart_control_plane()
-        if self._has_node and kubelet:
+        if self._parts.node and kubelet:
             await self.node.register()
 
     async def restart_control_plane(self) -> None:
@@ -125,11 +113,11 @@ class Sandbox:
 
     async def _start_kubernetes(self) -> None:
         self.credentials = Credentials(self.directory)
-        flags = list(self._api_server_flags)
-        if self._has_audit:
+        flags = list(self._parts.api_server_flags)
+        if self._parts.audit:
             self.audit = AuditLog(self.directory)
             flags += self.audit.flags
-        if self._has_network:
+        if self._parts.network:
             self.network = await self._cleanup.enter_async_context(PodNetwork(self.directory))
             flags.append(self.network.flag)
         self.etcd = Etcd(self._workspace)
@@ -138,28 +126,27 @@ class Sandbox:
         await self.api_server.start()
         self.kubeconfig = self.kubeconfig_for("admin")
         self.kube = await self._connect(self.kubeconfig, "sandbox")
-        await self.apply(self._crds)
-        if self._has_node:
+        await self.apply(self._parts.crds)
+        if self._parts.node:
             kubelet = await self._connect(self.kubeconfig_for("node"), "kubelet")
-            node = SimulatedNode(kubelet, capacity=self._capacity, machines=self._nodes)
+            node = SimulatedNode(kubelet, capacity=self._parts.capacity, machines=self._parts.nodes)
             self.node = await self._cleanup.enter_async_context(node)
             metrics = MetricsServer(self.kube, self.credentials, node.measure)
             self.metrics = await self._cleanup.enter_async_context(metrics)
-        if self._has_controller_manager:
+        if self._parts.controller_manager:
             kubeconfig = self.kubeconfig_for("controller-manager")
-            self.controller_manager = ControllerManager(self._workspace, kubeconfig, self.kube, hpa=self._has_hpa)
+            self.controller_manager = ControllerManager(self._workspace, kubeconfig, self.kube, hpa=self._parts.hpa)
             self._controllers.append(self.controller_manager)
-        if self._nodes:
-            self.scheduler = Scheduler(self._workspace, self.kubeconfig_for("scheduler"))
-            self._controllers.append(self.scheduler)
+        if self._parts.nodes:
+            self._controllers.append(Scheduler(self._workspace, self.kubeconfig_for("scheduler")))
         await self._start_controllers()
 
     async def _start_controllers(self) -> None:
         await _together(*(controller.start(self.api_server.version) for controller in self._controllers))
 
     async def _start_temporal(self) -> None:
-        if self._has_temporal:
-            server = TemporalServer(dynamic_config=self._dynamic_config)
+        if self._parts.temporal:
+            server = TemporalServer(dynamic_config=self._parts.dynamic_config)
             self.temporal = await self._cleanup.enter_async_context(server)
 
     async def _connect(self, kubeconfig: Path, field_manager: str) -> KubeClient:

@@ -1,6 +1,5 @@
 """The four Katalyst CRDs, and the standard VPA's for a cluster that lacks it, generated from the models."""
 
-from collections.abc import Mapping
 from copy import deepcopy
 
 from pydantic import BaseModel
@@ -15,15 +14,15 @@ from podfit.api.standard_vpa import StandardVpa
 
 KEEP_UNKNOWN: Json = {"x-kubernetes-preserve-unknown-fields": True}
 
-_OPEN_OBJECT: Json = {"type": "object", **KEEP_UNKNOWN}
+OPEN_OBJECT: Json = {"type": "object", **KEEP_UNKNOWN}
 _UNUSED: Json = {"description": "A v1alpha2 field: kept, but not read."}
 
 # People type these records, and a closed record lets kubectl reject a misspelt field.
-_CLOSED: dict[type[BaseModel], Json] = {
-    TargetRef: {},
-    UpdatePolicy: {},
-    AlgorithmPolicy: {"algorithm": {"type": "string", **_UNUSED}},
-    ContainerPolicy: {"controlledResourcesPolicies": {"type": "array", "items": _OPEN_OBJECT, **_UNUSED}},
+_CLOSED: dict[str, Json] = {
+    TargetRef.__name__: {},
+    UpdatePolicy.__name__: {},
+    AlgorithmPolicy.__name__: {"algorithm": {"type": "string", **_UNUSED}},
+    ContainerPolicy.__name__: {"controlledResourcesPolicies": {"type": "array", "items": OPEN_OBJECT, **_UNUSED}},
 }
 
 # Katalyst's own CRD stores v1alpha2, and the API server refuses an update that drops a stored version.
@@ -31,15 +30,14 @@ _RETIRED_VPA_VERSION: Json = {
     "name": "v1alpha2",
     "served": False,
     "storage": False,
-    "schema": {"openAPIV3Schema": _OPEN_OBJECT},
+    "schema": {"openAPIV3Schema": OPEN_OBJECT},
 }
 
 
-def structural_schema(model: type[BaseModel], closed: Mapping[type[BaseModel], Json]) -> Json:
-    """Records keep unknown fields, except the `closed` ones, which take only the extra properties given."""
+def structural_schema(model: type[BaseModel]) -> Json:
+    """Records keep unknown fields, except the closed ones, which take only the extra properties given."""
     schema = model.model_json_schema(by_alias=True)
     definitions = schema.pop("$defs", {})
-    extras = {record.__name__: properties for record, properties in closed.items()}
 
     def convert(node: Json) -> Json:
         node = _flatten(node, definitions)
@@ -50,8 +48,8 @@ def structural_schema(model: type[BaseModel], closed: Mapping[type[BaseModel], J
             node["items"] = convert(node["items"])
         if "properties" in node:
             properties = {name: convert(child) for name, child in node["properties"].items()}
-            node["properties"] = properties | extras.get(title, {})
-            return node if title in extras else node | KEEP_UNKNOWN
+            node["properties"] = properties | _CLOSED.get(title, {})
+            return node if title in _CLOSED else node | KEEP_UNKNOWN
         if node.get("additionalProperties") is True:
             del node["additionalProperties"]
             return node | KEEP_UNKNOWN
@@ -120,10 +118,7 @@ def standard_crd() -> Json:
         _column("Provided", _condition("RecommendationProvided", "status")),
         _column("Doubt", _condition("LowConfidence", "reason")),
     ]
-    crd = _crd(kinds.STANDARD_VPA, "vpa", StandardVpa, columns)
-    # The API server refuses a CRD in a k8s.io group without this annotation.
-    crd["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, podfit's own schema for this API"}
-    return crd
+    return _crd(kinds.STANDARD_VPA, "vpa", StandardVpa, columns)
 
 
 def target_dropping_problem(installed_vpa_crd: Json) -> str | None:
@@ -153,17 +148,22 @@ def _keeps(schema: Json, *path: str) -> bool:
 def _crd(kind: kinds.Kind, short_name: str, model: type[BaseModel], columns: list[Json]) -> Json:
     age = _column("Age", ".metadata.creationTimestamp", column_type="date")
     version = {
-        "name": kind.version,
-        "served": True,
-        "storage": True,
         "subresources": {"status": {}},
         "additionalPrinterColumns": [*columns, age],
-        "schema": {"openAPIV3Schema": structural_schema(model, _CLOSED)},
+        "schema": {"openAPIV3Schema": structural_schema(model)},
     }
+    return definition(kind, [short_name], version)
+
+
+def definition(kind: kinds.Kind, short_names: list[str], version: Json) -> Json:
+    """A CRD with one version, which has these fields."""
+    metadata: Json = {"name": kind.full_name}
+    if kind.group.endswith(".k8s.io"):  # The API server refuses such a CRD without this annotation.
+        metadata["annotations"] = {"api-approved.kubernetes.io": "unapproved, podfit's own schema for this API"}
     return {
         "apiVersion": kinds.CRD.api_version,
         "kind": kinds.CRD.name,
-        "metadata": {"name": kind.full_name},
+        "metadata": metadata,
         "spec": {
             "group": kind.group,
             "scope": "Namespaced" if kind.namespaced else "Cluster",
@@ -172,9 +172,9 @@ def _crd(kind: kinds.Kind, short_name: str, model: type[BaseModel], columns: lis
                 "listKind": f"{kind.name}List",
                 "plural": kind.plural,
                 "singular": kind.name.lower(),
-                "shortNames": [short_name],
+                "shortNames": short_names,
             },
-            "versions": [version],
+            "versions": [{"name": kind.version, "served": True, "storage": True, **version}],
         },
     }
 

@@ -9,8 +9,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
+
+import aiohttp
 
 from podfit.errors import PodfitError
 
@@ -79,8 +82,9 @@ class Process:
         """Raises `StartError`, with the process ended, if it exits or is not ready in time."""
         deadline = time.monotonic() + timeout
         while self.returncode is None and time.monotonic() < deadline:
-            if await ready():
-                return
+            with suppress(aiohttp.ClientError, TimeoutError):  # It does not listen yet.
+                if await ready():
+                    return
             await asyncio.sleep(2 * _POLL_SECONDS)
         code = self.returncode
         await self.kill()

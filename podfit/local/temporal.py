@@ -67,10 +67,6 @@ class TemporalServer(Server):
         if not self.running:
             await retry_if_port_taken(self._launch)  # It picks its internal ports itself.
 
-    async def restart(self) -> None:
-        await self.kill()
-        await self.start()
-
     async def wipe(self) -> None:
         """Kills it, deletes its database and starts it again."""
         await self.kill()
@@ -110,7 +106,7 @@ class TemporalServer(Server):
             await client.workflow_service.describe_namespace(
                 DescribeNamespaceRequest(namespace=client.namespace), timeout=timedelta(seconds=5)
             )
-        except (aiohttp.ClientError, TimeoutError, RuntimeError, RPCError):
+        except (RuntimeError, RPCError):
             return False
         return True
 

@@ -38,10 +38,8 @@ class Faults:
     """Seconds added to each time that the node writes."""
     old_kubelet: bool = False
     """Container statuses have no `resources`."""
-    unscheduled: bool = False
     pending: bool = False
     """New pods are bound, but their containers are never created."""
-    keep_terminating: bool = False
     ignored: bool = False
     """The node writes nothing, so a test can write the status itself."""
 

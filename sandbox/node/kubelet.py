@@ -33,7 +33,7 @@ def next_step(
     if "deletionTimestamp" in metadata:
         # A delete is two writes. A pod with no grace left and no finalizer has lost the second, so it is sent again.
         waits_for_finalizer = metadata.get("finalizers") and not metadata.get("deletionGracePeriodSeconds")
-        return Step(allocation, None if faults.keep_terminating or waits_for_finalizer else "delete")
+        return Step(allocation, None if waits_for_finalizer else "delete")
     if pod["status"]["phase"] in ("Succeeded", "Failed"):
         return Step(None)
 
@@ -42,7 +42,7 @@ def next_step(
     draft = StatusDraft(pod, now + faults.clock_ahead, metadata.get("generation") if observes else None)
     room = room.seen_with(faults)
     if not node:
-        return _schedule(draft, room, faults, now)
+        return _schedule(draft, room, now)
 
     waits = []
     if pod["status"]["phase"] == "Pending" or not draft.containers:
@@ -70,13 +70,11 @@ def next_step(
     return Step(allocation, status=_changed(draft), again_in=min(waits, default=None), wants_room=wants_room)
 
 
-def _schedule(draft: StatusDraft, room: Room, faults: Faults, now: float) -> Step:
+def _schedule(draft: StatusDraft, room: Room, now: float) -> Step:
     if draft.pod["spec"].get("schedulingGates"):
         return Step(None)
     resources = spec_resources(draft.pod)
-    lacking = [f"1 Insufficient {name}" for name in room.lacking(total_requests(resources.values()))]
-    if faults.unscheduled or lacking:
-        causes = "1 node(s) were unschedulable" if faults.unscheduled else ", ".join(lacking)
+    if causes := ", ".join(f"1 Insufficient {name}" for name in room.lacking(total_requests(resources.values()))):
         draft.set_condition("PodScheduled", False, "Unschedulable", f"0/1 nodes are available: {causes}.")
         return Step(None, status=_changed(draft), wants_room=True)
     return Step(Allocation(resources, draft.generation, now), "bind")

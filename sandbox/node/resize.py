@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from podfit.api.base import Json
+from podfit.api.size import RESOURCES
 from sandbox.node.faults import Faults
 from sandbox.node.health import BackOff
-from sandbox.node.room import RESOURCES, Room, amount, amounts, total_requests
+from sandbox.node.room import Room, amount, amounts, total_requests
 from sandbox.node.status import (
     RESIZE_IN_PROGRESS,
     RESIZE_PENDING,

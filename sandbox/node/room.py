@@ -5,15 +5,10 @@ from typing import NamedTuple
 
 from podfit.api.base import Json
 from podfit.api.quantity import Quantity
+from podfit.api.size import RESOURCES
 from sandbox.node.faults import Faults
 
-RESOURCES = ("cpu", "memory")
 Amounts = dict[str, int]
-
-
-class Refusal(NamedTuple):
-    reason: str
-    message: str
 
 
 class Room(NamedTuple):
@@ -32,16 +27,17 @@ class Room(NamedTuple):
         free = {name: self.capacity[name] - self.used_by_others.get(name, 0) for name in RESOURCES}
         return [name for name in RESOURCES if wanted[name] > max(free[name], 0)]
 
-    def refusal(self, wanted: Amounts, held: Amounts) -> Refusal | None:
+    def refusal(self, wanted: Amounts, held: Amounts) -> tuple[str, str] | None:
+        """The reason and the message of a resize that must wait."""
         for name in RESOURCES:
             if wanted[name] > self.capacity[name]:
                 figures = f"requested: {wanted[name]}, capacity: {self.capacity[name]}"
-                return Refusal("Infeasible", f"Node didn't have enough capacity: {name}, {figures}")
+                return "Infeasible", f"Node didn't have enough capacity: {name}, {figures}"
         for name in RESOURCES:
             used = self.used_by_others.get(name, 0)
             if wanted[name] > held[name] and wanted[name] + used > self.capacity[name]:
                 figures = f"requested: {wanted[name]}, used: {used}, capacity: {self.capacity[name]}"
-                return Refusal("Deferred", f"Node didn't have enough resource: {name}, {figures}")
+                return "Deferred", f"Node didn't have enough resource: {name}, {figures}"
         return None
 
 

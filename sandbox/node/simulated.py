@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from podfit.api.base import Json
 from podfit.api.kinds import POD
+from podfit.api.size import RESOURCES
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, NotFound, TransientError
 from sandbox.node.faults import FaultTable
@@ -15,7 +16,7 @@ from sandbox.node.kubelet import NODE_NAME, next_step
 from sandbox.node.machine import Machine, register
 from sandbox.node.pods import Key, PodCache
 from sandbox.node.resize import Allocation
-from sandbox.node.room import RESOURCES, Amounts, Room, amounts, total_requests
+from sandbox.node.room import Amounts, Room, amounts, total_requests
 from sandbox.node.status import StatusDraft
 from sandbox.node.usage import measure
 
@@ -40,7 +41,7 @@ class SimulatedNode:
         self._machines = {each.name: each for each in machines or [Machine(NODE_NAME, capacity or {})]}
         self._binds_to = None if machines else NODE_NAME
         self._faults = FaultTable()
-        self._allocationss = {name: _Allocations() for name in self._machines}
+        self._allocations = {name: _Allocations() for name in self._machines}
         self._cache = PodCache(kube, self._enqueue)
         self._queue: asyncio.Queue[Key] = asyncio.Queue()
         self._due: set[Key] = set()
@@ -95,25 +96,16 @@ class SimulatedNode:
         pods = ((pod, self._faults.of(*key)) for key, pod in self._cache.pods.items() if namespace in ("", key[0]))
         return measure(pods, time.time())
 
-    async def crash(
-        self,
-        namespace: str,
-        pod: str,
-        container: str | None = None,
-        *,
-        reason: str = "Error",
-        exit_code: int = 1,
-    ) -> None:
-        """Ends a container, by default the first, which starts again at once."""
+    async def crash(self, namespace: str, pod: str, *, reason: str = "Error", exit_code: int = 1) -> None:
+        """Ends its first container, which starts again at once."""
 
         def restart(draft: StatusDraft) -> None:
-            name = container or draft.pod["spec"]["containers"][0]["name"]
-            draft.restart(draft.containers[name], reason, exit_code)
+            draft.restart(draft.containers[draft.pod["spec"]["containers"][0]["name"]], reason, exit_code)
 
         await self._edit(namespace, pod, restart)
 
-    async def oom_kill(self, namespace: str, pod: str, container: str | None = None) -> None:
-        await self.crash(namespace, pod, container, reason="OOMKilled", exit_code=137)
+    async def oom_kill(self, namespace: str, pod: str) -> None:
+        await self.crash(namespace, pod, reason="OOMKilled", exit_code=137)
 
     async def finish(self, namespace: str, pod: str, phase: str = "Succeeded") -> None:
         ending = ("Completed", 0) if phase == "Succeeded" else ("Error", 1)
@@ -123,15 +115,9 @@ class SimulatedNode:
         """Fails the pod as a kubelet under memory pressure does, and blames its first container."""
         await self._edit(namespace, pod, lambda draft: draft.evict(_memory_pressure(draft.pod)))
 
-    async def churn(self, namespace: str, pod: str | None = None) -> None:
-        """Writes one change that means nothing to the status of a pod, or of each in the namespace."""
-        names = [pod] if pod else [p["metadata"]["name"] for p in await self._kube.list_all(POD, namespace)]
-        for name in names:
-            try:
-                await self._kube.patch(POD, namespace, name, {"status": {"message": str(time.time())}}, "status")
-            except NotFound:
-                if pod:
-                    raise
+    async def churn(self, namespace: str, pod: str) -> None:
+        """Writes one change that means nothing to the pod's status."""
+        await self._kube.patch(POD, namespace, pod, {"status": {"message": str(time.time())}}, "status")
 
     async def _edit(self, namespace: str, name: str, change: Callable[[StatusDraft], None]) -> None:
         while True:
@@ -178,12 +164,12 @@ class SimulatedNode:
         pod = self._cache.pods.get(key)
         node = pod["spec"].get("nodeName", self._binds_to) if pod else None
         # A pod of this name may have run on another node.
-        for name, ledger in self._allocationss.items():
+        for name, ledger in self._allocations.items():
             if name != node and ledger.record(key, "", None):
                 self._revisit(self._wanting_room)
         if not pod or node not in self._machines:
             return
-        uid, ledger = pod["metadata"]["uid"], self._allocationss[node]
+        uid, ledger = pod["metadata"]["uid"], self._allocations[node]
         step = next_step(
             pod,
             ledger.allocation(key, uid),

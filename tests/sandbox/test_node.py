@@ -46,7 +46,7 @@ async def test_workloads_run_and_deleted_pods_are_replaced(ns):
 
 async def test_a_settled_pod_is_not_written_again(ns):
     await ns.pod(sidecars=[container("mesh", requests=None, limits=None)])
-    await ns.sandbox.node.churn(ns.name)
+    await ns.sandbox.node.churn(ns.name, "solo")
     await ns.sandbox.node.idle()
     expected = ["binding", "status", "status", "status"]
     await eventually(lambda: [write.subresource for write in ns.writes(user="node")] == expected)
@@ -180,15 +180,16 @@ async def test_one_off_endings(ns):
 
 
 async def test_pods_can_be_kept_at_each_stage_of_their_life(ns):
-    for fault in ("ignored", "unscheduled", "pending", "keep_terminating"):
-        name = fault.replace("_", "-")
-        ns.inject(name, **{fault: True})
-        await ns.pod(name, wait=fault == "keep_terminating")
-    await ns.delete(POD, "keep-terminating")
+    for name, faults in (
+        ("ignored", {"ignored": True}),
+        ("unscheduled", {"capacity": {"cpu": "1m"}}),
+        ("pending", {"pending": True}),
+    ):
+        ns.inject(name, **faults)
+        await ns.pod(name, wait=False)
     assert (await settled(ns, "pending"))["status"]["phase"] == "Pending"
     assert condition(await ns.get(POD, "unscheduled"), "PodScheduled")["reason"] == "Unschedulable"
     assert "conditions" not in (await ns.get(POD, "ignored"))["status"]
-    assert await ns.find(POD, "keep-terminating")
 
     async def all_moved_on():
         ready = {name_of(pod): is_ready(pod) for pod in await ns.list(POD)}

@@ -22,7 +22,8 @@ async def test_state_outlives_the_server_until_it_is_wiped(tmp_path):
 
     async with TemporalServer(database) as server:
         temporal = await Histories.connect(server.address)
-        await server.restart()
+        await server.kill()
+        await server.start()
         assert await temporal.is_open("test/kept")
         assert await eventually(lambda: temporal.event_count("test/")) == 2
         assert len(await temporal.events("test/kept", "WORKFLOW_EXECUTION_STARTED")) == 1

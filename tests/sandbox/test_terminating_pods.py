@@ -9,16 +9,15 @@ from tests.harness import objects
 
 
 @pytest.mark.parametrize(
-    ("grace", "finalizers", "keep", "action"),
+    ("grace", "finalizers", "action"),
     [
-        (30, [], False, "delete"),
-        (30, ["example.com/hold"], False, "delete"),
-        (0, ["example.com/hold"], False, None),
-        pytest.param(0, [], False, "delete", id="the API server died halfway through the delete"),
-        (30, [], True, None),
+        (30, [], "delete"),
+        (30, ["example.com/hold"], "delete"),
+        (0, ["example.com/hold"], None),
+        pytest.param(0, [], "delete", id="the API server died halfway through the delete"),
     ],
 )
-def test_only_a_finalizer_or_a_fault_keeps_a_terminating_pod(grace, finalizers, keep, action):
+def test_only_a_finalizer_keeps_a_terminating_pod(grace, finalizers, action):
     pod = objects.pod("solo") | {"status": {"phase": "Running"}}
     pod["spec"]["nodeName"] = NODE_NAME
     pod["metadata"] |= {
@@ -27,5 +26,5 @@ def test_only_a_finalizer_or_a_fault_keeps_a_terminating_pod(grace, finalizers, 
         "finalizers": finalizers,
     }
     room = Room({"cpu": 10**6, "memory": 2**40}, {})
-    step = next_step(pod, None, room=room, faults=Faults(keep_terminating=keep), minor_version=34, now=0)
+    step = next_step(pod, None, room=room, faults=Faults(), minor_version=34, now=0)
     assert step.action == action
