@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 from enum import StrEnum
-from functools import lru_cache
-from operator import itemgetter
 from typing import NamedTuple
 
 from podfit.api.base import Json
@@ -24,7 +22,6 @@ class Heap(NamedTuple):
     """The runtime sizes it from the memory limit, once, as it starts."""
 
 
-_NAME = itemgetter("name")
 _GO_LIMIT = "GOMEMLIMIT"
 # JAVA_TOOL_OPTIONS, NODE_OPTIONS, KAFKA_HEAP_OPTS, JVM_ARGS and the like.
 _OPTIONS = ("OPTS", "OPTIONS", "ARGS", "FLAGS")
@@ -44,24 +41,17 @@ _AMOUNT = re.compile(r"([0-9]{1,19})(?:([kmgt])(?:ib)?|b)?", re.IGNORECASE)
 
 def read_heap(container: Json) -> Heap | None:
     """Of several settings the largest counts, because a start script decides which of them wins."""
-    env, words = container.get("env") or (), [*(container.get("command") or ()), *(container.get("args") or ())]
-    if env and (telling := _telling(tuple(map(_NAME, env)))):
-        values = ((env[at]["name"], env[at].get("value") or "") for at in telling)
-        words += (f"{_GO_LIMIT}=$({_GO_LIMIT})" if name == _GO_LIMIT else value for name, value in values)
+    # Of two variables with one name the later counts.
+    variables = {each["name"]: each for each in container.get("env") or ()}
+    words = [*(container.get("command") or ()), *(container.get("args") or ())]
+    words += (each.get("value") or "" for name, each in variables.items() if name.endswith(_OPTIONS))
+    if _GO_LIMIT in variables:
+        words.append(f"{_GO_LIMIT}=$({_GO_LIMIT})")
     if not words or not _ANY.search(text := " ".join(map(str, words))):
         return None
-    found = list(_settings(text, {each["name"]: each for each in env}))
-    if found:
+    if found := list(_settings(text, variables)):
         return max(found, key=lambda each: (each.amount is None, not each.from_limit, each.amount or 0))
     return next((Heap(name, from_limit=True) for name, share in _SHARE_OF_LIMIT.items() if share.search(text)), None)
-
-
-@lru_cache(maxsize=512)
-def _telling(names: tuple[str, ...]) -> tuple[int, ...]:
-    """The positions of the variables that may set a heap. Of two with one name the later counts."""
-    last = {name: at for at, name in enumerate(names)}
-    options = [at for name, at in last.items() if name.endswith(_OPTIONS)]
-    return (*options, last[_GO_LIMIT]) if _GO_LIMIT in last else tuple(options)
 
 
 def _settings(text: str, variables: dict[str, Json]) -> Iterator[Heap]:

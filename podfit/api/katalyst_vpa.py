@@ -4,7 +4,7 @@ import json
 from enum import Enum, auto
 from typing import Literal
 
-from podfit.api.base import ApiModel, Condition, Json, ResourceList, TargetRef
+from podfit.api.base import ApiModel, Condition, Json, ResourceList, TargetRef, object_at
 
 POLICIES_LOST = "PoliciesLost"
 """The reason in the condition of a VPA that is held for it."""
@@ -140,12 +140,6 @@ def _last_applied(raw: Json) -> KatalystVpa | None:
 
 def _managers(raw: Json, *path: str) -> set[tuple[str, str]]:
     """With the operation, because a tool that turns to server-side apply leaves its annotation out of date."""
-
-    def has_path(fields: object) -> bool:
-        for name in path:
-            fields = fields.get(name) if isinstance(fields, dict) else None
-        return fields is not None
-
     entries = raw["metadata"].get("managedFields") or ()
-    found = (each for each in entries if isinstance(each, dict) and has_path(each.get("fieldsV1")))
+    found = (each for each in entries if object_at(each, "fieldsV1", *path[:-1]).get(path[-1]) is not None)
     return {(str(each.get("manager")), str(each.get("operation"))) for each in found}

@@ -64,11 +64,9 @@ def parse_selector(text: str) -> tuple[Requirement, ...]:
         position = term.end()
         if term["negated"]:
             requirements.append(Requirement(term["absent"], "DoesNotExist"))
-        elif term["word"]:
-            values = [value.strip() for value in term["values"].split(",")]
-            requirements.append(_checked(term["key"], _SIGNS[term["word"]], values))
-        elif term["sign"]:
-            requirements.append(_checked(term["key"], _SIGNS[term["sign"]], [term["value"] or ""]))
+        elif operator := term["word"] or term["sign"]:
+            values = [value.strip() for value in (term["values"] or term["value"] or "").split(",")]
+            requirements.append(_checked(term["key"], _SIGNS[operator], values))
         else:
             requirements.append(Requirement(term["key"], "Exists"))
     return tuple(requirements)

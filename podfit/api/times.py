@@ -12,13 +12,11 @@ _TERM = r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d)"
 # The last second of the year 9999. A soak or a stored time may lie beyond it.
 _LAST_TIME = 253402300799
 
-
-# Each event of a pod repeats most of its times.
-
-_NANOS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9}
+_NANOS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
 _GO_TERM = r"([0-9]{1,20}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(ns|us|µs|μs|ms|s|m|h)"
 
 
+# Each event of a pod repeats most of its times.
 @lru_cache(maxsize=1024)
 def parse_time(text: str | None) -> int:
     """Whole seconds since the epoch; 0 for an unset time."""
@@ -49,9 +47,6 @@ def format_duration(seconds: float) -> str:
     hours, rest = divmod(round(seconds), 3600)
     parts = zip((hours, *divmod(rest, 60)), "hms", strict=True)
     return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"
-
-
-_NANOS |= {"m": 60 * 10**9, "h": 3600 * 10**9}
 
 
 def duration_nanos(text: str) -> int:

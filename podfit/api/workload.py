@@ -97,8 +97,8 @@ def summarize_workload(kind: Kind, raw: Json) -> Workload:
         template_annotations=_short(object_at(spec, "template", "metadata", "annotations")) if has_template else None,
         selector=selector,
         katalyst_selector=selector if override is None else _selector(f"annotation {keys.SELECTOR}", override),
-        replicas=_replicas(kind, raw),
-        runs_standard_updater=kind == DEPLOYMENT and _runs_standard_updater(raw),
+        replicas=_replicas(kind, spec, status),
+        runs_standard_updater=kind == DEPLOYMENT and _runs_standard_updater(pod_spec, status),
         deleting=bool(metadata.get("deletionTimestamp")),
         template_sizes=_template_sizes(pod_spec, "containers"),
         template_sidecars=_template_sizes(pod_spec, "initContainers"),
@@ -150,14 +150,9 @@ def _of_all_revisions(selector: PodSelector) -> PodSelector:
     return selector._replace(text=",".join(map(str, kept)))
 
 
-def _replicas(kind: Kind, raw: Json) -> int | None:
-    if kind == JOB:
-        return None
-    if kind == DAEMON_SET:
-        count = object_at(raw, "status").get("desiredNumberScheduled")
-    else:
-        count = object_at(raw, "spec").get("replicas")
-    return count if isinstance(count, int) else None
+def _replicas(kind: Kind, spec: Json, status: Json) -> int | None:
+    count = status.get("desiredNumberScheduled") if kind == DAEMON_SET else spec.get("replicas")
+    return count if isinstance(count, int) and kind != JOB else None
 
 
 def _template_sizes(pod_spec: Json, group: str, *, sidecars: bool = True) -> tuple[tuple[str, Size], ...]:
@@ -187,10 +182,9 @@ def _with_requests(container: Container) -> Container:
     return container._replace(spec=container.spec.defaulted(), memory_rounding=rounding)
 
 
-def _runs_standard_updater(deployment: Json) -> bool:
-    containers = object_at(deployment, "spec", "template", "spec").get("containers") or ()
-    running = bool(object_at(deployment, "status").get("readyReplicas"))
-    return running and any("vpa-updater" in (each.get("image") or "") for each in containers)
+def _runs_standard_updater(pod_spec: Json, status: Json) -> bool:
+    images = (each.get("image") or "" for each in pod_spec.get("containers") or ())
+    return bool(status.get("readyReplicas")) and any("vpa-updater" in image for image in images)
 
 
 def is_argo_rollout(ref: Ref) -> bool:
@@ -200,8 +194,8 @@ def is_argo_rollout(ref: Ref) -> bool:
 def is_rolling_out(ref: Ref, spec: Json, status: Json) -> bool:
     if is_argo_rollout(ref):
         return _argo_rollout(status) or _argo_restart(spec, status)
-    rule = _BUILT_IN.get((ref.api_version, ref.kind))
-    return rule is not None and rule(spec, status)
+    rules = {DEPLOYMENT.name: _deployment, STATEFUL_SET.name: _stateful_set, DAEMON_SET.name: _daemon_set}
+    return ref.api_version == DEPLOYMENT.api_version and ref.kind in rules and rules[ref.kind](spec, status)
 
 
 def _deployment(spec: Json, status: Json) -> bool:
@@ -235,9 +229,3 @@ def _argo_rollout(status: Json) -> bool:
 def _argo_restart(spec: Json, status: Json) -> bool:
     """Its controller copies the time to the status once every pod is newer."""
     return parse_time(spec.get("restartAt")) > parse_time(status.get("restartedAt"))
-
-
-_BUILT_IN = {
-    (kind.api_version, kind.name): rule
-    for kind, rule in ((DEPLOYMENT, _deployment), (STATEFUL_SET, _stateful_set), (DAEMON_SET, _daemon_set))
-}

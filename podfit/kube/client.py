@@ -17,7 +17,7 @@ from podfit.api.base import Json
 from podfit.api.kinds import Kind
 from podfit.kube.config import Target, find_target
 from podfit.kube.decoding import decode
-from podfit.kube.errors import KubeError, NotFound, from_status
+from podfit.kube.errors import NotFound, from_status
 from podfit.kube.throttle import Throttle
 
 MERGE = "application/merge-patch+json"
@@ -148,22 +148,22 @@ class KubeClient:
         """Sends a request even in a dry run. Anything that changes the cluster goes through `write`."""
         await self.throttle.wait()
         with _span(method, path) as span, self._transport.network_errors():
-            response = await self._send(method, path, query, body, content_type, _REQUEST_TIMEOUT)
+            response = await self._transport.send(method, _address(path, query), body, content_type, _REQUEST_TIMEOUT)
             span.set_attribute("http.response.status_code", response.status)
             return await _decode(response)
 
     async def fetch(self, path: str) -> tuple[int, bytes]:
         """The status and the body of whatever the API server passes on."""
         with self._transport.network_errors():
-            response = await self._send("GET", path, None, None, "application/json", _REQUEST_TIMEOUT)
+            response = await self._transport.send("GET", path, None, "application/json", _REQUEST_TIMEOUT)
             return response.status, await response.read()
 
     async def watch(self, kind: Kind, namespace: str, query: Query, *, silence: float) -> AsyncIterator[Json]:
         """Yields events until the server ends the watch, and fails after `silence` seconds with no byte."""
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=silence)
         with self._transport.network_errors():
-            query = {**query, "watch": "true", "allowWatchBookmarks": "true"}
-            response = await self._send("GET", kind.path(namespace), query, None, "application/json", timeout)
+            address = _address(kind.path(namespace), {**query, "watch": "true", "allowWatchBookmarks": "true"})
+            response = await self._transport.send("GET", address, None, "application/json", timeout)
             try:
                 if response.status != 200:
                     await _decode(response)
@@ -177,18 +177,10 @@ class KubeClient:
             finally:
                 response.close()
 
-    async def _send(
-        self,
-        method: str,
-        path: str,
-        query: Query | None,
-        body: Body | None,
-        content_type: str,
-        timeout: aiohttp.ClientTimeout,
-    ) -> aiohttp.ClientResponse:
-        parameters = urlencode({key: value for key, value in (query or {}).items() if value})
-        address = f"{path}?{parameters}" if parameters else path
-        return await self._transport.send(method, address, body, content_type, timeout)
+
+def _address(path: str, query: Query | None) -> str:
+    parameters = urlencode({key: value for key, value in (query or {}).items() if value})
+    return f"{path}?{parameters}" if parameters else path
 
 
 @contextmanager
@@ -213,10 +205,6 @@ async def _decode(response: aiohttp.ClientResponse) -> Json:
     content = await response.read()
     if response.status < 300:
         return decode(content)
-    raise _failure(response, content)
-
-
-def _failure(response: aiohttp.ClientResponse, content: bytes) -> KubeError:
     try:
         status = orjson.loads(content)
     except orjson.JSONDecodeError:
@@ -226,4 +214,4 @@ def _failure(response: aiohttp.ClientResponse, content: bytes) -> KubeError:
     error = from_status(response.status, status)
     if (seconds := response.headers.get("Retry-After", "")).isdigit():
         error.details.setdefault("retryAfterSeconds", int(seconds))
-    return error
+    raise error

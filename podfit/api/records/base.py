@@ -1,11 +1,10 @@
 """What both records share. Times are seconds since the epoch."""
 
-from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, PlainValidator
 
-from podfit.api.base import ApiModel, Json
+from podfit.api.base import ApiModel
 from podfit.api.size import SIDES, Size
 
 VERSION = 2
@@ -26,13 +25,7 @@ def _read_size(value: object) -> Size:
         raise ValueError("it is not a container's resources") from error
 
 
-@lru_cache(maxsize=4096)
-def _write_size(size: Size) -> Json:
-    """A record repeats a few sizes many times, and only pydantic sees the shared result."""
-    return size.to_resources()
-
-
-StoredSize = Annotated[Size, PlainValidator(_read_size), PlainSerializer(_write_size)]
+StoredSize = Annotated[Size, PlainValidator(_read_size), PlainSerializer(Size.to_resources)]
 StoredSizes = dict[str, StoredSize]
 
 
