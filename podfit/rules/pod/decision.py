@@ -11,7 +11,7 @@ from podfit.rules.model.plan import Action, Notice
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
 from podfit.rules.rollout.assignment import Assignment
-from podfit.rules.rollout.replica_groups import by_group
+from podfit.rules.rollout.replica_groups import for_each
 
 
 class Decision(NamedTuple):
@@ -69,8 +69,8 @@ class Decision(NamedTuple):
 
 
 def decide_all(assignments: list[Assignment], decide: Callable[[Assignment], Decision]) -> list[Decision]:
-    decided = by_group(decide, assignments)
-    return [decided[each.group]._replace(assignment=each) for each in assignments]
+    decided = zip(assignments, for_each(decide, assignments), strict=True)
+    return [decision._replace(assignment=each) for each, decision in decided]
 
 
 def is_restart_due(pod: Pod) -> bool:

@@ -98,7 +98,8 @@ def notices_of_changes(inputs: PlanInput, state: VpaState, decisions: list[Decis
         notices.append(Notice(blocked.reason, blocked.reason, f"no pod can be changed; {blocked.detail}"))
     if held := silent_gate(state):
         notices.append(Notice(held.reason, *held))
-    notices += chain(*by_group(_about_heaps, decisions).values())
+    with_heaps = (each for each in decisions for container in each.pod.containers if container.heap)
+    notices += chain(*by_group(_about_heaps, with_heaps).values())
     return [*notices, *(_naming_its_pod(notice, each) for each in decisions for notice in each.notices)]
 
 
