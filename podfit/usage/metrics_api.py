@@ -1,9 +1,9 @@
 """Usage from `metrics.k8s.io`, which knows only the present."""
 
-from collections import defaultdict
 from collections.abc import Collection
-from functools import lru_cache
+from contextlib import suppress
 from math import inf
+from typing import NamedTuple
 
 from podfit.api.base import Json
 from podfit.api.kinds import POD_METRICS
@@ -28,71 +28,56 @@ _FEW_NAMESPACES = 4
 # The API knows nothing of throttling, so usage this near the limit is taken as throttled for half of the time.
 _AT_ITS_LIMIT, _THROTTLED_SHARE = 0.95, 0.5
 
-_time = lru_cache(maxsize=4096)(parse_time)
+
+class _Usage(NamedTuple):
+    cores: float
+    memory: float
+    throttled: bool
+    starting: bool
 
 
 class Snapshot:
-    """One answer. Only what is asked for is parsed, because most pods of a cluster may have no VPA.
-
-    These two loops are most of a round's time.
-    """
+    """One answer. Only what is asked for is parsed, because most pods of a cluster may have no VPA."""
 
     def __init__(self, items: list[Json], now: float, warm_up: float = WARM_UP_SECONDS) -> None:
-        self._now, self._warm_up, oldest = now, warm_up, now - STALE_SECONDS
-        self._containers: defaultdict[str, dict[str, tuple[int, list[Json]]]] = defaultdict(dict)
-        """By namespace and pod, with when they were measured."""
+        self._now, self._warm_up = now, warm_up
+        self._pods: dict[tuple[str, str], tuple[int, list[Json]]] = {}
+        """By namespace and name, when each was measured, and its containers."""
         self._stale: set[tuple[str, str]] = set()
         for item in items:
-            try:
-                metadata = item["metadata"]
-                if (at := _time(item["timestamp"])) >= oldest:
-                    self._containers[metadata["namespace"]][metadata["name"]] = at, item["containers"]
+            with suppress(KeyError, TypeError, ValueError):
+                pod, at = (item["metadata"]["namespace"], item["metadata"]["name"]), parse_time(item["timestamp"])
+                if at >= now - STALE_SECONDS:
+                    self._pods[pod] = at, item["containers"]
                 else:
-                    self._stale.add((metadata["namespace"], metadata["name"]))
-            except (KeyError, TypeError, ValueError):
-                continue
+                    self._stale.add(pod)
 
     def sample(
         self, namespace: str, container: str, replicas: tuple[Replica, ...], seconds: float, leaks_from: float = inf
     ) -> Sample | None:
-        pods, memory, next_memory, start_up_memory = self._containers[namespace], 0.0, 0.0, 0.0
-        # Of the replicas that are past their start-up, and of the others.
-        cpu: tuple[list[float], list[float]] = [], []
-        throttled = [0, 0]
-        for pod, limit, _, ready_at, settled_by in replicas:
-            try:
-                at, containers = pods[pod]
-                for each in containers:
-                    if each["name"] == container:
-                        break
-                else:
-                    continue
-                usage = each["usage"]
-                # Nearly every value is in nanocores or kibibytes, and is too new to be in a cache of quantities.
-                text = usage["cpu"]
-                cores = int(text[:-1]) / 1e9 if text[-1] == "n" else _amount(text)
-                text = usage["memory"]
-                used = int(text[:-2]) * 1024 if text[-2:] == "Ki" else _amount(text)
-            except (LookupError, TypeError, ValueError, OverflowError):
-                continue
-            # No running container has no memory; a kubelet reports that for one that it has yet to measure.
-            if cores >= 0 and used > 0:
-                starting = at < settled_by and at < ready_at + self._warm_up
-                cpu[starting].append(cores)
-                if cores >= limit * _AT_ITS_LIMIT:
-                    throttled[starting] += 1
-                if starting and used > start_up_memory:
-                    start_up_memory = used
-                if used > next_memory:
-                    memory, next_memory = (used, memory) if used > memory else (memory, used)
-        if not memory:
+        seen = [usage for each in replicas if (usage := self._usage(namespace, container, each))]
+        if not seen:
             return None
-        if memory > leaks_from and len(cpu[0]) + len(cpu[1]) >= REPLICAS_TO_TELL_A_LEAK:
-            memory = min(memory, max(leaks_from, LEAK_RATIO * next_memory))
-            start_up_memory = min(start_up_memory, memory)
-        starting, whole = not cpu[0], is_whole(len(cpu[0]) + len(cpu[1]), len(replicas))
-        share = _THROTTLED_SHARE if throttled[starting] > (len(cpu[starting]) - 1) // 10 else 0
-        return Sample(self._now, seconds, busy_replica(cpu[starting]), memory, share, whole, starting, start_up_memory)
+        memory, *others = sorted((each.memory for each in seen), reverse=True)
+        if len(seen) >= REPLICAS_TO_TELL_A_LEAK:
+            memory = min(memory, max(leaks_from, LEAK_RATIO * others[0]))
+        start_up_memory = min(max((each.memory for each in seen if each.starting), default=0), memory)
+        counted = [each for each in seen if not each.starting] or seen
+        cores, whole = busy_replica([each.cores for each in counted]), is_whole(len(seen), len(replicas))
+        share = _THROTTLED_SHARE if sum(each.throttled for each in counted) > (len(counted) - 1) // 10 else 0
+        return Sample(self._now, seconds, cores, memory, share, whole, counted[0].starting, start_up_memory)
+
+    def _usage(self, namespace: str, container: str, replica: Replica) -> _Usage | None:
+        try:
+            at, containers = self._pods[namespace, replica.pod]
+            usage = next(each["usage"] for each in containers if each["name"] == container)
+            cores, used = (Quantity.parse(usage[each]).nanos / NANO for each in ("cpu", "memory"))
+        except (LookupError, StopIteration, TypeError, ValueError, OverflowError):
+            return None
+        starting = at < min(replica.settled_by, replica.ready_at + self._warm_up)
+        throttled = cores >= replica.cpu_limit * _AT_ITS_LIMIT
+        # No running container has no memory; a kubelet reports that for one that it has yet to measure.
+        return _Usage(cores, used, throttled, starting) if cores >= 0 and used > 0 else None
 
     def is_stale(self, namespace: str, replicas: tuple[Replica, ...]) -> bool:
         return any((namespace, each.pod) in self._stale for each in replicas)
@@ -110,7 +95,3 @@ async def read_snapshot(
     except KubeError as error:
         raise PodfitError(f"cannot read {POD_METRICS.full_name}: {error}") from error
     return Snapshot(items, now, warm_up)
-
-
-def _amount(text: str) -> float:
-    return Quantity.parse(text).nanos / NANO

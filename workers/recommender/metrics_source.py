@@ -12,7 +12,6 @@ from podfit.rules.advice.containers import WorkloadContainer
 from podfit.rules.advice.entry import Doubt
 from podfit.usage.metrics_api import STALE_SECONDS, Snapshot, read_snapshot
 
-_YIELD_EVERY = 500
 _WARM_UP_ROUNDS = 3
 
 
@@ -32,7 +31,7 @@ class MetricsSource:
             snapshot, self.problem = await read_snapshot(self._kube, namespaces, now, self._warm_up), ""
         except PodfitError as error:
             snapshot, self.problem = Snapshot([], now), str(error)
-        for index, advisor in enumerate(advisors):
+        for advisor in advisors:
             trouble, namespace = None, advisor.advised.vpa.namespace
             for container in advisor.workload.containers:
                 if container.replicas:
@@ -43,8 +42,7 @@ class MetricsSource:
                     if not (sample and sample.whole) and advisor.advised.resources_of(container.name):
                         trouble = trouble or self._trouble(snapshot, namespace, container, partial=sample is not None)
             advisor.end_round(trouble, now)
-            if not index % _YIELD_EVERY:
-                await asyncio.sleep(0)
+            await asyncio.sleep(0)
 
     def _trouble(self, snapshot: Snapshot, namespace: str, container: WorkloadContainer, *, partial: bool) -> Trouble:
         if self.problem:

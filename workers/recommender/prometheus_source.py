@@ -59,8 +59,7 @@ class PrometheusSource:
             batch = batches.popleft()
             late = time.monotonic() > deadline
             for each in batch:
-                fetching = late and not progress[each].asked_for
-                each.fetching, each.due = fetching, each.due or fetching != each.fetching
+                each.fetching = late and not progress[each].asked_for
             if not late:
                 batches += self._batches(await self._catch_up(batch, last, now), last)
         answered = (each for each in advisors if progress[each].asked_for and progress[each].batch_size == _BATCH_SIZE)

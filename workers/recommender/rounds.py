@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from zlib import crc32
 
 from podfit import metrics
+from podfit.api.advised import AdvisedVpa
 from podfit.kube.errors import KubeError
 from podfit.rules.advice.advisor import Advisor
 from podfit.rules.advice.containers import containers_of
@@ -28,7 +29,6 @@ _SAVE_SPREAD_SECONDS = 600
 # For a VPA that is deleted and made again, as when a release is installed anew.
 _KEPT_SECONDS, _MOST_KEPT = 86400, 5000
 _WRITES_AT_ONCE = 8
-_YIELD_EVERY = 100
 
 
 class Rounds:
@@ -44,10 +44,8 @@ class Rounds:
         )
         self._writer = Writer(runtime.kube, runtime.state, served)
         self._advisors: dict[Key, Advisor] = {}
-        self._write_logs: dict[Key, WriteLog] = {}
-        self._new: dict[Key, Advisor] = {}
+        self._write_logs: defaultdict[Key, WriteLog] = defaultdict(WriteLog)
         self._gone: dict[Key, tuple[float, Advisor]] = {}
-        self._changed = set(served.vpas)
 
     async def run(self, leading: Callable[[], bool]) -> None:
         while True:
@@ -65,70 +63,60 @@ class Rounds:
         return Counter(str(trouble.doubt) if trouble else "None" for trouble in found)
 
     async def round(self, now: float, leading: Callable[[], bool]) -> None:
-        await self._follow_changes(now)
-        await self._start_new(now)
+        await self._start(await self._follow_vpas(now), now)
         await self._source.feed(list(self._advisors.values()), now)
         # A round can take long, and what it writes must be for the VPAs as they are now.
-        await self._follow_changes(now)
+        await self._follow_vpas(now)
         if not self._runtime.informers.broken_watches():
-            due = self._due(now)
-            await asyncio.gather(*(self._write(due, leading, now) for _ in range(_WRITES_AT_ONCE)))
+            keys = iter(self._advisors)
+            await asyncio.gather(*(self._write(keys, leading, now) for _ in range(_WRITES_AT_ONCE)))
 
-    async def _follow_changes(self, now: float) -> None:
-        changed, self._changed = self._changed | self._served.take_changed(), set()
-        for index, key in enumerate(changed, 1):
-            self._follow(key, now)
-            if not index % _YIELD_EVERY:
-                await asyncio.sleep(0)
-        for key in list(self._gone):
-            if len(self._gone) <= _MOST_KEPT and now < self._gone[key][0] + _KEPT_SECONDS:
-                break
-            del self._gone[key]
-
-    def _follow(self, key: Key, now: float) -> None:
-        advised, known = self._served.vpas.get(key), self._advisors.pop(key, None)
-        self._new.pop(key, None)
-        if advised is None:
+    async def _follow_vpas(self, now: float) -> dict[Key, Advisor]:
+        """Gives each advisor its VPA and its containers as they are now. Returns the advisors that are new."""
+        for key in self._advisors.keys() - self._served.vpas.keys():
+            self._gone[key] = now, self._advisors.pop(key)
             self._write_logs.pop(key, None)
-            self._gone |= {key: (now, known)} if known else {}
-            return
-        advisor = known or self._gone.pop(key, (0, None))[1]
-        if advisor is None or advisor.unreadable or advisor.advised.vpa.target[1:] != advised.vpa.target[1:]:
-            advisor = self._new[key] = Advisor(advised, self._options)
-        else:
-            self._advisors[key] = advisor
-            if advisor.advised.vpa.uid != advised.vpa.uid:
-                advisor.saved_at = 0
-        self._write_logs.setdefault(key, WriteLog())
-        advisor.advised, advisor.workload, advisor.due = advised, containers_of(advised.vpa, self._runtime.state), True
+        new = {}
+        for key, advised in list(self._served.vpas.items()):
+            advisor = self._advisors.get(key) or self._gone.pop(key, (0, None))[1]
+            if advisor and _goes_on(advisor, advised):
+                self._advisors[key] = advisor
+                if advisor.advised.vpa.uid != advised.vpa.uid:
+                    advisor.saved_at = 0
+            else:
+                self._advisors.pop(key, None)
+                advisor = new[key] = Advisor(advised, self._options)
+            advisor.advised, advisor.workload = advised, containers_of(advised.vpa, self._runtime.state)
+            await asyncio.sleep(0)
+        kept = [(key, gone) for key, gone in self._gone.items() if now < gone[0] + _KEPT_SECONDS]
+        self._gone = dict(kept[-_MOST_KEPT:])
+        return new
 
-    async def _start_new(self, now: float) -> None:
-        if not self._new:
-            return
+    async def _start(self, new: dict[Key, Advisor], now: float) -> None:
         try:
-            await start_warm(self._runtime.kube, list(self._new.values()), now)
+            await start_warm(self._runtime.kube, list(new.values()), now)
         except KubeError as error:
             _log.warning("cannot read the standard recommender's checkpoints yet: %s", error)
             return
-        for advisor in self._new.values():
+        for advisor in new.values():
             advisor.go_on_from(published_entries(advisor.advised, self._runtime.state))
-        self._advisors, self._new = self._advisors | self._new, {}
+        self._advisors |= new
 
-    def _due(self, now: float) -> Iterator[tuple[Key, Advisor, bool]]:
-        """Each with whether its summary is."""
-        for key, advisor in self._advisors.items():
-            overdue = now - advisor.saved_at - _SAVE_SECONDS
-            save = overdue > 0 and overdue > crc32(advisor.advised.vpa.uid.encode()) % _SAVE_SPREAD_SECONDS
-            if advisor.due or save:
-                yield key, advisor, save
-
-    async def _write(self, due: Iterator[tuple[Key, Advisor, bool]], leading: Callable[[], bool], now: float) -> None:
-        for index, (key, advisor, save) in enumerate(due, 1):
+    async def _write(self, keys: Iterator[Key], leading: Callable[[], bool], now: float) -> None:
+        for key in keys:
             if not leading():
                 return
+            advisor = self._advisors[key]
+            spread = crc32(advisor.advised.vpa.uid.encode()) % _SAVE_SPREAD_SECONDS
+            save = now > advisor.saved_at + _SAVE_SECONDS + spread
             try:
                 await self._writer.write(advisor, self._write_logs[key], save=save, now=now)
             except Exception:  # One VPA's trouble must not stop the others.
                 _log.exception("cannot write the recommendation of %s", advisor.advised.vpa.title)
-            if not index % _YIELD_EVERY:
-                await asyncio.sleep(0)
+            await asyncio.sleep(0)
+
+
+def _goes_on(advisor: Advisor, advised: AdvisedVpa) -> bool:
+    """It begins again for another workload, or when a summary that it could not read has been replaced."""
+    replaced = advisor.unreadable and advisor.advised.summary != advised.summary
+    return not replaced and advisor.advised.vpa.target[1:] == advised.vpa.target[1:]

@@ -1,6 +1,5 @@
 """Starts the recommender, alone or inside `podfit run`."""
 
-import gc
 import logging
 from collections.abc import Callable, Iterator, Mapping
 
@@ -10,6 +9,7 @@ from prometheus_client.registry import Collector
 from podfit.api import kinds
 from podfit.usage.prometheus import PrometheusClient
 from workers.recommender.election import Election
+from workers.recommender.rounds import Rounds
 from workers.recommender.served import ServedVpas
 from workers.runtime.connection import Runtime, served_flavors
 from workers.runtime.process import Process
@@ -43,9 +43,6 @@ class Recommender(Collector):
         yield doubts
 
     async def _lead(self) -> None:
-        # Imported late, so that only a leader loads numpy.
-        from workers.recommender.rounds import Rounds
-
         rounds = Rounds(self._runtime, self._served, self._settings, self._prometheus)
         self._doubts = rounds.doubts
         try:
@@ -64,8 +61,5 @@ async def serve(process: Process, settings: RecommenderSettings) -> None:
     await process.fill(informers)
     process.not_ready = informers.broken_watches
     process.spawn(recommender.run())
-    # What is loaded by now stays, and a round makes tens of thousands of objects and hardly a cycle.
-    gc.freeze()
-    gc.set_threshold(200_000)
     source = "Prometheus" if settings.prometheus_url else "the metrics API"
     _log.info("recommending for %s as %s, from %s", runtime.kube.server, settings.recommender_name, source)

@@ -53,19 +53,16 @@ class Writer:
         self._kube, self._state, self._served = kube, state, served
 
     async def write(self, advisor: Advisor, writes: WriteLog, *, save: bool, now: float) -> None:
-        """What fails is still due in the next round."""
+        """Only what has changed is written. What fails is tried again in the next round."""
         what = "status"
         try:
-            if advisor.due:
-                advisor.due = now < writes.paused_until and writes.is_foreign(advisor.advised.entries)
-                if not advisor.due:
-                    await self._publish(advisor, writes, now)
+            if now >= writes.paused_until or not writes.is_foreign(advisor.advised.entries):
+                await self._publish(advisor, writes, now)
             what = "summary"
             if save and advisor.saved_at < now and (summary := advisor.summary(now)):
                 await self._save(advisor, summary, now)
             writes.failure = ""
         except KubeError as error:
-            advisor.due = True
             metrics.recommender_writes.add(1, {"what": what, "outcome": "failed"})
             if not isinstance(error, Conflict | NotFound) and type(error).__name__ != writes.failure:
                 _log.warning("%s: cannot write its %s: %s", advisor.advised.vpa.title, what, error)
@@ -99,7 +96,7 @@ class Writer:
         if _targets(entries) != _targets(former) and not taken:
             _log.info("%s: recommending %s", vpa.title, describe_sizes(_targets(entries)) or "nothing")
         if not self._kube.dry_run:
-            writes.stored, writes.sent = former if former == entries else entries, None
+            writes.stored, writes.sent = entries, None
         # Only the guarded write has shown that the cache was not behind.
         if overwritten:
             await self._report_overwrite(advised, writes, now)

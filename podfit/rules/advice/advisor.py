@@ -40,22 +40,6 @@ class Trouble(NamedTuple):
 
 
 class Advisor:
-    __slots__ = (
-        "_marks",
-        "_options",
-        "_troubled_rounds",
-        "advised",
-        "due",
-        "fetching",
-        "histories",
-        "peaks",
-        "peaks_read_at",
-        "saved_at",
-        "trouble",
-        "unreadable",
-        "workload",
-    )
-
     def __init__(self, advised: AdvisedVpa, options: AdviceOptions) -> None:
         self.advised, self._options = advised, options
         self.workload = WorkloadContainers()
@@ -63,8 +47,6 @@ class Advisor:
         self.peaks: defaultdict[str, PeakHistory] = defaultdict(PeakHistory)
         self.peaks_read_at = 0.0
         """Up to when Prometheus has been asked for them."""
-        self.due = True
-        """Whether something has changed that may call for a write of the status."""
         self.fetching = False
         self.trouble: Trouble | None = None
         """With the source, once that has lasted."""
@@ -72,7 +54,6 @@ class Advisor:
         """Why the stored summary must be left alone."""
         self.saved_at = 0.0
         self._troubled_rounds = 0
-        self._marks: dict[str, object] = {}
 
     @property
     def containers(self) -> list[WorkloadContainer]:
@@ -140,49 +121,31 @@ class Advisor:
     def observe(self, container: WorkloadContainer, sample: Sample | None) -> None:
         """None says that it has no usage, though it should."""
         history = self.histories.get(container.name)
-        if sample and self.peaks[container.name].add(sample):
-            self.due = True
         if sample is None:
-            if history is None:
-                return
-            history.sound = False
-        elif history and (history.seconds or not sample.whole):
-            young = history.seconds < self._options.min_history
-            if not (history.add(sample, container.headroom) or young):
-                return
+            if history:
+                history.sound = False
+            return
+        self.peaks[container.name].add(sample)
+        if history and (history.seconds or not sample.whole):
+            history.add(sample, container.headroom)
         else:
-            history = self.histories[container.name] = History.beginning_with(sample, container.headroom)
-        mark = (
-            history.cpu.size,
-            history.memory.size,
-            history.sound,
-            history.guessed,
-            doubt_about(history, self._options),
-        )
-        if mark != self._marks.get(container.name):
-            self._marks[container.name], self.due = mark, True
+            self.histories[container.name] = History.beginning_with(sample, container.headroom)
 
     def recall(self, name: str, hours: Iterable[tuple[float, float, float]], killed_at: int) -> None:
         """What Prometheus has of a container's past: times with an hour's cores and bytes, and its last OOM kill."""
         peak = self.peaks[name]
         for hour in hours:
-            self.due |= peak.record(*hour)
-        if killed_at > peak.killed_at:
-            peak.killed_at, self.due = killed_at, True
+            peak.record(*hour)
+        peak.killed_at = max(peak.killed_at, killed_at)
 
     def end_round(self, trouble: Trouble | None, now: float) -> None:
-        if trouble or self._troubled_rounds:
-            self._troubled_rounds = self._troubled_rounds + 1 if trouble else 0
-            told = (
-                trouble if self._troubled_rounds >= _ROUNDS_UNTIL_TOLD or self.trouble or not self.histories else None
-            )
-            self.due |= told != self.trouble
-            self.trouble = told
+        self._troubled_rounds = self._troubled_rounds + 1 if trouble else 0
+        told = self._troubled_rounds >= _ROUNDS_UNTIL_TOLD or self.trouble or not self.histories
+        self.trouble = trouble if told else None
         for container in self.workload.containers:
-            if container.kill[0] or self.workload.forgiven_at:
-                self._count_kill(container, now)
+            self._count_kill(container, now)
             if (peak := self.peaks.get(container.name)) and 0 < peak.killed_at <= now - KILL_COUNTS_SECONDS:
-                peak.killed_at, self.due = 0, True
+                peak.killed_at = 0
 
     def entries(self, former: dict[str, Entry]) -> dict[str, Entry]:
         """What nothing is known of keeps its `former` recommendation."""
@@ -240,7 +203,7 @@ class Advisor:
         if container.killed_pods <= 1:
             had = round(min(had, max(container.leaks_from, history.memory.recent if history else 0)))
         if container.declared.memory_limit and at > max(self.workload.forgiven_at, now - PEAK_DAYS * 86400):
-            self.due |= self.peaks[container.name].record(min(at, now), 0, had)
+            self.peaks[container.name].record(min(at, now), 0, had)
         if history and 0 < history.memory.killed_at <= self.workload.forgiven_at:
             history.memory.forgive()
         if at <= max(history.memory.killed_at if history else 0, self.workload.forgiven_at, now - KILL_COUNTS_SECONDS):
@@ -252,4 +215,3 @@ class Advisor:
         # Without a limit it was the node that ran out, at whatever the container had reached.
         had = had if container.declared.memory_limit else max(had, round(history.memory.recent))
         history.memory.killed(at, had, max(had * rule.oom_ratio, had + rule.oom_bytes), history.seconds)
-        self.due = True

@@ -5,75 +5,58 @@ Python would be.
 """
 
 import math
-import operator
-import statistics
-from collections.abc import Callable
 from copy import copy
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
-T = TypeVar("T")
 Value: TypeAlias = Any
 """A number or a truth value, or an array of them."""
 
 
-class Arithmetic(NamedTuple):
-    max: Callable[[Value, Value], Value]
-    min: Callable[[Value, Value], Value]
-    any: Callable[[Value], Value]
-    ceil: Callable[[Value], Value]
-    median: Callable[[list[Value]], Value]
-    where: Callable[[Value, Value, Value], Value]
-    plain: Callable[[Value], Value]
+def maximum(one: Value, other: Value) -> Value:
+    return np.maximum(one, other) if np.ndarray in (type(one), type(other)) else max(one, other)
+
+
+def minimum(one: Value, other: Value) -> Value:
+    return np.minimum(one, other) if np.ndarray in (type(one), type(other)) else min(one, other)
+
+
+def where(condition: Value, then: Value, otherwise: Value) -> Value:
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, then, otherwise)
+    return then if condition else otherwise
+
+
+def any_of(value: Value) -> Value:
+    return np.count_nonzero(value) if isinstance(value, np.ndarray) else value
+
+
+def round_up(value: Value) -> Value:
+    return np.ceil(value).astype(np.int64) if isinstance(value, np.ndarray) else math.ceil(value)
+
+
+def median(values: list[Value]) -> Value:
+    return plain(np.median(values, axis=0))
+
+
+def plain(value: Value) -> Value:
     """Of a value that numpy has given."""
-    column: Callable[[Value], Value]
+    return value if isinstance(value, np.ndarray) else float(value)
+
+
+def column(value: Value) -> Value:
     """To stand beside a row of single-precision values for each container."""
-    pick: Callable[[Value, Value], Value]
-    """One value of each such row."""
+    return value.astype(np.float32)[:, np.newaxis] if isinstance(value, np.ndarray) else float(value)
 
 
-_ONE = Arithmetic(
-    max=max,
-    min=min,
-    any=bool,
-    ceil=math.ceil,
-    median=statistics.median,
-    where=lambda condition, then, otherwise: then if condition else otherwise,
-    plain=float,
-    column=float,
-    pick=operator.getitem,
-)
-_MANY = Arithmetic(
-    max=np.maximum,
-    min=np.minimum,
-    any=np.count_nonzero,
-    ceil=lambda values: np.ceil(values).astype(np.int64),
-    median=lambda arrays: np.median(arrays, axis=0),
-    where=np.where,
-    plain=np.asarray,
-    column=lambda values: values.astype(np.float32)[:, np.newaxis],
-    pick=lambda rows, positions: rows[np.arange(len(rows)), positions],
-)
-
-
-def arithmetic_for(value: Value) -> Arithmetic:
-    return _MANY if isinstance(value, np.ndarray) else _ONE
-
-
-def one_of(many: T, position: int) -> T:
-    """One container's part of an object, with slots, that holds many."""
+def one_of(many: Value, position: int) -> Value:
+    """One container's part of a value, a list or an object that holds many."""
+    if isinstance(many, np.ndarray):
+        return many[position].item() if many.ndim == 1 else many[position].copy()
+    if isinstance(many, list):
+        return [one_of(each, position) for each in many]
     one = copy(many)
-    for name in many.__slots__:  # type: ignore[attr-defined]
-        setattr(one, name, _part(getattr(many, name), position))
+    for name, value in getattr(many, "__dict__", {}).items():
+        setattr(one, name, one_of(value, position))
     return one
-
-
-def _part(value: Value, position: int) -> Value:
-    if value is _MANY:
-        return _ONE
-    if isinstance(value, np.ndarray):
-        return value[position].item() if value.ndim == 1 else value[position].copy()
-    if isinstance(value, list):
-        return [_part(each, position) for each in value]
-    return one_of(value, position) if hasattr(value, "__slots__") else value

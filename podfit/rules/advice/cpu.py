@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from podfit.api.records.usage import MOST_CORES, CpuSummary
-from podfit.rules.advice.arithmetic import Value, arithmetic_for
+from podfit.rules.advice.arithmetic import Value, any_of, column, maximum, minimum, plain, where
 
 STEP_SECONDS = 300
 # Stored regrets are by position, so a change to these needs a new version of the summary.
@@ -30,14 +30,11 @@ _THROTTLING_HALF_LIFE_SECONDS = 86400
 
 
 class CpuHistory:
-    __slots__ = ("_deviation", "_math", "_mean", "_regrets", "_weight", "size", "throttled")
-
     def __init__(self, cores: Value) -> None:
-        self._math = math = arithmetic_for(cores)
-        self.size: float = math.plain(_first_size(cores))
+        self.size: float = _first_size(cores)
         self.throttled = 0.0
         """The share of the last day or so in which its limit held it back badly."""
-        self._mean, self._deviation, self._weight = math.min(cores, MOST_CORES), 0.0, 0.0
+        self._mean, self._deviation, self._weight = minimum(cores, MOST_CORES), 0.0, 0.0
         self._regrets: NDArray[np.float32] = np.zeros((*np.shape(cores), len(_CANDIDATES)), np.float32)
 
     @classmethod
@@ -80,34 +77,32 @@ class CpuHistory:
 
     def begin_again(self, due: Value, cores: Value) -> None:
         """For one that has learnt nothing yet."""
-        math = self._math
-        self.size = math.where(due, math.plain(_first_size(cores)), self.size)
-        self._mean = math.where(due, cores, self._mean)
+        self.size = where(due, _first_size(cores), self.size)
+        self._mean = where(due, cores, self._mean)
 
     def learn(self, cores: Value, throttled: Value, seconds: Value, seen: float) -> None:
         """Of a step in which every replica was seen. `seen` counts all such seconds, this step's too."""
-        math, steps = self._math, seconds / STEP_SECONDS
+        steps = seconds / STEP_SECONDS
         self._weight = self._weight * 0.5 ** (seconds / _HALF_LIFE_SECONDS) + steps
-        share = steps / math.where(steps > 0, self._weight, 1)
+        share = steps / where(steps > 0, self._weight, 1)
         self._mean += share * (cores - self._mean)
         self._deviation += share * (abs(cores - self._mean) - self._deviation)
-        if math.any(throttled + self.throttled):
-            share = math.min(seconds / min(seen, _THROTTLING_HALF_LIFE_SECONDS / 0.69), 1)
+        if any_of(throttled + self.throttled):
+            share = minimum(seconds / min(seen, _THROTTLING_HALF_LIFE_SECONDS / 0.69), 1)
             self.throttled += share * ((throttled >= _HEAVILY_THROTTLED) - self.throttled)
 
     def weigh(self, cores: Value, seconds: Value, seen: float) -> Value:
         """Charges each candidate for this usage. Returns whether the size has changed."""
-        math, steps, unit, regrets = self._math, seconds / STEP_SECONDS, self._unit, self._regrets
+        steps, unit, regrets = seconds / STEP_SECONDS, self._unit, self._regrets
         shortfall = steps * (cores / unit + _SHORTFALL_COST)
-        costs = _CANDIDATES * math.column(steps / unit)
-        np.copyto(costs, math.column(shortfall), where=math.column(cores) > _CANDIDATES)
+        costs = _CANDIDATES * column(steps / unit)
+        np.copyto(costs, column(shortfall), where=column(cores) > _CANDIDATES)
         regrets -= costs
-        regrets += math.column(math.where(cores > self.size, shortfall, steps * self.size / unit))
+        regrets += column(where(cores > self.size, shortfall, steps * self.size / unit))
         np.maximum(regrets, _NO_REGRETS, out=regrets)
-        best = regrets.argmax(-1)
-        moves = math.plain(math.pick(regrets, best)) > _CHANGE_COST * min(seen / _SETTLING_SECONDS, 1)
-        if math.any(moves):
-            self.size = math.where(moves, math.plain(_LADDER[best]), self.size)
+        moves = plain(regrets.max(-1)) > _CHANGE_COST * min(seen / _SETTLING_SECONDS, 1)
+        if any_of(moves):
+            self.size = where(moves, plain(_LADDER[regrets.argmax(-1)]), self.size)
             regrets[moves] = 0
         return moves
 
@@ -117,8 +112,8 @@ class CpuHistory:
 
     @property
     def _unit(self) -> Value:
-        return self._math.max(self._deviation + self._mean / 4, _SMALLEST_UNIT)
+        return maximum(self._deviation + self._mean / 4, _SMALLEST_UNIT)
 
 
 def _first_size(cores: Value) -> Value:
-    return _LADDER.take(_LADDER.searchsorted(cores * _FIRST_MARGIN), mode="clip")
+    return plain(_LADDER.take(_LADDER.searchsorted(cores * _FIRST_MARGIN), mode="clip"))

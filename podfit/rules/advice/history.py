@@ -1,7 +1,7 @@
 """What is known of one container's usage, and the size that follows from it. Every source feeds this.
 
 Samples at any interval are gathered into steps of five minutes. Unlike the other rules it changes in place, because
-a round goes through thousands of these.
+a scan feeds it millions of samples.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,14 @@ import numpy as np
 
 from podfit.api.records.usage import MOST_BYTES, MOST_CORES, ContainerSummary
 from podfit.api.sample import START_UP_COUNTS_AFTER_SECONDS, START_UP_COUNTS_FROM_SHARE, Sample, sample_from
-from podfit.rules.advice.arithmetic import Value, arithmetic_for, one_of
+from podfit.rules.advice.arithmetic import (
+    Value,
+    any_of,
+    maximum,
+    minimum,
+    one_of,
+    where,
+)
 from podfit.rules.advice.cpu import STEP_SECONDS, CpuHistory
 from podfit.rules.advice.memory import MemoryHistory
 
@@ -27,27 +34,8 @@ _SECONDS_AFTER_A_GAP = 3600
 
 
 class History:
-    __slots__ = (
-        "_core_seconds",
-        "_left_out",
-        "_math",
-        "_peak",
-        "_pending",
-        "_started",
-        "_throttled_seconds",
-        "_unsettled",
-        "cpu",
-        "guessed",
-        "last_at",
-        "memory",
-        "resumes",
-        "seconds",
-        "sound",
-    )
-
     def __init__(self, cpu: CpuHistory, memory: MemoryHistory, last_at: float, seconds: float = 0) -> None:
         self.cpu, self.memory, self.last_at = cpu, memory, last_at
-        self._math = arithmetic_for(last_at)
         self.seconds = seconds
         """How much usage has been seen whole."""
         self.resumes = 0.0
@@ -62,7 +50,7 @@ class History:
     @classmethod
     def beginning_with(cls, sample: Sample, headroom: Value = 1) -> Self:
         cpu = CpuHistory(sample.cpu * (1 + sample.throttled) * headroom)
-        memory = MemoryHistory(arithmetic_for(sample.memory).min(sample.memory, MOST_BYTES))
+        memory = MemoryHistory(minimum(sample.memory, MOST_BYTES))
         history = cls(cpu, memory, sample.at - sample.seconds)
         history.guessed = sample.starting > 0
         history.add(sample, headroom)
@@ -86,61 +74,55 @@ class History:
             memory=self.memory.summary(),
         )
 
-    def add(self, sample: Sample, headroom: Value = 1) -> bool:
-        """Returns False if the sample has only been gathered, as most are, so that nothing can have changed.
-
-        CPU is sized for `headroom` times its usage, which keeps a limit that follows the request out of the way.
-        """
+    def add(self, sample: Sample, headroom: Value = 1) -> None:
+        """CPU is sized for `headroom` times its usage, which keeps a limit that follows the request out of the way."""
         at, seconds, cores, used, throttled, whole, starting, start_up_memory = sample
-        math, news, self.sound = self._math, whole != self.sound, whole
+        self.sound = whole
         # A container that is throttled would have used more.
         cores = cores * ((1 + throttled) * headroom)
         gap = at - seconds - self.last_at
-        # One test for all that is rare, since a round spends most of its time here.
-        if math.any((cores > MOST_CORES) | (used > self.memory.recent) | (gap > STEP_SECONDS)):
-            cores, used, news = math.min(cores, MOST_CORES), math.min(used, MOST_BYTES), True
+        # One test for all that is rare, since a scan spends most of its time here.
+        if any_of((cores > MOST_CORES) | (used > self.memory.recent) | (gap > STEP_SECONDS)):
+            cores, used = minimum(cores, MOST_CORES), minimum(used, MOST_BYTES)
             self.memory.reach(used, self.seconds)
             if whole:
-                self._started = math.where(gap > STEP_SECONDS, self.seconds, self._started)
-                self.resumes = math.where(gap > _LONG_GAP_SECONDS, self.seconds + _SECONDS_AFTER_A_GAP, self.resumes)
+                self._started = where(gap > STEP_SECONDS, self.seconds, self._started)
+                self.resumes = where(gap > _LONG_GAP_SECONDS, self.seconds + _SECONDS_AFTER_A_GAP, self.resumes)
         counted = seconds
-        if math.any(starting + start_up_memory + self._unsettled + self.guessed):
-            self.memory.start_with(math.min(start_up_memory, MOST_BYTES), self.seconds)
-            counted, news = seconds * self._cpu_counts(sample, cores, gap), True
+        if any_of(starting + start_up_memory + self._unsettled + self.guessed):
+            self.memory.start_with(minimum(start_up_memory, MOST_BYTES), self.seconds)
+            counted = seconds * self._cpu_counts(sample, cores, gap)
         if not whole:
             # What is missing can only have been more.
             if counted and cores > self.cpu.size:
                 self.cpu.weigh(cores, seconds, self.seconds)
-            return True
+            return
         self.last_at = at
         self.seconds += seconds
         self._pending += seconds
         self._left_out += seconds - counted
         self._core_seconds += cores * counted
         self._throttled_seconds += throttled * counted
-        if math.any(used > self._peak):
-            self._peak = math.max(used, self._peak)
+        self._peak = maximum(used, self._peak)
         # The first steps are shorter, so that a first guess is soon corrected.
         if self._pending >= _FULL_STEP_SECONDS or 5 * self._pending >= self.seconds > 0:
             self._step()
-            return True
-        return news
 
     def _cpu_counts(self, sample: Sample, cores: Value, gap: Value) -> Value:
         """That of a start-up does not, unless the container does little else."""
-        math, seconds = self._math, sample.seconds
-        waited = math.where(sample.whole & (gap > 0) & (gap <= _LONGEST_BACK_OFF_SECONDS), gap, 0)
-        unsettled = self._unsettled + math.where(sample.starting, seconds + waited, -seconds * _SETTLING_RATE)
-        self._unsettled = math.min(math.max(unsettled, 0), 2 * START_UP_COUNTS_AFTER_SECONDS)
+        seconds = sample.seconds
+        waited = where(sample.whole & (gap > 0) & (gap <= _LONGEST_BACK_OFF_SECONDS), gap, 0)
+        unsettled = self._unsettled + where(sample.starting, seconds + waited, -seconds * _SETTLING_RATE)
+        self._unsettled = minimum(maximum(unsettled, 0), 2 * START_UP_COUNTS_AFTER_SECONDS)
         counts = (sample.starting == 0) | (self._unsettled > START_UP_COUNTS_AFTER_SECONDS)
         self.cpu.begin_again(self.guessed & counts, cores)
-        self.guessed = math.where(counts, False, self.guessed)
+        self.guessed = where(counts, False, self.guessed)
         return counts
 
     def _step(self) -> None:
         seconds, seen, may_shrink = self._pending, self.seconds, self.seconds >= self.resumes
         counted = seconds - self._left_out
-        divisor = self._math.where(counted > 0, counted, 1)
+        divisor = where(counted > 0, counted, 1)
         cores = self._core_seconds / divisor
         self.cpu.learn(cores, self._throttled_seconds / divisor, counted, seen)
         resized = self.cpu.weigh(cores, counted * (may_shrink | (cores > self.cpu.size)), seen)

@@ -1,11 +1,10 @@
 """Sizes memory from its usual daily peak, its recent peak, its largest jump, and what it takes to start."""
 
 from functools import reduce
-from statistics import median
 from typing import Self
 
 from podfit.api.records.usage import MOST_BYTES, START_UP_DAYS, MemorySummary
-from podfit.rules.advice.arithmetic import Value, arithmetic_for
+from podfit.rules.advice.arithmetic import Value, any_of, maximum, median, minimum, round_up, where
 
 MEBIBYTE = 2**20
 GROWS_AT = 1.1
@@ -24,24 +23,7 @@ KILL_COUNTS_SECONDS = 7 * _DAY
 class MemoryHistory:
     """Its clock counts the seconds of usage that have been seen, so nothing is forgotten in a gap."""
 
-    __slots__ = (
-        "_changed",
-        "_jump",
-        "_last",
-        "_least",
-        "_math",
-        "_peaks",
-        "_start_up",
-        "_start_ups",
-        "_started",
-        "_usual",
-        "killed_at",
-        "recent",
-        "size",
-    )
-
     def __init__(self, used: Value, *, usual: float | None = None, jump: float = 0) -> None:
-        self._math = arithmetic_for(used)
         self.recent, self._last, self._jump = used, used, jump
         self._peaks = [used] if usual is None else [usual, 0]
         self._usual = usual or 0
@@ -74,39 +56,38 @@ class MemoryHistory:
 
     def reach(self, used: Value, seen: float) -> None:
         """A new peak does not wait for its step to end."""
-        self.recent = self._math.max(self.recent, used)
+        self.recent = maximum(self.recent, used)
         target = self._target()
         self._move(target > self.size * GROWS_AT, target, seen)
 
     def start_with(self, used: Value, seen: float) -> None:
         """Only later start-ups displace this peak, because the next will need it however long that takes to come."""
-        math, peaks = self._math, self._start_ups
+        peaks = self._start_ups
         another_day = (used > 0) & (seen // _DAY > self._started // _DAY)
-        peaks = [math.where(another_day, later, each) for each, later in zip(peaks, [*peaks[1:], 0], strict=True)]
-        self._start_ups = [*peaks[:-1], math.max(peaks[-1], used)]
-        self._start_up, self._started = reduce(math.max, self._start_ups), math.where(used > 0, seen, self._started)
+        peaks = [where(another_day, later, each) for each, later in zip(peaks, [*peaks[1:], 0], strict=True)]
+        self._start_ups = [*peaks[:-1], maximum(peaks[-1], used)]
+        self._start_up, self._started = reduce(maximum, self._start_ups), where(used > 0, seen, self._started)
 
     def learn(self, peak: Value, seconds: float, seen: float, at: Value, *, starting: Value) -> None:
         """Of a step in which every replica was seen. Filling up after a start is no jump."""
-        math = self._math
         if seen // _DAY > (seen - seconds) // _DAY:
             self._peaks = [*self._peaks[-_DAYS:], 0]
-            self._usual = math.median(self._peaks[:-1])
-        self._peaks[-1] = math.max(self._peaks[-1], peak)
-        self.recent = math.max(self.recent * 0.5 ** (seconds / _RECENT_HALF_LIFE_SECONDS), peak)
-        rise = math.where(starting, 0, peak - self._last)
-        self._jump, self._last = math.max(self._jump * 0.5 ** (seconds / _JUMP_HALF_LIFE_SECONDS), rise), peak
+            self._usual = median(self._peaks[:-1])
+        self._peaks[-1] = maximum(self._peaks[-1], peak)
+        self.recent = maximum(self.recent * 0.5 ** (seconds / _RECENT_HALF_LIFE_SECONDS), peak)
+        rise = where(starting, 0, peak - self._last)
+        self._jump, self._last = maximum(self._jump * 0.5 ** (seconds / _JUMP_HALF_LIFE_SECONDS), rise), peak
         if self._least and at > self.killed_at + KILL_COUNTS_SECONDS:
             self._least = 0
 
     def weigh(self, seen: float, *, anyway: Value, may_shrink: Value) -> None:
         """A pod that is resized `anyway`, for its CPU, takes a small change too."""
-        math, target, size = self._math, self._target(), self.size
+        target, size = self._target(), self.size
         may_shrink = may_shrink & (seen >= self._changed + _SECONDS_BETWEEN_CUTS)
-        grows = target > size * math.where(anyway, 1, GROWS_AT)
-        shrinks = may_shrink & (target < size * math.where(anyway, 1, _SHRINKS_AT))
-        if math.any(grows | shrinks):
-            self._move(grows | shrinks, math.max(target, self._rounded(size * (1 - LARGEST_CUT))), seen)
+        grows = target > size * where(anyway, 1, GROWS_AT)
+        shrinks = may_shrink & (target < size * where(anyway, 1, _SHRINKS_AT))
+        if any_of(grows | shrinks):
+            self._move(grows | shrinks, maximum(target, self._rounded(size * (1 - LARGEST_CUT))), seen)
 
     def killed(self, at: int, had: float, bumped: float, seen: float) -> None:
         """It used all that it `had`, and would have used more."""
@@ -121,14 +102,14 @@ class MemoryHistory:
         self.size, self._changed = min(size, MOST_BYTES), seen
 
     def _move(self, due: Value, size: Value, seen: float) -> None:
-        self.size, self._changed = self._math.where(due, size, self.size), self._math.where(due, seen, self._changed)
+        self.size, self._changed = where(due, size, self.size), where(due, seen, self._changed)
 
     def _target(self) -> Value:
-        math, usual = self._math, self._usual if len(self._peaks) > 1 else self._peaks[0]
-        need = math.max(0.9 * usual + 0.33 * self._jump, 1.15 * self.recent + 0.35 * self._jump)
-        need = math.max(need, 1.15 * self._start_up)
+        usual = self._usual if len(self._peaks) > 1 else self._peaks[0]
+        need = maximum(0.9 * usual + 0.33 * self._jump, 1.15 * self.recent + 0.35 * self._jump)
+        need = maximum(need, 1.15 * self._start_up)
         # A small sidecar is doubled, not given the whole margin.
-        return math.max(self._rounded(need + math.min(need, _MARGIN)), self._least or MEBIBYTE)
+        return maximum(self._rounded(need + minimum(need, _MARGIN)), self._least or MEBIBYTE)
 
     def _rounded(self, amount: Value) -> Value:
-        return self._math.ceil(self._math.min(amount, MOST_BYTES) / MEBIBYTE) * MEBIBYTE
+        return round_up(minimum(amount, MOST_BYTES) / MEBIBYTE) * MEBIBYTE

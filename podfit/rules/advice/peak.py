@@ -15,8 +15,6 @@ _FALLS_AT = 0.9
 class PeakHistory:
     """Only a day that has usage pushes an older one out, so nothing is forgotten in a gap."""
 
-    __slots__ = ("_cpu", "_memory", "_quarter", "_quarters", "day", "killed_at")
-
     def __init__(self) -> None:
         self.day = 0
         """The latest that has usage, counted from the epoch."""
@@ -48,18 +46,17 @@ class PeakHistory:
     def peak(self) -> Peak:
         return Peak(max(self._cpu), max(self._memory) * MEBIBYTE)
 
-    def record(self, at: float, cores: float, used: float) -> bool:
-        """Of an hour's CPU and a sample's memory, in any order. Returns whether the peak has changed."""
-        before, day = self.peak, int(at // _DAY)
+    def record(self, at: float, cores: float, used: float) -> None:
+        """Of an hour's CPU and a sample's memory, in any order."""
+        day = int(at // _DAY)
         if day > self.day:
             self.day, self._cpu, self._memory = day, [0, *self._cpu[:-1]], [0, *self._memory[:-1]]
         if (age := self.day - day) <= PEAK_DAYS:
             self._cpu[age] = max(self._cpu[age], round(min(cores, MOST_CORES) * 1000))
             self._memory[age] = max(self._memory[age], ceil(min(used, MOST_BYTES) / MEBIBYTE))
-        return self.peak != before
 
-    def add(self, sample: Sample) -> bool:
-        """Returns whether the peak has changed. An hour ends at each quarter of one."""
+    def add(self, sample: Sample) -> None:
+        """An hour ends at each quarter of one."""
         quarter, quarters, cores = int(sample.at - 1) // _QUARTER, self._quarters, 0.0
         news = quarter > self._quarter
         if news:
@@ -70,7 +67,8 @@ class PeakHistory:
         if quarter == self._quarter:
             self._quarters[-1][0] += sample.cpu * sample.seconds
             self._quarters[-1][1] += sample.seconds
-        return (news or sample.memory > self._memory[0] * MEBIBYTE) and self.record(sample.at, cores, sample.memory)
+        if news or sample.memory > self._memory[0] * MEBIBYTE:
+            self.record(sample.at, cores, sample.memory)
 
 
 def to_publish(peak: Peak, published: Peak) -> Peak:
