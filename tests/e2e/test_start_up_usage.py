@@ -16,7 +16,7 @@ from podfit.usage.pod_names import Owner
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.series import SeriesReader
 from sandbox.prometheus import DAY, HOUR, MIB, Series, backfilled_prometheus, steady
-from tests.harness.profiles import metrics_item, spd
+from tests.harness.profiles import spd
 
 
 def run(pod, begins, ends, **fields):
@@ -70,24 +70,14 @@ async def test_they_count_for_memory_and_not_for_cpu_except_in_a_job(options, by
         assert (table[4].sum(), table[5].max() / MIB) == (pytest.approx(starting, abs=1), peak)
 
 
-async def test_the_plugin_leaves_them_out_of_its_percentile_and_keeps_a_peak_that_has_left_its_window(options):
-    def profile(name, kind="StatefulSet", **fields):
+async def test_the_plugin_leaves_them_out_of_its_percentile(options):
+    def profile(name, kind="StatefulSet"):
         target = {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}}
         pods = [PODS[name]] if name in PODS else []
-        return Profile(namespace="shop", name=name, spd=Spd.model_validate(spd(name, target, **fields)), pod_names=pods)
+        return Profile(namespace="shop", name=name, spd=Spd.model_validate(spd(name, target)), pod_names=pods)
 
-    stored = {
-        "aggregator": "max",
-        "scope": "prometheus",
-        "items": [metrics_item(0, "1h", app={"memory_start_up": "2Gi"})],
-    }
-    status = {"aggMetrics": [stored]}
-    profiles = [profile("lone", status=status), profile("reset", status=status), profile("task", "CronJob")]
+    profiles = [profile("lone"), profile("reset"), profile("task", "CronJob")]
     plugin = PrometheusPlugin(PrometheusOptions(url=options.url, history=timedelta(hours=6)))
     polled = await asyncio.to_thread(list, plugin.poll(profiles))
     found = [each.agg_metrics[1].items[0].containers[0].to_json()["usage"] for _, each in polled]
-    assert [(each["cpu_p95"], each.get("memory_start_up")) for each in found] == [
-        ("180m", "1000Mi"),
-        ("180m", "2Gi"),
-        ("2", None),
-    ]
+    assert [each["cpu_p95"] for each in found] == ["180m", "180m", "2"]

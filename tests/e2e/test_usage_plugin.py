@@ -4,7 +4,6 @@ import asyncio
 import dataclasses
 import ssl
 from contextlib import asynccontextmanager
-from unittest.mock import ANY
 
 import aiohttp
 import pytest
@@ -65,8 +64,8 @@ def peaks(indicators):
 async def test_usage_spans_the_workload_s_past_pods_and_no_look_alike(prometheus):
     found = (await poll(plugin_for(prometheus.url), profile()))["web"]
     assert peaks(found) == {
-        "app": {"cpu": "200m", "cpu_p95": "200m", "memory": "300Mi", "memory_start_up": ANY},
-        "proxy": {"cpu": "10m", "cpu_p95": "10m", "memory": "20Mi", "memory_start_up": "20Mi"},
+        "app": {"cpu": "200m", "cpu_p95": "200m", "memory": "300Mi"},
+        "proxy": {"cpu": "10m", "cpu_p95": "10m", "memory": "20Mi"},
     }
     hours = [duration_nanos(item.window) / 1e9 / HOUR for item in found.agg_metrics[0].items]
     assert hours == pytest.approx([72, 2], abs=0.2)
@@ -84,9 +83,9 @@ async def test_one_poll_serves_many_workloads_and_the_next_asks_only_for_what_is
     many = [profile(), *(profile(f"w{n}", pods=[f"w{n}-{pod}" for pod in range(50)]) for n in range(19))]
     start = await prometheus.query_count()
     first = await poll(plugin, *many)
-    assert len(first) == 20 and await prometheus.query_count() == start + 10
+    assert len(first) == 20 and await prometheus.query_count() == start + 8
     second = await poll(plugin, profile())
-    assert peaks(second["web"]) == peaks(first["web"]) and await prometheus.query_count() == start + 16
+    assert peaks(second["web"]) == peaks(first["web"]) and await prometheus.query_count() == start + 13
 
 
 async def test_a_workload_too_large_for_prometheus_fails_alone(prometheus):

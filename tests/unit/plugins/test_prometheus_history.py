@@ -1,20 +1,20 @@
-"""What the prometheus plugin makes of start-ups."""
+"""What the prometheus plugin makes of start-ups and of old usage."""
 
+import numpy as np
 import pytest
 
-from podfit.plugins.prometheus import SETTLED_CPU, START_UP_MEMORY_KEY, History
+from podfit.plugins.prometheus import SETTLED_CPU, History
 
 MI, STEP = 2**20, 300
 
 
-def peaks(points, starting, known=0):
+def peaks(points, starting):
     """A start-up takes 2 cores and 500Mi."""
-    history, steps = History(STEP, 0, points - 1), range(points)
-    history.record("app", "cpu", ((at * STEP, 2 if at in starting else 0.1) for at in steps))
-    history.record("app", "memory", ((at * STEP, (500 if at in starting else 100) * MI) for at in steps))
-    history.record("app", SETTLED_CPU, ((at * STEP, 0.1) for at in steps if at not in starting))
-    history.record("app", START_UP_MEMORY_KEY, ((at * STEP, 500 * MI) for at in starting))
-    return history.summary({"app": known * MI})[1].items[0].containers[0].to_json()["usage"]
+    history, starts = History(STEP, 0, points - 1), np.isin(range(points), starting)
+    history.record("app", "cpu", 0, np.where(starts, 2, 0.1))
+    history.record("app", "memory", 0, np.where(starts, 500, 100) * MI)
+    history.record("app", SETTLED_CPU, 0, np.where(starts, np.nan, 0.1))
+    return history.summary()[1].items[0].containers[0].to_json()["usage"]
 
 
 @pytest.mark.parametrize(
@@ -24,9 +24,10 @@ def test_the_percentile_leaves_start_ups_out_unless_there_is_little_else(points,
     assert peaks(points, range(starting))["cpu_p95"] == cpu
 
 
-@pytest.mark.parametrize(
-    ("starting", "known", "memory"),
-    [([], 0, None), ([], 900, "900Mi"), ([0], 900, "900Mi"), ([0], 200, "500Mi"), ([80], 900, "500Mi")],
-)
-def test_a_start_ups_memory_is_kept_until_a_recent_one_displaces_it(starting, known, memory):
-    assert peaks(100, starting, known).get(START_UP_MEMORY_KEY) == memory
+@pytest.mark.parametrize(("last", "memory"), [(1, ["500Mi"]), (3, ["500Mi"]), (4, ["100Mi"]), (6, []), (60, [])])
+def test_usage_counts_until_it_leaves_the_window(last, memory):
+    history = History(STEP, 0, 2)
+    history.record("app", "cpu", 0, np.ones(3))
+    history.record("app", "memory", 0, np.array([100, 500, 100]) * MI)
+    history.slide_to(last)
+    assert [each.items[0].containers[0].to_json()["usage"]["memory"] for each in history.summary()[1:]] == memory
