@@ -1,7 +1,7 @@
 """Surveys workloads from their history in Prometheus."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -12,7 +12,7 @@ import numpy as np
 
 from cli.scan.result import Points, Scan
 from cli.shared.output import counted, span_text
-from podfit.api.sample import has_start_up
+from podfit.api.sample import FEW_REPLICAS, has_start_up
 from podfit.cache.cluster import ClusterState
 from podfit.rules.advice.advisor import Trouble
 from podfit.rules.advice.containers import WorkloadContainer
@@ -22,7 +22,7 @@ from podfit.rules.advice.survey import Evidence, Survey
 from podfit.usage.batch_client import DAY, Table
 from podfit.usage.errors import PrometheusError, Unreachable
 from podfit.usage.past import Past
-from podfit.usage.pod_names import Owner, has_many_replicas, owners_in, pod_uids, workloads_with_namesakes
+from podfit.usage.pod_names import Owner, owners_in, pod_uids, workloads_with_namesakes
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.series import NO_SERIES, Series, SeriesReader
 
@@ -49,21 +49,22 @@ class HistoryScan:
         self._reader, self._scan, self._advance = SeriesReader(client), scan, advance
         self._reader.origin_check.pick_references(owners_in(cluster))
         self._cluster, self._namesakes = cluster, cache(partial(workloads_with_namesakes, cluster))
-        self._step = step = self._reader.step
+        self._step = step = client.step
+        self._reach = client.reach
         self._last = scan.at // step * step
-        self._first = self._last - self._reader.reach + step
+        self._first = self._last - self._reach + step
         self._outages: list[str] = []
         """Since the last answer."""
-        self._failures: dict[str, int] = {}
-        scan.described = f"{span_text(self._reader.reach)} of usage from Prometheus at {client.name}"
-        scan.plot_start, scan.plot_step = self._first, -(-self._reader.reach // (_PLOT_POINTS * step)) * step
+        self._failures = Counter[str]()
+        scan.described = f"{span_text(self._reach)} of usage from Prometheus at {client.name}"
+        scan.plot_start, scan.plot_step = self._first, -(-self._reach // (_PLOT_POINTS * step)) * step
 
     async def run(self, surveys: list[Survey], *, plots: bool) -> None:
         """The next batches are read while the last are replayed."""
         loop, batches, waiting, samples = asyncio.get_running_loop(), _batches(surveys), list[_Usage](), 0
         threads = ThreadPoolExecutor(_QUERIES_AT_ONCE)
         asked: deque[asyncio.Future[list[_Usage]]] = deque()
-        ahead = max(_SAMPLES_FED_TOGETHER * self._step // (self._reader.reach * _BATCH_SIZE * 2), _QUERIES_AT_ONCE)
+        ahead = max(_SAMPLES_FED_TOGETHER * self._step // (self._reach * _BATCH_SIZE * 2), _QUERIES_AT_ONCE)
         try:
             while True:
                 while len(asked) < ahead and (batch := next(batches, None)):
@@ -72,7 +73,7 @@ class HistoryScan:
                     usages = await asked.popleft()
                     self._advance(len(usages))
                     waiting += usages
-                    samples += sum(len(each.series) for each in usages) * self._reader.reach // self._step
+                    samples += sum(len(each.series) for each in usages) * self._reach // self._step
                     if samples < _SAMPLES_FED_TOGETHER:
                         continue
                 if not waiting:
@@ -85,13 +86,7 @@ class HistoryScan:
             self._scan.notes.append(f"nothing is recommended for {counted(count, 'workload')}: {message}")
 
     def _read(self, batch: list[Survey]) -> list[_Usage]:
-        owners = [
-            _owner(survey)._replace(
-                has_namesake=(each.ref.kind, each.name) in self._namesakes(each.namespace),
-                pod_uids=pod_uids(self._cluster, each.namespace, each.ref),
-            )
-            for survey, each in ((survey, survey.workload) for survey in batch)
-        ]
+        owners = [self._owner(each) for each in batch]
         read = partial(self._reader.read, now=self._scan.at, kills_since=0, peaks_since=0, hours=True)
         try:
             if len(self._outages) >= _GIVES_UP_AFTER:
@@ -108,6 +103,13 @@ class HistoryScan:
         trouble = Trouble(Doubt.PARTIAL, f"Prometheus warns: {reading.warning}") if reading.warning else None
         troubles = [each or trouble for each in reading.refusals]
         return [_Usage(*each) for each in zip(batch, reading.containers, reading.pasts, troubles, strict=True)]
+
+    def _owner(self, survey: Survey) -> Owner:
+        namespace, ref, pods = survey.workload.namespace, survey.workload.ref, [pod.name for pod in survey.pods]
+        has_namesake = (ref.kind, ref.name) in self._namesakes(namespace)
+        leaks_from = tuple((each.name, each.leaks_from) for each in survey.containers)
+        uids = pod_uids(self._cluster, namespace, ref)
+        return Owner(namespace, ref.kind, ref.name, pods, has_namesake, leaks_from, uids)
 
     def _survey(self, usages: list[_Usage], plots: bool) -> None:
         fed = {
@@ -130,7 +132,7 @@ class HistoryScan:
                     self._scan.plots[workload.namespace, workload.ref, name] = self._plot(own.table)
             self._scan.findings.append(survey.finding(evidence, self._scan.at))
             if trouble:
-                self._failures[trouble.message] = self._failures.get(trouble.message, 0) + 1
+                self._failures[trouble.message] += 1
                 self._scan.unread += trouble.doubt is Doubt.UNAVAILABLE
 
     def _doubt(self, kind: str, container: WorkloadContainer, series: Series) -> Trouble | None:
@@ -167,12 +169,6 @@ class HistoryScan:
         return peaks(table[1] * 1000), peaks(table[2] / 2**20)
 
 
-def _owner(survey: Survey) -> Owner:
-    workload, pods = survey.workload, [pod.name for pod in survey.pods]
-    leaks_from = tuple((each.name, each.leaks_from) for each in survey.containers)
-    return Owner(workload.namespace, workload.ref.kind, workload.name, pods, leaks_from=leaks_from)
-
-
 def _is_lone(survey: Survey) -> bool:
     """Whether it has one pod, and is unlikely to have had many."""
     return len(survey.pods) == 1 and not survey.hpas and survey.workload.ref.kind not in ("Job", "CronJob")
@@ -180,7 +176,7 @@ def _is_lone(survey: Survey) -> bool:
 
 def _batches(surveys: list[Survey]) -> Iterator[list[Survey]]:
     def kind(survey: Survey) -> tuple[str, bool, bool]:
-        return survey.workload.namespace, has_many_replicas(_owner(survey)), _is_lone(survey)
+        return survey.workload.namespace, len(survey.pods) > FEW_REPLICAS, _is_lone(survey)
 
     for (_, many, _), group in groupby(sorted(surveys, key=kind), kind):
         alike, size = list(group), _BATCH_SIZE_WITH_MANY_REPLICAS if many else _BATCH_SIZE

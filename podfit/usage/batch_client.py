@@ -23,8 +23,7 @@ class BatchClient:
     def __init__(self, client: PrometheusClient, origins: Origins, positions: Iterable[int]) -> None:
         """It leaves out the owners at other positions. Each answer adds its clusters and warning to `origins`."""
         self._client, self._origins, self.owners = client, origins, {each: origins.owners[each] for each in positions}
-        self.step = int(client.options.step.total_seconds())
-        self.reach = int(client.options.history / client.options.step) * self.step
+        self.step, self.reach = client.step, client.reach
         self._by_core = False
 
     def look_for_cores(self, since: int, last: int) -> None:

@@ -50,7 +50,7 @@ class OriginCheck:
     """Its methods block."""
 
     def __init__(self, client: PrometheusClient) -> None:
-        self._client, self._step = client, int(client.options.step.total_seconds())
+        self._client, self._step = client, client.step
         self._references: list[Owner] = []
         self._references_read: tuple[int, list[Origins]] = 0, []
         self._since = time.time()

@@ -39,6 +39,9 @@ class PrometheusClient:
                 f"--prometheus-step must be at least 1s, and --prometheus-history 1 to {_MOST_POINTS} steps"
             )
         self.options, self._access = options, Access(options)
+        self.step = int(options.step.total_seconds())
+        self.reach = int(options.history / options.step) * self.step
+        """How far back usage counts."""
         self.name = self._url = options.url.rstrip("/")
         self._timeout = timeout or TIMEOUT_SECONDS
         self._quiet_until = 0.0

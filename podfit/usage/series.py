@@ -62,10 +62,7 @@ class Reading(NamedTuple):
 
 class SeriesReader:
     def __init__(self, client: PrometheusClient) -> None:
-        self._client, self.origin_check, options = client, OriginCheck(client), client.options
-        self.step = int(options.step.total_seconds())
-        self.reach = int(options.history / options.step) * self.step
-        """How far back usage counts."""
+        self._client, self.origin_check = client, OriginCheck(client)
 
     def read(
         self,
@@ -87,8 +84,8 @@ class SeriesReader:
         origins = self.origin_check.read(owners, last, now)
         refusals = self.origin_check.refusals(origins)
         client = BatchClient(self._client, origins, (at for at, each in enumerate(refusals) if not each))
-        since = first - self.step if peaks_since is None else max(peaks_since, last - PEAK_DAYS * DAY)
-        client.look_for_cores(min(since - HOUR, first - self.step) if peaks_since is not None else since, last)
+        since = first - client.step if peaks_since is None else max(peaks_since, last - PEAK_DAYS * DAY)
+        client.look_for_cores(min(since - HOUR, first - client.step) if peaks_since is not None else since, last)
         peaks = None if peaks_since is None else Peaks(client, min(since, first), last)
         tables = _read_usage(client, first, last, by_pod, peaks)
         kills = {} if kills_since is None else read_kills(client, kills_since, last)

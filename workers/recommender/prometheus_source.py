@@ -25,7 +25,7 @@ _LATE_SECONDS = 60
 _PEAKS_EVERY_SECONDS = 3600
 
 
-@dataclass(slots=True)
+@dataclass
 class _Progress:
     read_until: int
     asked_for: int = 0
@@ -39,7 +39,7 @@ class PrometheusSource:
     def __init__(self, client: PrometheusClient, cluster: ClusterState, interval: float) -> None:
         self._reader, self._cluster = SeriesReader(client), cluster
         self._namesakes = cache(partial(workloads_with_namesakes, cluster))
-        self._interval, self._step = interval, self._reader.step
+        self._interval, self._step, self._reach = interval, client.step, client.reach
         self._progress: dict[Advisor, _Progress] = {}
         self.problem = ""
 
@@ -74,7 +74,7 @@ class PrometheusSource:
             # Those that fail alone take turns.
             turn = progress.asked_for if progress.batch_size == 1 else 0
             long = progress.read_until < last - 20 * self._step or advisor.peaks_read_at < last - 86400
-            return -progress.batch_size, turn, long, has_many_replicas(_owner(advisor))
+            return -progress.batch_size, turn, long, has_many_replicas(self._owner(advisor))
 
         by_namespace = sorted(advisors, key=lambda each: each.advised.vpa.namespace)
         groups = [(-key[0], list(group)) for key, group in groupby(sorted(by_namespace, key=cost), cost)]
@@ -85,12 +85,14 @@ class PrometheusSource:
         if self.problem:
             self._fail(batch, Trouble(Doubt.UNAVAILABLE, self.problem))
             return []
-        oldest = max(min(self._progress[each].read_until for each in batch), last - self._reader.reach)
+        oldest = max(min(self._progress[each].read_until for each in batch), last - self._reach)
         first, since = min((oldest // self._step + 1) * self._step, last), int(min(e.peaks_read_at for e in batch))
         peaks_due = since // _PEAKS_EVERY_SECONDS < last // _PEAKS_EVERY_SECONDS
         read = partial(self._reader.read, now=now, kills_since=since, peaks_since=since if peaks_due else None)
         try:
-            containers, pasts, refusals, warning = await asyncio.to_thread(read, self._owners(batch), first, last)
+            containers, pasts, refusals, warning = await asyncio.to_thread(
+                read, [*map(self._owner, batch)], first, last
+            )
         except (QueryFailed, Unreachable) as error:
             # In an outage too, since this batch may be what brings Prometheus down.
             for each in batch:
@@ -142,7 +144,7 @@ class PrometheusSource:
     async def _read_latest(self, batch: list[Advisor], now: int) -> None:
         """A new container should not wait for its first whole step to get a recommendation."""
         try:
-            reading = await asyncio.to_thread(self._reader.read, self._owners(batch), now, now)
+            reading = await asyncio.to_thread(self._reader.read, [*map(self._owner, batch)], now, now)
         except PrometheusError:
             return
         for advisor, containers in zip(batch, reading.containers, strict=True):
@@ -150,14 +152,13 @@ class PrometheusSource:
                 for sample in containers.get(container.name, NO_SERIES).samples(self._step):
                     advisor.observe(container, sample._replace(whole=False))
 
-    def _owners(self, batch: list[Advisor]) -> list[Owner]:
-        return [
-            _owner(advisor)._replace(
-                has_namesake=(vpa.target.kind, vpa.target.name) in self._namesakes(vpa.namespace),
-                pod_uids=pod_uids(self._cluster, vpa.namespace, vpa.target),
-            )
-            for advisor, vpa in ((each, each.advised.vpa) for each in batch)
-        ]
+    def _owner(self, advisor: Advisor) -> Owner:
+        namespace, ref = advisor.advised.vpa.namespace, advisor.advised.vpa.target
+        pods = {each.pod for container in advisor.workload.containers for each in container.replicas}
+        has_namesake = (ref.kind, ref.name) in self._namesakes(namespace)
+        leaks_from = tuple((each.name, each.leaks_from) for each in advisor.workload.containers)
+        uids = pod_uids(self._cluster, namespace, ref)
+        return Owner(namespace, ref.kind, ref.name, sorted(pods), has_namesake, leaks_from, uids)
 
     def _fail(self, batch: list[Advisor], trouble: Trouble) -> None:
         for advisor in batch:
@@ -172,13 +173,6 @@ def _seen_until(advisor: Advisor) -> int:
 
 def _lacks_history(advisor: Advisor) -> bool:
     return any(each.replicas and each.name not in advisor.histories for each in advisor.containers)
-
-
-def _owner(advisor: Advisor) -> Owner:
-    vpa = advisor.advised.vpa
-    pods = {each.pod for container in advisor.workload.containers for each in container.replicas}
-    leaks_from = tuple((each.name, each.leaks_from) for each in advisor.workload.containers)
-    return Owner(vpa.namespace, vpa.target.kind, vpa.target.name, sorted(pods), leaks_from=leaks_from)
 
 
 def _trouble(container: str, *, recent: bool, known: bool) -> Trouble:

@@ -44,15 +44,12 @@ def account_of_runs(pods: list[Pod], cron_job: Ref, state: ClusterState) -> Acco
 
 def _account(counts: list[tuple[Pod, float]], workload: Ref, state: ClusterState) -> Account:
     """Each pod is measured by the template that it was made from."""
-    templates: dict[Ref | None, Sizes] = {}
     accounts = []
     for pod, count in counts:
-        if pod.owner not in templates:
-            made_by = (state.workload(pod.namespace, ref) for ref in (pod.owner, workload) if ref)
-            template = next((each.template for each in made_by if each and each.template), {})
-            templates[pod.owner] = {name: size.defaulted() for name, size in template.items()}
+        made_by = (state.workload(pod.namespace, ref) for ref in (pod.owner, workload) if ref)
+        template = next((each.template for each in made_by if each and each.template), {})
         now = allocated(pod)
-        then = {name: _declared(pod, name, templates[pod.owner]) for name in now}
+        then = {name: _declared(pod, name, template) for name in now}
         least = {name: Size(*(min(a or 0, b or 0) for a, b in zip(then[name], now[name], strict=True))) for name in now}
         before, after, without_growth = (Requests.of(reserved(pod, each), count) for each in (then, now, least))
         accounts.append(Account(0, before, after, after.minus(without_growth)))
@@ -60,7 +57,7 @@ def _account(counts: list[tuple[Pod, float]], workload: Ref, state: ClusterState
 
 
 def _declared(pod: Pod, name: str, template: Sizes) -> Size:
-    declared = template.get(name, UNSET)
+    declared = template.get(name, UNSET).defaulted()
     if declared.cpu_request is not None and declared.memory_request is not None:
         return declared
     # What a LimitRange or an injector has added is not podfit's doing.
