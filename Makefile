@@ -4,7 +4,7 @@ MARKS = not long
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo sandbox test test-all lint format bench chaos promises lock clean
+.PHONY: demo sandbox test test-all lint format docs bench chaos promises lock clean
 
 demo: $(READY)
 	$(BIN)/podfit demo
@@ -32,6 +32,9 @@ lint: $(READY)
 format: $(READY)
 	$(BIN)/ruff check --fix --quiet .
 	$(BIN)/ruff format .
+
+docs: $(READY)
+	$(BIN)/python -m tests.reference
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
