@@ -11,7 +11,6 @@ from podfit.api.crds import crds as katalyst_crds
 from podfit.api.crds import standard_crd
 from podfit.api.kinds import CRD, STANDARD_VPA
 from podfit.errors import PodfitError
-from podfit.kube.client import KubeClient
 from podfit.yaml_writer import as_yaml
 from workers.runtime.settings.cluster import ConnectionSettings
 
@@ -32,10 +31,7 @@ def crds(
 
 
 def _has_standard_crd(settings: ConnectionSettings) -> bool:
-    async def look(kube: KubeClient, _: ConnectionSettings) -> bool:
-        return await kube.find(CRD, "", STANDARD_VPA.full_name) is not None
-
     try:
-        return on_cluster(settings, look)
+        return on_cluster(settings, lambda kube, _: kube.find(CRD, "", STANDARD_VPA.full_name)) is not None
     except PodfitError as error:
         raise PodfitError(f"--standard-vpa has to see that the cluster has no such CRD, and cannot: {error}") from error

@@ -8,8 +8,8 @@ from cli.shared.live_cluster import LiveCluster
 from cli.shared.names import VpaName
 from cli.shared.options import (
     AllNamespaces,
+    Name,
     Namespace,
-    OptionalName,
     PlanSettings,
     PriceSettings,
     ReportOutput,
@@ -32,7 +32,7 @@ _COLUMNS = ("time", "started", "namespace", "vpa", "workload", "container", "out
 @with_settings("context")
 def history(
     settings: PlanSettings,
-    name: OptionalName = "",
+    name: Name = "",
     namespace: Namespace = "",
     everywhere: AllNamespaces = False,
     output: ReportOutput = "text",

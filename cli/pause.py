@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from cli.shared.api_calls import add_dynamic_kinds, retry_on_conflict, together, try_list
+from cli.shared.api_calls import add_dynamic_kinds, together, try_list
 from cli.shared.flags import with_settings
 from cli.shared.installation import find_components
 from cli.shared.names import VpaName, find_vpa, list_vpas, title_of
-from cli.shared.options import Namespace, OptionalName, on_cluster
+from cli.shared.options import Name, Namespace, on_cluster
 from cli.shared.output import say, some_of, warn
 from podfit.api import annotations as keys
 from podfit.api.base import Json
@@ -29,7 +29,7 @@ from podfit.cache.cluster import ClusterState
 from podfit.errors import PodfitError
 from podfit.kube.backup import back_up
 from podfit.kube.client import KubeClient
-from podfit.kube.errors import Forbidden, NotFound
+from podfit.kube.errors import Forbidden, NotFound, retry_on_conflict
 from podfit.rules.model.context import pauses_around
 from workers.runtime.settings.cluster import ConnectionSettings
 
@@ -37,16 +37,12 @@ _All = Annotated[bool, typer.Option("--all", "-A", help="Every VPA of the cluste
 
 
 @with_settings("context")
-def pause(
-    settings: ConnectionSettings, name: OptionalName = "", every: _All = False, namespace: Namespace = ""
-) -> None:
+def pause(settings: ConnectionSettings, name: Name = "", every: _All = False, namespace: Namespace = "") -> None:
     _switch(settings, name, every, namespace, paused=True)
 
 
 @with_settings("context")
-def resume(
-    settings: ConnectionSettings, name: OptionalName = "", every: _All = False, namespace: Namespace = ""
-) -> None:
+def resume(settings: ConnectionSettings, name: Name = "", every: _All = False, namespace: Namespace = "") -> None:
     _switch(settings, name, every, namespace, paused=False)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -13,7 +14,7 @@ from cli.shared.api_calls import together
 from cli.shared.flags import with_settings
 from cli.shared.live_cluster import LiveCluster, NoVpaCrd
 from cli.shared.names import VpaName, title_of
-from cli.shared.options import DryRun, Namespace, OptionalName, ResizeSettings, namespace_of, on_cluster
+from cli.shared.options import DryRun, Name, Namespace, ResizeSettings, namespace_of, on_cluster
 from cli.shared.output import counted, print_notes, say, size_cells, size_table, warn
 from cli.shared.vpa_plan import in_order
 from podfit.api import annotations as keys
@@ -33,7 +34,7 @@ _VPAS_AT_ONCE = 8
 @with_settings("context", "timeout")
 def restore(
     settings: ResizeSettings,
-    name: OptionalName = "",
+    name: Name = "",
     namespace: Namespace = "",
     every: Annotated[bool, typer.Option("--all-namespaces", "--all", "-A", help="The whole cluster.")] = False,
     dry_run: DryRun = False,
@@ -42,11 +43,7 @@ def restore(
         raise PodfitError("give either the NAME of a VPA or a workload, or -n for a namespace, or -A for the cluster")
     wanted = VpaName.parse(name) if name else None
 
-    async def work(kube: KubeClient, settings: ResizeSettings) -> None:
-        where = namespace_of(kube, namespace, every)
-        await restore_sizes(kube, settings, where, wanted, dry_run=dry_run)
-
-    on_cluster(settings, work)
+    on_cluster(settings, partial(restore_sizes, wanted, namespace, every=every, dry_run=dry_run))
 
 
 @dataclass
@@ -70,9 +67,10 @@ class Resizing:
 
 
 async def restore_sizes(
-    kube: KubeClient, settings: ResizeSettings, namespace: str, wanted: VpaName | None, *, dry_run: bool
+    wanted: VpaName | None, namespace: str, kube: KubeClient, settings: ResizeSettings, *, every: bool, dry_run: bool
 ) -> None:
     """Of one VPA, of a namespace, or without either of the cluster."""
+    namespace = namespace_of(kube, namespace, every)
     cluster = LiveCluster(kube, settings, namespace)
     try:
         vpas = await cluster.vpas()

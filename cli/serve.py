@@ -1,6 +1,7 @@
 """`podfit run`, `worker`, `bridge`, `recommender` and `webhook`. Each imports its own parts, and loads no other's."""
 
 from cli.shared.flags import with_settings
+from workers.runtime.process import run_process
 from workers.runtime.settings import Settings, WebhookSettings
 from workers.runtime.settings.recommender import RecommenderSettings
 
@@ -8,14 +9,12 @@ from workers.runtime.settings.recommender import RecommenderSettings
 @with_settings("vpa_object_namespace", "dry_run", "prometheus_url", "context")
 def run(settings: Settings) -> None:
     from workers.run import serve_all
-    from workers.runtime.process import run_process
 
     run_process(settings, lambda process: serve_all(process, settings))
 
 
 @with_settings("vpa_object_namespace", "dry_run", "context")
 def worker(settings: Settings) -> None:
-    from workers.runtime.process import run_process
     from workers.runtime.service import serve
     from workers.worker.role import WorkerRole
 
@@ -25,7 +24,6 @@ def worker(settings: Settings) -> None:
 @with_settings("vpa_object_namespace", "dry_run", "context")
 def bridge(settings: Settings) -> None:
     from workers.bridge.role import BridgeRole
-    from workers.runtime.process import run_process
     from workers.runtime.service import serve
 
     run_process(settings, lambda process: serve(process, settings, [BridgeRole]))
@@ -34,14 +32,12 @@ def bridge(settings: Settings) -> None:
 @with_settings("recommender_name", "prometheus_url", "dry_run", "context")
 def recommender(settings: RecommenderSettings) -> None:
     from workers.recommender.service import serve
-    from workers.runtime.process import run_process
 
     run_process(settings, lambda process: serve(process, settings))
 
 
 @with_settings("port", "tls_cert_file", "tls_private_key", "dry_run")
 def webhook(settings: WebhookSettings) -> None:
-    from workers.runtime.process import run_process
     from workers.webhook.service import serve
 
     run_process(settings, lambda process: serve(process, settings))

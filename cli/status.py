@@ -3,7 +3,7 @@
 from cli.shared.flags import with_settings
 from cli.shared.live_cluster import plan_live
 from cli.shared.names import title_of
-from cli.shared.options import AllNamespaces, Namespace, OptionalName, Output, PlanSettings
+from cli.shared.options import AllNamespaces, Name, Namespace, Output, PlanSettings
 from cli.shared.output import counted, print_json, print_list, print_notes, table
 from cli.shared.plan_output import status_json, total_cells
 from cli.shared.vpa_plan import Totals, VpaPlan, grand_totals
@@ -12,7 +12,7 @@ from cli.shared.vpa_plan import Totals, VpaPlan, grand_totals
 @with_settings("context")
 def status(
     settings: PlanSettings,
-    name: OptionalName = "",
+    name: Name = "",
     namespace: Namespace = "",
     everywhere: AllNamespaces = False,
     output: Output = "text",

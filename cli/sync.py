@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from cli.pause import other_pauses
-from cli.shared.api_calls import retry_on_conflict
 from cli.shared.flags import with_settings
 from cli.shared.names import VpaName, find_vpa, title_of
 from cli.shared.options import Name, Namespace, on_cluster
@@ -21,6 +20,7 @@ from podfit.api.translate import translate
 from podfit.api.vpa import Vpa
 from podfit.kube.backup import back_up
 from podfit.kube.client import KubeClient
+from podfit.kube.errors import retry_on_conflict
 from workers.runtime.settings.cluster import ConnectionSettings
 
 

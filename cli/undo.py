@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -35,18 +36,13 @@ def undo(
     lift: Annotated[bool, typer.Option("--lift", help="End an undo early, so that the target applies again.")] = False,
     namespace: Namespace = "",
 ) -> None:
-    wanted = VpaName.parse(name)
-
-    async def work(kube: KubeClient, settings: ResizeSettings) -> None:
-        await undo_last_change(kube, settings, namespace or kube.default_namespace, wanted, lift=lift, dry_run=dry_run)
-
-    on_cluster(settings, work)
+    on_cluster(settings, partial(undo_last_change, VpaName.parse(name), namespace, lift=lift, dry_run=dry_run))
 
 
 async def undo_last_change(
-    kube: KubeClient, settings: ResizeSettings, namespace: str, wanted: VpaName, *, lift: bool, dry_run: bool
+    wanted: VpaName, namespace: str, kube: KubeClient, settings: ResizeSettings, *, lift: bool, dry_run: bool
 ) -> None:
-    vpa = await find_vpa(kube, namespace, wanted)
+    vpa = await find_vpa(kube, namespace or kube.default_namespace, wanted)
     title = title_of(vpa)
 
     def changed(fresh: Vpa) -> VpaState:
@@ -57,7 +53,7 @@ async def undo_last_change(
             raise PodfitError(f"{title}: {error}") from error
 
     # Planned first, so that a caller who may not see the pods is stopped before anything is written.
-    cluster, state = LiveCluster(kube, settings, namespace), changed(vpa)
+    cluster, state = LiveCluster(kube, settings, vpa.namespace), changed(vpa)
     await cluster.vpas()
     (found,) = await cluster.plan_vpas([replace(vpa, annotations=vpa.annotations | {keys.STATE: state.encode()})])
     if not dry_run:

@@ -1,11 +1,9 @@
 """`podfit run`: the bridge, a worker and the recommender, with a Temporal of its own if it needs one."""
 
 import logging
-import os
-from pathlib import Path
 
 from podfit.kube.config import in_cluster
-from podfit.local.temporal import TemporalServer
+from podfit.local.temporal import TemporalServer, own_database
 from workers.bridge.role import BridgeRole
 from workers.recommender.service import Recommender
 from workers.runtime.process import Process
@@ -31,9 +29,9 @@ async def serve_all(process: Process, settings: Settings) -> None:
 
 
 async def _start_temporal(process: Process) -> str:
-    directory = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "podfit"
-    directory.mkdir(parents=True, exist_ok=True)
-    server = TemporalServer(directory / "temporal.db", port=7233, ui_port=8233)
+    database = own_database()
+    database.parent.mkdir(parents=True, exist_ok=True)
+    server = TemporalServer(database, port=7233, ui_port=8233)
     await process.resources.enter_async_context(server)
-    _log.info("no Temporal is configured, so one runs here with its data in %s; UI: %s", directory, server.ui_url)
+    _log.info("no Temporal is configured, so one runs here with its data in %s; UI: %s", database.parent, server.ui_url)
     return server.address

@@ -7,10 +7,12 @@ import sys
 import textwrap
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
+from itertools import count
 from typing import TypeVar
 
 import yaml
 
+from cli.shared.output import say
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.kinds import EVENT, KATALYST_VPA, POD
@@ -35,8 +37,13 @@ class DemoCluster:
         self.sandbox = sandbox
         self.kube = sandbox.kube
         self._podfit = podfit
+        self._parts = count(1)
         self.deployment, self.vpa = yaml.safe_load_all(files("cli.demo").joinpath("katalyst-vpa.yaml").read_text())
         self.replicas: int = self.deployment["spec"]["replicas"]
+
+    def begin(self, heading: str) -> None:
+        say()
+        say(heading, label=f"{next(self._parts)}. ")
 
     async def output_of(self, *arguments: str) -> str:
         environment = os.environ | self.sandbox.env

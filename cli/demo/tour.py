@@ -4,14 +4,14 @@ from pathlib import Path
 
 from cli.demo.cluster import CONTAINER, NAME, NAMESPACE, DemoCluster, require
 from cli.demo.workloads import PEAK_MEBIBYTES, SHOP, USUAL_MEBIBYTES, WEEKLY
+from cli.shared.names import list_vpas
 from cli.shared.output import say, size_cells, table
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.pod import Pod
 from podfit.api.records.reading import read_state
 from podfit.api.size import Peak, Size, amount, format_amount
-from podfit.api.translate import translate
-from podfit.api.vpa import Flavor, Vpa
+from podfit.api.vpa import Vpa
 from podfit.api.workload import summarize_workload
 from podfit.errors import PodfitError
 from podfit.rules.model.limits import covering
@@ -28,27 +28,12 @@ _TOO_LITTLE_MEMORY = Size.of({"cpu": "400m", "memory": "48Mi"}, {"cpu": "800m", 
 
 
 async def tour(cluster: DemoCluster) -> None:
-    parts = (
-        _scan,
-        _recommend,
-        _apply,
-        _savings,
-        _weekly_peak,
-        _resize,
-        _profile,
-        _staged_rollout,
-        _rollback,
-    )
-    for number, part in enumerate(parts, 1):
-        say()
-        await part(cluster, f"{number}. ")
+    for part in (_scan, _recommend, _apply, _savings, _weekly_peak, _resize, _profile, _staged_rollout, _rollback):
+        await part(cluster)
 
 
-async def _scan(cluster: DemoCluster, label: str) -> None:
-    say(
-        "Look. A scan needs nothing installed: it finds the cluster's Prometheus, which has the past usage.",
-        label=label,
-    )
+async def _scan(cluster: DemoCluster) -> None:
+    cluster.begin("Look. A scan needs nothing installed: it finds the cluster's Prometheus, which has the past usage.")
     await cluster.show("scan", "-A")
     page = await cluster.output_of("scan", "-A", "-o", "html")
     try:
@@ -58,26 +43,25 @@ async def _scan(cluster: DemoCluster, label: str) -> None:
     say(f"$ podfit scan -A -o html > {REPORT}", indent=3)
 
 
-async def _recommend(cluster: DemoCluster, label: str) -> None:
-    say("Try. One label has podfit recommend for a namespace, and changes no pod.", label=label)
+async def _recommend(cluster: DemoCluster) -> None:
+    cluster.begin("Try. One label has podfit recommend for a namespace, and changes no pod.")
     await _label(cluster, "recommend")
 
     async def recommended() -> bool:
-        return sum(bool(vpa.targets) for vpa in await _vpas(cluster)) == _WORKLOADS
+        return sum(bool(vpa.targets) for vpa in await list_vpas(cluster.kube, SHOP)) == _WORKLOADS
 
     await cluster.wait_for("the recommendations", recommended)
     await cluster.show("status", "-n", SHOP)
 
 
-async def _apply(cluster: DemoCluster, label: str) -> None:
-    say(
-        "Apply. Pods are resized in place, in stages and steps. Each is watched for a second here, not minutes.",
-        label=label,
+async def _apply(cluster: DemoCluster) -> None:
+    cluster.begin(
+        "Apply. Pods are resized in place, in stages and steps. Each is watched for a second here, not minutes."
     )
     await _label(cluster, "apply")
 
     async def settled() -> bool:
-        vpas, pods = await _vpas(cluster), await cluster.pods(SHOP)
+        vpas, pods = await list_vpas(cluster.kube, SHOP), await cluster.pods(SHOP)
         states = [read_state(vpa.annotations.get(keys.STATE, "{}")) for vpa in vpas]
         near = all(_is_near(pod, vpa) for vpa in vpas for pod in pods if pod.labels["app"] == vpa.target.name)
         return near and all(state.proven and not state.trial for state in states)
@@ -86,18 +70,17 @@ async def _apply(cluster: DemoCluster, label: str) -> None:
     await cluster.show("history", "-n", SHOP)
 
 
-async def _savings(cluster: DemoCluster, label: str) -> None:
-    say("Prove. What the running pods request, against their templates.", label=label)
+async def _savings(cluster: DemoCluster) -> None:
+    cluster.begin("Prove. What the running pods request, against their templates.")
     await cluster.show("savings", "-n", SHOP)
 
 
-async def _weekly_peak(cluster: DemoCluster, label: str) -> None:
-    (vpa,) = (each for each in await _vpas(cluster) if each.target.name == WEEKLY)
+async def _weekly_peak(cluster: DemoCluster) -> None:
+    (vpa,) = (each for each in await list_vpas(cluster.kube, SHOP) if each.target.name == WEEKLY)
     target, peak = format_amount("memory", vpa.targets[CONTAINER].size.memory_request), f"{PEAK_MEBIBYTES}Mi"
-    say(
+    cluster.begin(
         f"A weekly peak. {WEEKLY} uses {USUAL_MEBIBYTES}Mi, but {peak} once a week, and its target is {target}. "
-        "Its limit equals its request, so the cut has stopped above that peak.",
-        label=label,
+        "Its limit equals its request, so the cut has stopped above that peak."
     )
     say(f"The peak comes now, and the node kills each container whose limit is under {peak}.", indent=3)
     node, raw = cluster.sandbox.node, await cluster.kube.get(kinds.DEPLOYMENT, SHOP, WEEKLY)
@@ -132,15 +115,8 @@ async def _label(cluster: DemoCluster, mode: str) -> None:
     await cluster.kube.patch(kinds.NAMESPACE, "", SHOP, {"metadata": {"labels": {keys.MODE: mode}}})
 
 
-async def _vpas(cluster: DemoCluster) -> list[Vpa]:
-    return [translate(Flavor.STANDARD, raw) for raw in await cluster.kube.list_all(kinds.STANDARD_VPA, SHOP)]
-
-
-async def _resize(cluster: DemoCluster, label: str) -> None:
-    say(
-        f"A VPA can be your own, too. This Deployment runs {cluster.replicas} pods. Sizes are request/limit.",
-        label=label,
-    )
+async def _resize(cluster: DemoCluster) -> None:
+    cluster.begin(f"A VPA can be your own, too. This Deployment runs {cluster.replicas} pods. Sizes are request/limit.")
     await cluster.sandbox.apply([cluster.deployment])
     before = await cluster.wait_for("the pods to start", cluster.all_running)
     _show(before, before)
@@ -156,8 +132,8 @@ async def _resize(cluster: DemoCluster, label: str) -> None:
     say("Resized in place: the same pods, with no restart.", indent=3)
 
 
-async def _profile(cluster: DemoCluster, label: str) -> None:
-    say(f"The Deployment has {keys.SPD_ENABLE}, so podfit keeps a service profile (SPD) for it.", label=label)
+async def _profile(cluster: DemoCluster) -> None:
+    cluster.begin(f"The Deployment has {keys.SPD_ENABLE}, so podfit keeps a service profile (SPD) for it.")
 
     async def row() -> list[str] | None:
         spd = await cluster.kube.find(kinds.SPD, NAMESPACE, NAME)
@@ -170,8 +146,8 @@ async def _profile(cluster: DemoCluster, label: str) -> None:
     table(["SPD", "TARGET", "HASH", "LINKED PODS"], [await cluster.wait_for("the SPD", row)], indent=3)
 
 
-async def _staged_rollout(cluster: DemoCluster, label: str) -> None:
-    say(f"A staged rollout of more CPU, with {keys.STAGES}: {_STAGES} and {keys.SOAK}: {_SOAK}.", label=label)
+async def _staged_rollout(cluster: DemoCluster) -> None:
+    cluster.begin(f"A staged rollout of more CPU, with {keys.STAGES}: {_STAGES} and {keys.SOAK}: {_SOAK}.")
     before, shown = await cluster.pods(), set()
     await cluster.annotate({keys.STAGES: _STAGES, keys.SOAK: _SOAK})
     await cluster.set_target(_MORE_CPU)
@@ -189,8 +165,8 @@ async def _staged_rollout(cluster: DemoCluster, label: str) -> None:
     require(bool(shown), "the rollout had no stages")
 
 
-async def _rollback(cluster: DemoCluster, label: str) -> None:
-    say(f"A bad target: the app needs {_MEMORY_NEED}, and the VPA cuts its memory limit to 96Mi.", label=label)
+async def _rollback(cluster: DemoCluster) -> None:
+    cluster.begin(f"A bad target: the app needs {_MEMORY_NEED}, and the VPA cuts its memory limit to 96Mi.")
     before = await cluster.pods()
     cluster.sandbox.node.inject(NAMESPACE, memory_need=_MEMORY_NEED)
     # Long enough that a slow machine cannot pass the stage before its node reports the kill.

@@ -114,11 +114,8 @@ class Permissions:
             yield from self._on([kinds.EVENT] * self._standard, "create")
 
     def _of_both(self) -> Iterator[Permission]:
-        watched = [*self._workloads, *self._vpas]
-        watched += (
-            [kinds.LEASE, kinds.LIMIT_RANGE, kinds.HPA, kinds.DISRUPTION_BUDGET, kinds.NODE] if self._vpas else []
-        )
-        watched += [kinds.RESOURCE_QUOTA] if self._vpas else []
+        around = [kinds.LEASE, kinds.LIMIT_RANGE, kinds.HPA, kinds.DISRUPTION_BUDGET, kinds.NODE, kinds.RESOURCE_QUOTA]
+        watched = [*self._workloads, *self._vpas, *(around if self._vpas else [])]
         watched += [kinds.SPD] * self._reads_spds + [kinds.RECOMMENDATION] * self._recommendations
         yield from self._on(watched, "list watch")
         if not self._settings.cluster_name:

@@ -1,9 +1,7 @@
 """Whether Temporal answers, and workers poll the cluster's task queue."""
 
-import os
 import time
 from datetime import timedelta
-from pathlib import Path
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -16,6 +14,7 @@ from cli.doctor.setup import Setup
 from cli.shared.output import counted, some_of
 from podfit.api.times import format_duration
 from podfit.errors import PodfitError
+from podfit.local.temporal import own_database
 from workers.runtime.connection import cluster_name
 from workers.runtime.temporal import TemporalConnection, connect_config
 
@@ -33,7 +32,7 @@ async def check_temporal(setup: Setup | None) -> tuple[Finding, Client | None]:
                 return problem(
                     message, f"{_CONFIGURE}; `kubectl port-forward` reaches one in the cluster", fatal=False
                 ), None
-            if not _has_local_database():
+            if not own_database().exists():
                 return problem("no Temporal is configured", f"{_CONFIGURE}; or `podfit run` starts a local one"), None
             config["target_host"] = "127.0.0.1:7233"
         link = TemporalConnection(config)
@@ -63,8 +62,3 @@ async def check_workers(setup: Setup, client: Client) -> list[Finding]:
         ]
     fix = "start `podfit run` or `podfit worker`, with the same --cluster-name and Temporal namespace as here"
     return [problem(f"no worker polls the task queue {queue}", fix)]
-
-
-def _has_local_database() -> bool:
-    """Whether `podfit run` has ever started a Temporal of its own for this user."""
-    return (Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "podfit/temporal.db").exists()

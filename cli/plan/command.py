@@ -14,7 +14,7 @@ from cli.plan.manifests import Manifest, read_manifests
 from cli.shared.flags import with_settings
 from cli.shared.live_cluster import plan_live
 from cli.shared.names import VpaName, title_of
-from cli.shared.options import AllNamespaces, Namespace, OptionalName, Output, PlanSettings
+from cli.shared.options import AllNamespaces, Name, Namespace, Output, PlanSettings
 from cli.shared.output import counted, print_json, print_notes, say, some_of
 from cli.shared.plan_output import print_new_pod, print_pods, state_text, status_json, total_cells, vpa_with_pods_json
 from cli.shared.vpa_plan import VpaPlan, grand_totals, in_order, plan_vpas
@@ -30,7 +30,7 @@ _VERBS = {Action.RESIZE: "resized in place", Action.EVICT: "evicted", Action.ANN
 @with_settings("context")
 def plan(
     settings: PlanSettings,
-    name: OptionalName = "",
+    name: Name = "",
     files: Annotated[
         list[str] | None,
         typer.Option("--filename", "-f", help="A YAML or JSON file, a directory, or - for standard input. Repeatable."),

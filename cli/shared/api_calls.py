@@ -1,8 +1,7 @@
 """Calls to the API server for commands, whose caller may lack any permission."""
 
 import asyncio
-import random
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Iterable
 from typing import TypeVar
 
 from podfit.api.base import Json
@@ -10,11 +9,9 @@ from podfit.api.kinds import Kind
 from podfit.cache.cluster import ClusterState
 from podfit.kube.client import KubeClient, Query
 from podfit.kube.discovery import find_kind, parse_resource
-from podfit.kube.errors import Conflict, Forbidden, NotServed
+from podfit.kube.errors import Forbidden, NotServed
 
 T = TypeVar("T")
-
-_ATTEMPTS = 8
 
 
 async def try_list(kube: KubeClient, kind: Kind, namespace: str = "", query: Query | None = None) -> list[Json] | None:
@@ -42,12 +39,3 @@ async def together(work: Iterable[Awaitable[T]]) -> list[T]:
             raise result
         results.append(result)
     return results
-
-
-async def retry_on_conflict(write: Callable[[], Awaitable[T]]) -> T:
-    for attempt in range(_ATTEMPTS - 1):
-        try:
-            return await write()
-        except Conflict:
-            await asyncio.sleep(random.uniform(0, 0.02 * 2**attempt))
-    return await write()

@@ -38,11 +38,7 @@ _IF_UNSEEN = {
 }
 
 
-class VpasUnseen(PodfitError):
-    """There is no CRD, or no permission."""
-
-
-class NoVpaCrd(VpasUnseen):
+class NoVpaCrd(PodfitError):
     pass
 
 
@@ -74,7 +70,7 @@ class LiveCluster:
         wanted = [flavor.kind for flavor in Flavor]
         if not any(await together(map(self.fill, wanted))):
             if self._forbidden:
-                raise VpasUnseen(self._refusal("VPAs"))
+                raise PodfitError(self._refusal("VPAs"))
             raise NoVpaCrd("this cluster has no VPA CRD; `podfit crds --standard-vpa | kubectl apply -f -` adds them")
         self._note_forbidden(wanted)
         return [vpa for store in self.state.vpas.values() for vpa in store.values()]
@@ -189,14 +185,10 @@ def plan_live(settings: PlanSettings, name: str, namespace: str, everywhere: boo
 
 
 async def rate_limit_in_use(cluster: LiveCluster, lease: str) -> str:
-    wait = await _full_at(cluster, lease) - time.time()
+    try:
+        found = await cluster.kube.find(LEASE, cluster.settings.lease_namespace, lease) or {"metadata": {}}
+        wait = min(10**9, float(found["metadata"].get("annotations", {}).get(keys.BUCKET_FULL_AT, 0)) - time.time())
+    except (Forbidden, ValueError):
+        return ""
     in_use = f"the cluster-wide limit (Lease {lease}) is in use, and back to its full burst in "
     return in_use + format_duration(wait) if wait > 0 else ""
-
-
-async def _full_at(cluster: LiveCluster, name: str) -> float:
-    try:
-        lease = await cluster.kube.find(LEASE, cluster.settings.lease_namespace, name) or {"metadata": {}}
-        return min(time.time() + 10**9, float(lease["metadata"].get("annotations", {}).get(keys.BUCKET_FULL_AT, 0)))
-    except (Forbidden, ValueError):
-        return 0

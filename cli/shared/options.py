@@ -4,6 +4,7 @@ import asyncio
 import re
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Annotated, Literal, TypeVar
 
 import typer
@@ -43,41 +44,18 @@ def _namespace(text: str) -> str:
     return text
 
 
-_NAME_HELP = "A VPA, or its workload: web, vpa/web or deploy/web."
-Name = Annotated[str, typer.Argument(metavar="NAME", help=_NAME_HELP)]
-OptionalName = Annotated[str, typer.Argument(metavar="NAME", show_default=False, help=_NAME_HELP)]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A VPA, or its workload: web, vpa/web or deploy/web.")]
 Namespace = Annotated[
-    str,
-    typer.Option(
-        "--namespace", "-n", metavar="NAME", callback=_namespace, show_default=False, help="By default the context's."
-    ),
+    str, typer.Option("--namespace", "-n", metavar="NAME", callback=_namespace, help="By default the context's.")
 ]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Look in every namespace.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what it would do, and change nothing.")]
-Output = Annotated[
-    Literal["text", "json"], typer.Option("--output", "-o", metavar="FORM", help="text or json.", show_default=False)
-]
-ReportOutput = Annotated[
-    Literal["text", "json", "csv", "html"],
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FORM",
-        callback=_not_onto_a_terminal,
-        help="text, json, csv or html.",
-        show_default=False,
-    ),
-]
+_form = partial(typer.Option, "--output", "-o", metavar="FORM", callback=_not_onto_a_terminal, show_default=False)
+Output = Annotated[Literal["text", "json"], _form(help="text or json.")]
+ReportOutput = Annotated[Literal["text", "json", "csv", "html"], _form(help="text, json, csv or html.")]
 Selector = Annotated[
     str,
-    typer.Option(
-        "--selector",
-        "-l",
-        metavar="LABELS",
-        callback=_selector,
-        show_default=False,
-        help="Only workloads with these labels.",
-    ),
+    typer.Option("--selector", "-l", metavar="LABELS", callback=_selector, help="Only workloads with these labels."),
 ]
 
 

@@ -147,14 +147,12 @@ def grand_totals(plans: list[VpaPlan]) -> Totals:
 def _plan_vpa(vpa: Vpa, state: ClusterState, options: Options, now: float) -> VpaPlan:
     context, pod_set = gather(vpa, state, options, now)
     decided = plan(context, pod_set, options, now)
-    pods, steps = (
-        {pod.name: pod for pod in pod_set.pods},
-        {s.pod: s for s in decided.steps if s.action is not Action.NOTE},
-    )
-    pod_plans = []
-    for verdict in decided.verdicts:
-        pod = pods[verdict.pod]
-        pod_plans.append(PodPlan(pod, verdict, steps.get(pod.name), verdict.recommended or pod.sizes))
+    pods = {pod.name: pod for pod in pod_set.pods}
+    steps = {step.pod: step for step in decided.steps if step.action is not Action.NOTE}
+    pod_plans = [
+        PodPlan(pods[each.pod], each, steps.get(each.pod), each.recommended or pods[each.pod].sizes)
+        for each in decided.verdicts
+    ]
     new_pod = preview_new_pod(vpa, state, options, now)
     if new_pod and new_pod.sizes != new_pod.template and vpa.standard and not context.surroundings.webhook:
         new_pod = new_pod._replace(why_not="no webhook renews its Lease, so for now they keep the template's")

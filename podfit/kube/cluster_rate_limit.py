@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import random
 import time
 
 import msgspec
@@ -11,10 +10,9 @@ from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.kinds import LEASE
 from podfit.kube.client import KubeClient
-from podfit.kube.errors import Conflict, Refused
+from podfit.kube.errors import Refused, retry_on_conflict
 from podfit.rules.pod.rate_limit import Appointment, Grant, Queue, Rate, appointment, take_in_turn
 
-_ATTEMPTS = 6
 _WAITING = "podfit.dev/waiting"
 
 
@@ -32,12 +30,7 @@ class ClusterRateLimit:
         if self._rate.per_second <= 0 or self._kube.dry_run or not wanted:
             return Grant(wanted, 0, 0, {})
         async with self._lock:
-            for attempt in range(_ATTEMPTS - 1):
-                try:
-                    return await self._take(namespace, wanted)
-                except Conflict:
-                    await asyncio.sleep(random.uniform(0, 0.01 * 2**attempt))
-            return await self._take(namespace, wanted)
+            return await retry_on_conflict(lambda: self._take(namespace, wanted))
 
     async def give_back(self) -> None:
         await self.take("", -1)

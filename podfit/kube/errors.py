@@ -1,7 +1,15 @@
 """HTTP failures as a small family. Whether trying again can help is a matter of type."""
 
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
 from podfit.api.base import Json
 from podfit.errors import PodfitError
+
+T = TypeVar("T")
+_ATTEMPTS = 8
 
 
 class KubeError(PodfitError):
@@ -87,3 +95,12 @@ def from_status(code: int, status: Json) -> KubeError:
     else:
         family = {403: Forbidden, 409: Conflict, 410: Expired}.get(code, Refused)
     return family(message, code=code, details=details)
+
+
+async def retry_on_conflict(write: Callable[[], Awaitable[T]]) -> T:
+    for attempt in range(_ATTEMPTS - 1):
+        try:
+            return await write()
+        except Conflict:
+            await asyncio.sleep(random.uniform(0, 0.01 * 2**attempt))
+    return await write()

@@ -19,6 +19,11 @@ from podfit.local import programs
 from podfit.local.process import LOOPBACK, Server, Workspace, free_port, is_free, retry_if_port_taken
 
 
+def own_database() -> Path:
+    """Where `podfit run` keeps the data of a Temporal that it starts itself."""
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "podfit/temporal.db"
+
+
 class TemporalServer(Server):
     """An async context manager. With no `database` its state is temporary, and is not synced to disk.
 
