@@ -50,6 +50,7 @@ class _Table:
             raise ValueError(f"it is larger than {MOST_MEBIBYTES} MiB; split it by workload")
         self._content = content
         self._header_line, self.separator, self._header = _header(self._lines_after(0))
+        # This also decodes all of it, so no later reading fails on the encoding.
         if next(self._lines_after(self._header_line + MOST_ROWS), None):
             raise ValueError(f"it has over {MOST_ROWS:,} rows; split it by workload")
 
@@ -85,8 +86,6 @@ def _rows(table: _Table) -> tuple[dict[str, list[_Row]], Counter[str]]:
         else:
             try:
                 row = (notation.time(at), notation.amount("cpu", cpu), notation.amount("memory", memory), number)
-            except UnicodeDecodeError:
-                raise
             except ValueError as error:
                 raise ValueError(f"line {number}: {error}") from None
             rows.setdefault(workload, []).append(row)

@@ -81,6 +81,8 @@ def export(
             changes, exported = components_in(directory, without_injected(exported, notes), notes)
         elif exported := without_injected(exported, notes):
             notes.append(UNMATCHED + ", or the namespace" * everywhere)
+    except OSError as error:
+        raise PodfitError(f"cannot read {error.filename or into or directory}: {error.strerror or error}") from error
     finally:
         notes = list(dict.fromkeys(notes))
         print_notes(notes)
@@ -113,16 +115,13 @@ def edits_in(
 ) -> tuple[list[Change], list[Sized]]:
     """The proven changes, and the sizes that they give. Nothing is written."""
     own_notes: list[str] = []
-    try:
-        with tempfile.TemporaryDirectory(prefix="podfit-") as scratch:
-            source: Source
-            if chart:
-                source = Release(directory, Path(scratch), chart, values, *_release(exported, release))
-            else:
-                source = Directory(directory, Path(scratch), notes)
-            edits, placed = Placing(source).place(exported, own_notes)
-    except OSError as error:
-        raise PodfitError(f"cannot read {error.filename or directory}: {error.strerror or error}") from error
+    with tempfile.TemporaryDirectory(prefix="podfit-") as scratch:
+        source: Source
+        if chart:
+            source = Release(directory, Path(scratch), chart, values, *_release(exported, release))
+        else:
+            source = Directory(directory, Path(scratch), notes)
+        edits, placed = Placing(source).place(exported, own_notes)
     notes += own_notes
     return sorted(Change(file.path, file.data, data) for file, data in edits.items()), placed
 

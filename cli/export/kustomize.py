@@ -10,7 +10,7 @@ from cli.export.files import Change
 from cli.export.sizes import Sized
 from cli.plan.documents import Unreadable, parse_documents
 from cli.plan.limits import Budget
-from cli.shared.key_paths import KeyPath, at, containers_of, mapping_at, nested
+from cli.shared.key_paths import KeyPath, at, containers_of, mapping_at, nested, walk
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.kinds import BUILT_IN_WORKLOADS
@@ -76,7 +76,7 @@ def components_in(directory: Path, exported: list[Sized], notes: list[str]) -> t
     changes = []
     for namespace in dict.fromkeys(each.workload.namespace for each in kept):
         path = directory / namespace / FILE_NAMES[0]
-        before = _read(path) if path.exists() else None
+        before = path.read_bytes() if path.exists() else None
         if before is not None and HEADER.strip().encode() not in before:
             raise PodfitError(f"{path} is not from `podfit export`, so nothing is written; choose another directory")
         own = [each for each in kept if each.workload.namespace == namespace]
@@ -85,19 +85,12 @@ def components_in(directory: Path, exported: list[Sized], notes: list[str]) -> t
     return changes, kept
 
 
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise PodfitError(f"cannot read {path}: {error.strerror}") from error
-
-
 def _affixes_around(directory: Path) -> tuple[Path | None, str, str]:
     """The nearest kustomization at or above `directory` in its repository, with its namePrefix and nameSuffix."""
     for parent in (directory.resolve(), *directory.resolve().parents):
         for path in (parent / name for name in FILE_NAMES if (parent / name).is_file()):
             try:
-                overlay = mapping_at(parse_documents(_read(path), Budget()), 0)
+                overlay = mapping_at(parse_documents(path.read_bytes(), Budget()), 0)
             except Unreadable as error:
                 raise PodfitError(f"{path}: {error}") from error
             if overlay.get("kind") != "Component":
@@ -165,8 +158,6 @@ def _pointer(*path: str | int) -> str:
     return "".join(f"/{str(step).replace('/', '~1')}" for step in path)
 
 
-def _repeats_a_key(value: Any, key: str | None = None) -> bool:
-    if isinstance(value, list):
-        repeats = key and len({str(at(each, key)) for each in value}) < len(value)
-        return bool(repeats) or any(map(_repeats_a_key, value))
-    return isinstance(value, dict) and any(_repeats_a_key(each, _MERGE_KEYS.get(name)) for name, each in value.items())
+def _repeats_a_key(manifest: Json) -> bool:
+    lists = ((_MERGE_KEYS.get(str(path[-1])), each) for path, each in walk(manifest) if isinstance(each, list))
+    return any(len({str(at(each, key)) for each in items}) < len(items) for key, items in lists if key)

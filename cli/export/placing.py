@@ -73,7 +73,8 @@ class Placing:
 
     def _find(self, sized: Sized, notes: list[str]) -> dict[str, Container]:
         ref, namespace = sized.workload.ref, sized.workload.namespace
-        named = [each for each in self._before.resources if (each.group, each.kind, each.workload) == _identity(sized)]
+        identity = ref.group, ref.kind, ref.name
+        named = [each for each in self._before.resources if (each.group, each.kind, each.workload) == identity]
         matches = [each for each in named if each.namespace == namespace] or [e for e in named if not e.namespace]
         matches = [each for each in matches if each.origin == self._source.title] or matches
         origins = list(dict.fromkeys(each.origin for each in matches))
@@ -249,11 +250,6 @@ def _flaw(size: Size, meant: Size) -> str:
         if limit and request != limit and meant.defaulted().request(resource) == meant.limit(resource):
             return f"part the {resource} request from its equal limit"
     return ""
-
-
-def _identity(sized: Sized) -> tuple[str, str, str]:
-    ref = sized.workload.ref
-    return ref.group, ref.kind, ref.name
 
 
 def _largest(amounts: tuple[int | None, int | None]) -> int | None:

@@ -4,11 +4,10 @@ Every scalar is kept as the text that was typed, and nulls are dropped. The fiel
 means, so an unquoted `Off`, `true` or `1.10` is not turned into something else on the way.
 """
 
-import codecs
 import json
 import re
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -51,12 +50,10 @@ def parse_documents(data: bytes, budget: Budget) -> list[Any]:
 def _decode(data: bytes) -> str:
     encoding = json.detect_encoding(data)
     try:
-        text = codecs.decode(data, encoding)
+        # It may be a Windows code page. Names and quantities are ASCII, so only comments and free text can suffer.
+        text = data.decode(encoding, "replace" if encoding.startswith("utf-8") else "strict")
     except UnicodeDecodeError as error:
-        if not encoding.startswith("utf-8"):
-            raise Unreadable(f"it is not valid {encoding.upper()}; save it as UTF-8") from error
-        # A Windows code page. Names and quantities are ASCII, so only comments and free text can suffer.
-        text = data.decode("utf-8-sig", errors="replace")
+        raise Unreadable(f"it is not valid {encoding.upper()}; save it as UTF-8") from error
     # Files joined with `cat` have a byte-order mark at each seam.
     return text.replace("\ufeff", "").rstrip("\x1a")
 
@@ -89,51 +86,36 @@ def _json_values(text: str) -> int:
     return values
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique(pairs: list[tuple[str, Any]], hint: str = "") -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         key = next(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
-        raise Unreadable(f"the key {key[:60]!r} appears twice in one object")
+        raise Unreadable(f"the key {key[:60]!r} appears twice in one object{hint}")
     return mapping
 
 
 def _as_text(value: Any, depth: int) -> Any:
-    if isinstance(value, bool):
-        return str(value).lower()
+    if not isinstance(value, (list, dict)):
+        return str(value).lower() if isinstance(value, bool) else value
     if depth > MOST_DEPTH:
         raise Unreadable(_TOO_DEEP)
     if isinstance(value, list):
-        return [item if type(item) is str else _as_text(item, depth + 1) for item in value if item is not None]
-    for key, item in list(value.items()):
-        if item is None:
-            del value[key]
-        elif type(item) is not str:
-            value[key] = _as_text(item, depth + 1)
-    return value
+        return [_as_text(each, depth + 1) for each in value if each is not None]
+    return {key: _as_text(each, depth + 1) for key, each in value.items() if each is not None}
 
 
-class _Anchored(NamedTuple):
-    content: Any
-    size: int
-    height: int
-
-
-def _mapping(contents: list[Any], line: int) -> dict[str, Any]:
+def _mapping(contents: list[Any]) -> dict[str, Any]:
     """From keys and values in turn."""
     keys, values = contents[::2], contents[1::2]
     if not set(map(type, keys)) <= {str}:
-        raise Unreadable(f"line {line}: a key is not text; if this is a template, render it first")
-    try:
-        mapping = _unique(list(zip(keys, values, strict=True)))
-    except Unreadable as error:
-        raise Unreadable(f"line {line}: {error}; is a `---` between two objects missing?") from None
-    if "<<" in mapping:
-        merged = mapping.pop("<<")
-        sources = [mapping, *(merged if isinstance(merged, list) else [merged])]
-        if not all(isinstance(each, dict) for each in sources):
-            raise Unreadable(f"line {line}: `<<` takes a mapping, or a list of them")
-        mapping = {key: value for each in reversed(sources) for key, value in each.items()}
-    return {key: value for key, value in mapping.items() if value is not None} if None in mapping.values() else mapping
+        raise Unreadable("a key is not text; if this is a template, render it first")
+    own = _unique(list(zip(keys, values, strict=True)), "; is a `---` between two objects missing?")
+    merged = own.pop("<<", [])
+    sources = [own, *(merged if isinstance(merged, list) else [merged])]
+    if not all(isinstance(each, dict) for each in sources):
+        raise Unreadable("`<<` takes a mapping, or a list of them")
+    mapping = {key: value for each in reversed(sources) for key, value in each.items()}
+    return {key: value for key, value in mapping.items() if value is not None}
 
 
 def _from_yaml(text: str, budget: Budget) -> list[Any]:
@@ -152,56 +134,47 @@ def _from_yaml(text: str, budget: Budget) -> list[Any]:
 
 
 def _build(text: str, budget: Budget) -> list[Any]:
-    """From the parser's events, because the loaders recurse and expand aliases without bound.
-
-    The loop runs a million times for a large file, so it keeps its state in plain variables.
-    """
+    """From the parser's events, because the loaders recurse and expand aliases without bound."""
     items: list[Any] = []
-    # For each open collection: its first event, and `items`, `size` and `deepest` as they were before it.
-    stack: list[tuple[Any, list[Any], int, int]] = []
-    anchors: dict[str, _Anchored] = {}
-    size = deepest = aliased = 0
+    # For each open collection: its first event, and `items` and `size` as they were before it.
+    stack: list[tuple[Any, list[Any], int]] = []
+    # Each value with its size.
+    anchors: dict[str, tuple[Any, int]] = {}
+    size = aliased = 0
     # A value and its key are two nodes.
     most_size = 2 * budget.left(VALUES) // YAML_WEIGHT + 2
     parser: Any = yaml.CSafeLoader(text)
-    while size <= most_size and (event := parser.get_event()):
-        kind = type(event)
-        if kind is yaml.ScalarEvent:
-            value = None if event.value in NULLS and event.implicit[0] else event.value
-            size += 1
-            if event.anchor:
-                anchors[event.anchor] = _Anchored(value, 1, 0)
-        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-            stack.append((event, items, size, deepest))
-            items, size, deepest = [], size + 1, len(stack)
-            if deepest > MOST_DEPTH:
-                raise Unreadable(f"line {_line(event)}: {_TOO_DEEP}")
-            continue
-        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-            start, outer, size_before, deepest_before = stack.pop()
-            if kind is yaml.MappingEndEvent:
-                value = _mapping(items, _line(start))
+    event: Any
+    try:
+        while size <= most_size and (event := parser.get_event()):
+            before = size
+            if isinstance(event, yaml.ScalarEvent):
+                items.append(None if event.value in NULLS and event.implicit[0] else event.value)
+                size += 1
+            elif isinstance(event, yaml.CollectionStartEvent):
+                stack.append((event, items, size))
+                items, size = [], size + 1
+                if len(stack) > MOST_DEPTH:
+                    raise Unreadable(_TOO_DEEP)
+                continue
+            elif isinstance(event, yaml.CollectionEndEvent):
+                contents, is_mapping = items, isinstance(event, yaml.MappingEndEvent)
+                event, items, before = stack.pop()
+                items.append(_mapping(contents) if is_mapping else [each for each in contents if each is not None])
+            elif isinstance(event, yaml.AliasEvent):
+                if event.anchor not in anchors:
+                    raise Unreadable(f"the alias *{event.anchor} has no anchor before it")
+                value, added = anchors[event.anchor]
+                size, aliased = size + added, aliased + added
+                if aliased > MOST_ALIASED_VALUES:
+                    raise Unreadable(f"its aliases expand to more than {MOST_ALIASED_VALUES:,} values")
+                items.append(_as_text(value, len(stack) + 1))
             else:
-                value = [each for each in items if each is not None]
-            if start.anchor:
-                anchors[start.anchor] = _Anchored(value, size - size_before, deepest - len(stack))
-            items, deepest = outer, max(deepest, deepest_before)
-        elif kind is yaml.AliasEvent:
-            if event.anchor not in anchors:
-                raise Unreadable(f"line {_line(event)}: the alias *{event.anchor} has no anchor before it")
-            value, added, height = anchors[event.anchor]
-            size, aliased, deepest = size + added, aliased + added, max(deepest, len(stack) + height)
-            if aliased > MOST_ALIASED_VALUES:
-                raise Unreadable(f"line {_line(event)}: its aliases expand to more than {MOST_ALIASED_VALUES:,} values")
-            if deepest > MOST_DEPTH:
-                raise Unreadable(f"line {_line(event)}: {_TOO_DEEP}")
-        else:
-            size += kind is yaml.DocumentStartEvent
-            continue
-        items.append(value)
-    budget.spend(VALUES, size * YAML_WEIGHT // 2, f"line {_line(event)}" if event else "")
+                size += isinstance(event, yaml.DocumentStartEvent)
+                continue
+            if event.anchor:
+                anchors[event.anchor] = items[-1], size - before
+    except Unreadable as error:
+        raise Unreadable(f"line {event.start_mark.line + 1}: {error}") from None
+    budget.spend(VALUES, size * YAML_WEIGHT // 2, f"line {event.start_mark.line + 1}" if event else "")
     return items
-
-
-def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1

@@ -5,15 +5,8 @@ from collections.abc import Mapping
 
 from cli.plan import limits, schemas
 from cli.plan.manifests import Manifest, unknown_fields
-from cli.plan.pods import (
-    as_running,
-    container_defaults,
-    containers_in,
-    has_pod_template,
-    pod_controller_spec,
-    pod_names,
-    pod_of,
-)
+from cli.plan.pods import as_running, container_defaults, containers_in, has_pod_template, pod_controller_spec, pod_of
+from cli.shared.key_paths import at
 from cli.shared.output import counted, some_of
 from podfit.api import kinds
 from podfit.api.base import ApiModel, Json
@@ -87,9 +80,8 @@ class FileCluster:
 
     def _recognised(self, manifests: list[Manifest]) -> list[tuple[Kind, Manifest]]:
         vpas = (each for each in manifests if _KINDS.get((each.group, each.kind)) in _MODELS)
-        specs = (spec for each in vpas if isinstance(spec := each.body.get("spec"), dict))
-        refs = (ref for spec in specs if isinstance(ref := spec.get("targetRef"), dict))
-        targets = {(str(ref.get("kind")), str(ref.get("name"))) for ref in refs}
+        refs = (at(each.body, "spec", "targetRef") for each in vpas)
+        targets = {(str(at(ref, "kind")), str(at(ref, "name"))) for ref in refs if isinstance(ref, dict)}
         recognised, ignored, templates = [], set(), defaultdict(list)
         for manifest in manifests:
             if has_pod_template(manifest.body):
@@ -224,7 +216,9 @@ class FileCluster:
         self._budget.spend(limits.MADE_PODS, count, path)
         self.made_by[workload.namespace, workload.ref] = f"{manifest.place}: {path}"
         replica = self.state.pods.summarize(self._running(pod_of(manifest.body)))
-        for name in pod_names(manifest.body, count):
+        # A Deployment and a StatefulSet may share a name; only the latter's pods are really called so.
+        stem = manifest.name if manifest.kind == "StatefulSet" else f"{manifest.name}-{manifest.kind.lower()}"
+        for name in (f"{stem}-{index}" for index in range(count)):
             self.state.pods.put((workload.namespace, name), replica._replace(name=name, uid=name))
         self.notes.append(
             f"{workload.ref} came without pods, so it is taken to have {counted(count, 'pod')} "

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from cli.plan.documents import MOST_BYTES, Unreadable, parse_documents
 from cli.plan.limits import FILES, OBJECT_VALUES, OBJECTS, Budget, check
+from cli.shared.key_paths import at
 from podfit.api.base import ApiModel, Json, describe_invalid, group_of
 from podfit.errors import PodfitError
 
@@ -30,11 +31,11 @@ class Manifest(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self._metadata("name")
+        return str(at(self.body, "metadata", "name") or "")
 
     @property
     def namespace(self) -> str:
-        return self._metadata("namespace")
+        return str(at(self.body, "metadata", "namespace") or "")
 
     @property
     def place(self) -> str:
@@ -52,16 +53,17 @@ class Manifest(NamedTuple):
             cause = describe_invalid(error).partition(" or instance of ")[0]
             raise PodfitError(f"{self.place}: {cause}") from error
 
-    def _metadata(self, field: str) -> str:
-        metadata = self.body.get("metadata")
-        return str(metadata.get(field) or "") if isinstance(metadata, dict) else ""
-
 
 def read_manifests(paths: list[str], *, recursive: bool = False) -> list[Manifest]:
     """`-` is standard input."""
     manifests: list[Manifest] = []
     budget = Budget()
-    for path in [each for given in paths for each in _files(given, recursive, budget)]:
+    files: list[Path | None] = []
+    for given in paths:
+        found, budget.place = _found(given, recursive), given
+        budget.spend(FILES, len(found))
+        files += found
+    for path in files:
         file = budget.place = "standard input" if path is None else str(path)
         try:
             with sys.stdin.buffer if path is None else path.open("rb") as stream:
@@ -99,13 +101,6 @@ def _values_in(part: Any) -> int:
         elif type(each) is list:
             values += each
     return len(values)
-
-
-def _files(given: str, recursive: bool, budget: Budget) -> list[Path | None]:
-    files = _found(given, recursive)
-    budget.place = given
-    budget.spend(FILES, len(files))
-    return files
 
 
 def _found(given: str, recursive: bool) -> list[Path | None]:

@@ -1,7 +1,5 @@
 """Fills in what a cluster would add to a pod, and makes the pods of a workload that came without any."""
 
-from collections.abc import Iterator
-
 from cli.shared.key_paths import at
 from podfit.api.base import Json
 from podfit.api.times import format_time
@@ -17,13 +15,6 @@ def pod_of(workload: Json) -> Json:
     own = {"namespace": metadata["namespace"], "creationTimestamp": _LONG_AGO}
     owners = [owner | {"controller": True}]
     return {"metadata": template["metadata"] | own | {"ownerReferences": owners}, "spec": template["spec"]}
-
-
-def pod_names(workload: Json, count: int) -> Iterator[str]:
-    name, kind = workload["metadata"]["name"], workload["kind"]
-    # A Deployment and a StatefulSet may share a name; only the latter's pods are really called so.
-    stem = name if kind == "StatefulSet" else f"{name}-{kind.lower()}"
-    return (f"{stem}-{index}" for index in range(count))
 
 
 def has_pod_template(workload: Json) -> bool:
