@@ -33,7 +33,7 @@ from sandbox.metrics_server import MetricsServer
 from tests.harness import objects
 from tests.harness.recommender import ASKS_PODFIT
 from workers.recommender.rounds import Rounds
-from workers.recommender.served import Served
+from workers.recommender.served import ServedVpas
 from workers.runtime.connection import Runtime
 from workers.runtime.settings.recommender import RecommenderSettings
 
@@ -114,7 +114,7 @@ async def _measure(rig: Rig, usage: Usage, vpas: int, runs: int) -> Measured:
     settings = RecommenderSettings(kubeconfig=str(rig.sandbox.kubeconfig_for("podfit")), kube_api_qps=0)
     runtime = await Runtime.connect(settings)
     runtime.informers.watch(POD)
-    served = Served(runtime.informers, [Flavor.STANDARD], settings.recommender_name)
+    served = ServedVpas(runtime.informers, [Flavor.STANDARD], settings.recommender_name)
     watching = asyncio.create_task(runtime.informers.run())
     await runtime.informers.filled.wait()
     clock = iter(range(int(time.time()), 2**40, 60))
@@ -139,15 +139,11 @@ async def _measure(rig: Rig, usage: Usage, vpas: int, runs: int) -> Measured:
     if rounds.doubts() != {"None": vpas} or not all(each.entries for each in served.vpas.values()):
         raise RuntimeError(f"not every VPA has a recommendation that is trusted: {rounds.doubts()}")
 
-    # As in the recommender's own process.
-    gc.freeze()
-    gc.set_threshold(200_000)
     mark, ours, bare = rig.sandbox.audit.mark(), [], []
     for _ in range(runs):
         pairs = [(await timed_round(rounds), await _fetch_and_parse(runtime.kube, rig.ns.name)) for _ in range(ROUNDS)]
         ours.append(fmean(seconds for seconds, _ in pairs))
         bare.append(fmean(seconds for _, seconds in pairs))
-    gc.unfreeze()
     watching.cancel()
     await asyncio.wait([watching])
     await runtime.kube.close()
