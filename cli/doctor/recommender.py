@@ -12,8 +12,8 @@ from podfit.api.kinds import LEASE, POD_METRICS
 from podfit.api.times import format_duration
 from podfit.errors import PodfitError
 from podfit.kube.errors import Forbidden, KubeError, NotServed
+from podfit.usage.answer import PrometheusError
 from podfit.usage.coverage import CPU_METRIC, MEMORY_METRIC, USAGE_METRICS, recent_series, why_lacking
-from podfit.usage.errors import PrometheusError
 from podfit.usage.origins import why_mixed
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.service_proxy import connect

@@ -19,8 +19,8 @@ from podfit.rules.advice.containers import WorkloadContainer
 from podfit.rules.advice.entry import Doubt
 from podfit.rules.advice.history import histories_of
 from podfit.rules.advice.survey import Evidence, Survey
+from podfit.usage.answer import PrometheusError, Unreachable
 from podfit.usage.batch_client import DAY, Table
-from podfit.usage.errors import PrometheusError, Unreachable
 from podfit.usage.past import Past
 from podfit.usage.pod_names import Owner, owners_in, pod_uids, workloads_with_namesakes
 from podfit.usage.prometheus import PrometheusClient

@@ -6,10 +6,9 @@ from pydantic import BaseModel
 
 from podfit.api import annotations, kinds
 from podfit.api.base import Json, TargetRef
-from podfit.api.cnc import Cnc
 from podfit.api.katalyst_vpa import AlgorithmPolicy, ContainerPolicy, KatalystVpa, UpdatePolicy
 from podfit.api.recommendation import Recommendation
-from podfit.api.spd import Spd
+from podfit.api.spd import Cnc, Spd
 from podfit.api.standard_vpa import StandardVpa
 
 KEEP_UNKNOWN: Json = {"x-kubernetes-preserve-unknown-fields": True}

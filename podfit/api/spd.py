@@ -1,4 +1,4 @@
-"""ServiceProfileDescriptor, `v1alpha1`, and what an indicator plugin says about one, which travels in a signal."""
+"""ServiceProfileDescriptor, `v1alpha1`: the object, what a plugin says about it, and a node's list of them."""
 
 import re
 from typing import Annotated, Literal
@@ -134,3 +134,30 @@ class PluginResult(ApiModel):
     declaration: Declaration = Declaration()
     """Empty for a plugin that has been switched off, which removes what it wrote."""
     indicators: Indicators = Indicators()
+
+
+class ConfigType(ApiModel):
+    group: str
+    version: str
+    resource: str
+
+
+class TargetConfig(ApiModel):
+    config_type: ConfigType
+    config_name: str
+    config_namespace: str
+    hash: str
+    """The node's agent fetches the object again when this changes."""
+
+
+class CncStatus(ApiModel):
+    katalyst_custom_config_list: list[TargetConfig] | None = None
+    service_profile_config_list: list[TargetConfig] | None = None
+    """The ServiceProfileDescriptors of the pods on this node."""
+
+
+class Cnc(ApiModel):
+    """What the Katalyst agent on the node of the same name has to fetch."""
+
+    spec: Json | None = None
+    status: CncStatus | None = None

@@ -16,8 +16,8 @@ from podfit.api.sample import START_UP_COUNTS_AFTER_SECONDS, START_UP_COUNTS_FRO
 from podfit.api.spd import AggregatedMetrics, ContainerUsage, Declaration, Indicators, MetricsItem, SpdStatus
 from podfit.api.times import duration_nanos, duration_text, format_time
 from podfit.plugins.interfaces import IndicatorPlugin, Profile
+from podfit.usage.answer import PrometheusError, QueryFailed
 from podfit.usage.batch_client import BatchClient, Table
-from podfit.usage.errors import PrometheusError, QueryFailed
 from podfit.usage.options import PrometheusOptions
 from podfit.usage.origins import OriginCheck
 from podfit.usage.pod_names import Owner

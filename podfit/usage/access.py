@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from podfit.errors import PodfitError
-from podfit.usage.errors import Unreachable
+from podfit.usage.answer import Unreachable
 from podfit.usage.options import PrometheusOptions
 
 if TYPE_CHECKING:

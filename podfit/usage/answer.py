@@ -1,4 +1,4 @@
-"""What Prometheus sends back: the HTTP reply, and a range query's answer as arrays."""
+"""What Prometheus sends back: the HTTP reply, a range query's answer as arrays, and how a query fails."""
 
 import http.client
 import re
@@ -10,6 +10,8 @@ import msgspec
 import numpy as np
 import orjson
 from numpy.typing import NDArray
+
+from podfit.errors import PodfitError
 
 _NOT_FINITE = re.compile(rb"NaN|[-+]?Inf")
 # One wrong header must not silence podfit for good.
@@ -99,3 +101,18 @@ def _points(series: _Series) -> Points:
         flat = _NOT_FINITE.sub(b"null", flat)
     numbers = msgspec.json.decode(b"[%b]" % flat, type=list[float | None])
     return Points(series.metric, *np.fromiter(numbers, float, len(numbers)).reshape(-1, 2).T)
+
+
+class PrometheusError(PodfitError):
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        """Of the HTTP answer, if there was one."""
+
+
+class QueryFailed(PrometheusError):
+    """Prometheus is up, but this query was too large, too slow or wrong."""
+
+
+class Unreachable(PrometheusError):
+    """No other query would fare better."""

@@ -7,8 +7,7 @@ from string import Template
 
 from podfit.api.meta import is_object_name
 from podfit.rules.model.gates import Probe, Reading
-from podfit.usage.answer import Answer
-from podfit.usage.errors import PrometheusError, QueryFailed
+from podfit.usage.answer import Answer, PrometheusError, QueryFailed
 from podfit.usage.origins import Cluster, cluster_of, why_mixed
 from podfit.usage.pod_names import Owner, pod_pattern
 from podfit.usage.prometheus import PrometheusClient

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from podfit.api.sample import FEW_REPLICAS, has_start_up
 from podfit.rules.advice.advisor import Trouble
 from podfit.rules.advice.entry import Doubt
-from podfit.usage.errors import QueryFailed
+from podfit.usage.answer import QueryFailed
 from podfit.usage.pod_names import Owner, is_generated
 from podfit.usage.prometheus import PrometheusClient
 from podfit.usage.queries import CLUSTER_LABELS, LAST_SEEN, Batch

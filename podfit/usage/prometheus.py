@@ -8,8 +8,7 @@ from urllib.parse import urlencode, urlsplit
 
 from podfit.errors import PodfitError
 from podfit.usage.access import Access
-from podfit.usage.answer import Answer, Reply, read_answer
-from podfit.usage.errors import QueryFailed, Unreachable
+from podfit.usage.answer import Answer, QueryFailed, Reply, Unreachable, read_answer
 from podfit.usage.options import PrometheusOptions
 from podfit.usage.queries import empty_query
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 
 from podfit.api.sample import LONGEST_START_UP_SECONDS
-from podfit.usage.errors import QueryFailed
+from podfit.usage.answer import QueryFailed
 from podfit.usage.pod_names import Owner, literal, other_names, pod_pattern, suffix_pattern
 
 OWNER_LABEL = "podfit_owner"

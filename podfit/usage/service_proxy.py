@@ -11,9 +11,8 @@ from podfit.api.kinds import SERVICE
 from podfit.kube.client import KubeClient
 from podfit.kube.config import in_cluster
 from podfit.kube.errors import Forbidden, KubeError
-from podfit.usage.answer import Reply
+from podfit.usage.answer import PrometheusError, QueryFailed, Reply
 from podfit.usage.coverage import USAGE_METRICS, recent_series, why_lacking
-from podfit.usage.errors import PrometheusError, QueryFailed
 from podfit.usage.options import PrometheusOptions
 from podfit.usage.prometheus import RANGE_PATH, PrometheusClient
 

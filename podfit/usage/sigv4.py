@@ -8,7 +8,7 @@ from botocore.awsrequest import AWSRequest
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 from botocore.session import Session
 
-from podfit.usage.errors import Unreachable
+from podfit.usage.answer import Unreachable
 
 # Its debug lines hold the session token.
 logging.getLogger("botocore").setLevel(logging.INFO)

@@ -22,7 +22,7 @@ from cli.doctor.recommender import examine_prometheus
 from podfit.api.meta import Ref
 from podfit.local.process import LOOPBACK
 from podfit.rules.model.gates import Probe
-from podfit.usage.errors import Unreachable
+from podfit.usage.answer import Unreachable
 from podfit.usage.prometheus import PrometheusClient
 from sandbox.credentials import Credentials
 from workers.runtime.settings.prometheus import PrometheusSettings

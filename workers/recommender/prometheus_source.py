@@ -11,7 +11,7 @@ from itertools import groupby
 from podfit.cache.cluster import ClusterState
 from podfit.rules.advice.advisor import Advisor, Trouble
 from podfit.rules.advice.entry import Doubt
-from podfit.usage.errors import PrometheusError, QueryFailed, Unreachable
+from podfit.usage.answer import PrometheusError, QueryFailed, Unreachable
 from podfit.usage.past import Past
 from podfit.usage.pod_names import Owner, has_many_replicas, owners_in, pod_uids, workloads_with_namesakes
 from podfit.usage.prometheus import PrometheusClient

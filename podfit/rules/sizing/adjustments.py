@@ -25,7 +25,6 @@ from podfit.rules.sizing import (
     policy,
     qos,
     runtimes,
-    slow_start,
 )
 from podfit.rules.sizing.given import Amendment, Given
 
@@ -48,7 +47,7 @@ GUARDING: dict[str, Adjustment] = {
     "HPATarget": hpa.keep_its_target_in_reach,
     "HPA": hpa.leave_what_an_hpa_scales_on,
     "Boost": boost.leave_anothers_boost,
-    "SlowStart": slow_start.leave_cpu_to_start_with,
+    "SlowStart": floors.leave_cpu_to_start_with,
     "Hold": hold.keep_the_held_size,
     "Floor": floors.stay_above_floors,
     "ManualHold": manual.keep_what_a_person_raised,

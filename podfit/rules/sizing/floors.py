@@ -1,4 +1,4 @@
-"""The adjustment that keeps a size above what is known to be too little."""
+"""The adjustments that keep a size above what is known to be too little, to run or to start with."""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -8,6 +8,7 @@ from podfit.api.pod import Pod
 from podfit.api.records.state import Floor, VpaState
 from podfit.api.size import FIELDS, Size, Sizes, format_amount
 from podfit.api.times import format_time
+from podfit.api.vpa import Mode
 from podfit.rules.model.compare import memory_of, without_shrinking
 from podfit.rules.model.reasons import Reason
 from podfit.rules.sizing.given import Amendment, Given
@@ -118,3 +119,14 @@ def _allowed_raise(given: Given, the_floor: Floor) -> Size:
     if share <= killed and memory_of(has) <= memory_of(the_floor.too_little):
         return has
     return Size(*(value and floor(value * max(share, killed)) for value in instead))
+
+
+def leave_cpu_to_start_with(given: Given, sizes: Sizes) -> Iterator[Amendment]:
+    """Usage does not show what a start needs, so this outlasts the floor. Only a resize in place can cut it later."""
+    in_place = given.inputs.vpa.mode in (Mode.IN_PLACE, Mode.IN_PLACE_OR_RECREATE)
+    for name in given.state.slow_starts if not (given.pod.ready and in_place) else ():
+        if name in sizes:
+            until = "until it is ready" if in_place else "in this mode"
+            detail = f"container {name} once failed to start with less CPU, so it is not cut {until}"
+            size = without_shrinking(sizes[name], given.pod.sizes[name])
+            yield Amendment(name, "cpu", size, Reason.SLOW_START, detail)

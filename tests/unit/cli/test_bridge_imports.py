@@ -1,7 +1,4 @@
-"""Each command loads only its own code.
-
-The bridge's memory is mostly the code that it loads. `python -m benchmarks footprint` measures it.
-"""
+"""Each command loads only its own code."""
 
 import subprocess
 import sys

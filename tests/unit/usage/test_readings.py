@@ -6,8 +6,7 @@ import pytest
 
 from podfit.api.meta import Ref
 from podfit.rules.model.gates import Probe, Reading
-from podfit.usage.answer import read_answer
-from podfit.usage.errors import QueryFailed
+from podfit.usage.answer import QueryFailed, read_answer
 from podfit.usage.gates import read_gate, throttling_query
 from workflows.vpa_memory import RunMemory
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from podfit.api import annotations as keys
 from podfit.api.base import Json
-from podfit.api.cnc import ConfigType, TargetConfig
+from podfit.api.spd import ConfigType, TargetConfig
 from podfit.cache.cluster import ClusterState
 from podfit.rules.katalyst.spd.lookup import named_spd
 from podfit.rules.katalyst.spd.options import SpdOptions
