@@ -63,7 +63,7 @@ class Notation:
         with suppress(ValueError):
             if suffix is not None:
                 # As if it had been written without the unit, to the last bit.
-                return round(float(_plain(number)) * _factor(suffix), 9)
+                return round(float(_plain(number)) * (Quantity.parse(f"1{suffix}").nanos / NANO), 9)
         example = "0.25 or 250m" if resource == "cpu" else "536870912 or 512Mi"
         raise ValueError(f"{resource} {text[:40]!r} is not an amount such as {example}")
 
@@ -145,11 +145,6 @@ def _split(resource: str, text: str) -> tuple[str, str | None]:
     if unit == "M":
         return number, unit if resource == "memory" else None
     return number, _SUFFIXES[resource].get(unit.lower())
-
-
-@lru_cache
-def _factor(suffix: str) -> float:
-    return Quantity.parse(f"1{suffix}").nanos / NANO
 
 
 def _unclear_mark(resource: str, number: str, suffix: str) -> str:

@@ -10,9 +10,9 @@ from cli.export.files import Change
 from cli.export.sizes import Sized
 from cli.plan.documents import Unreadable, parse_documents
 from cli.plan.limits import Budget
-from cli.shared.key_paths import KeyPath, at, containers_of, mapping_at, nested, walk
+from cli.shared.key_paths import KeyPath, at, containers_of, nested, walk
 from podfit.api import annotations as keys
-from podfit.api.base import Json
+from podfit.api.base import Json, object_at
 from podfit.api.kinds import BUILT_IN_WORKLOADS
 from podfit.api.size import FIELDS, SIDES, Size, amount, format_amount
 from podfit.errors import PodfitError
@@ -90,7 +90,7 @@ def _affixes_around(directory: Path) -> tuple[Path | None, str, str]:
     for parent in (directory.resolve(), *directory.resolve().parents):
         for path in (parent / name for name in FILE_NAMES if (parent / name).is_file()):
             try:
-                overlay = mapping_at(parse_documents(path.read_bytes(), Budget()), 0)
+                overlay = object_at(at(parse_documents(path.read_bytes(), Budget()), 0))
             except Unreadable as error:
                 raise PodfitError(f"{path}: {error}") from error
             if overlay.get("kind") != "Component":
@@ -144,8 +144,8 @@ def _resources(size: Size, container: Json) -> Json:
 
 
 def _replacing(path: KeyPath, container: Json, new: Json) -> Iterator[Json]:
-    has = mapping_at(container, "resources")
-    merged = {side: mapping_at(has, side) | new[side] for side in SIDES if side in new}
+    has = object_at(container, "resources")
+    merged = {side: object_at(has, side) | new[side] for side in SIDES if side in new}
     yield _test(path, container)
     yield {"op": "add", "path": _pointer(*path, "resources"), "value": has | merged}
 

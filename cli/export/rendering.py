@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Protocol
 import yaml
 
 from cli.export.editing import Location, YamlFile
-from cli.shared.key_paths import KeyPath, at, containers_of, mapping_at, walk
-from podfit.api.base import Json, group_of
+from cli.shared.key_paths import KeyPath, at, containers_of, walk
+from podfit.api.base import Json, group_of, object_at
 from podfit.api.quantity import QuantityError
 from podfit.api.size import FIELDS, SIDES, Size
 from podfit.errors import PodfitError
@@ -53,7 +53,7 @@ class Rendered:
             namespace, name = (str(at(body, "metadata", key) or "") for key in ("namespace", "name"))
             for _, container in containers_of(body):
                 key = Container(origin, group, kind, namespace, name, container["name"])
-                self.resources[key] = mapping_at(container, "resources")
+                self.resources[key] = object_at(container, "resources")
 
     def amounts(self, container: Container) -> dict[KeyPath, str]:
         """By side and resource, as they are written."""

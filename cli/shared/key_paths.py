@@ -20,10 +20,6 @@ def at(value: Any, *path: str | int) -> Any:
     return value
 
 
-def mapping_at(value: Any, *path: str | int) -> Json:
-    return found if isinstance(found := at(value, *path), dict) else {}
-
-
 def containers_of(body: Any) -> Iterator[tuple[KeyPath, Json]]:
     for pod in _POD_SPECS:
         for group in GROUPS:
