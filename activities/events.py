@@ -2,29 +2,18 @@
 
 import asyncio
 import logging
-from typing import NamedTuple
 
 from podfit import metrics
 from podfit.api.vpa import Flavor
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import KubeError
-from podfit.kube.events import About, publish
+from podfit.kube.events import Event, publish
 
 _log = logging.getLogger(__name__)
 _AT_ONCE = 8
 _PATIENCE_SECONDS = 3
 _MOST_POSTPONED = 5000
 _RETRY_SECONDS = (0, 1, 10, 60, 300)
-
-
-class Event(NamedTuple):
-    about: About
-    reason: str
-    message: str
-    occasion: str
-    """One reason has one event on one occasion, however often it is published."""
-    warning: bool = False
-    source: str = "podfit"
 
 
 class PostponedEvents:
@@ -85,9 +74,9 @@ class EventRecorder:
 
 
 async def _publish(kube: KubeClient, event: Event) -> bool:
-    about, reason, message, occasion, warning, source = event
+    about, reason, message, _, warning, source = event
     try:
-        news = await publish(kube, about, reason, message, occasion=occasion, warning=warning, source=source)
+        news = await publish(kube, event)
     except KubeError as error:
         _log.debug("cannot publish the event %s yet: %s", reason, error)
         return False

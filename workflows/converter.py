@@ -1,8 +1,8 @@
 """How payloads are stored in Temporal: readable JSON with a format version, compressed only when it is large."""
 
-import dataclasses
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any
 
@@ -109,33 +109,16 @@ def decode(data: bytes, type_hint: Any) -> Any:
 
 
 def _named(value: Any) -> Any:
-    kind: Any = type(value)
-    return value if kind in _SCALARS else _namer(kind)(value)
-
-
-@cache
-def _namer(kind: Any) -> Callable[[Any], Any]:
-    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
-        return _tuple_namer(kind)
-    if dataclasses.is_dataclass(kind):
-        names = {field.name: field.metadata.get("alias", field.name) for field in dataclasses.fields(kind)}
-        return lambda value: {stored: _named(getattr(value, name)) for name, stored in names.items()}
-    if issubclass(kind, dict):
-        return lambda value: {key: _named(item) for key, item in value.items()}
-    if issubclass(kind, list | tuple | set | frozenset):
-        return lambda value: [_named(item) for item in value]
-    return lambda value: value
-
-
-def _tuple_namer(kind: Any) -> Callable[[Any], Any]:
-    names = kind._fields
-    defaults = [kind._field_defaults.get(name, _REQUIRED) for name in names]
-    return lambda value: {
-        # Most items are scalars, and a call for each would double the time.
-        name: item if type(item) in _SCALARS else _named(item)
-        for name, default, item in zip(names, defaults, value, strict=True)
-        if item != default
-    }
+    if type(value) in _SCALARS:
+        return value
+    if hasattr(value, "_fields"):
+        items, defaults = zip(value._fields, value, strict=True), value._field_defaults
+        return {name: _named(item) for name, item in items if item != defaults.get(name, _REQUIRED)}
+    if is_dataclass(value):
+        return {each.metadata.get("alias", each.name): _named(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, dict):
+        return {key: _named(item) for key, item in value.items()}
+    return [_named(item) for item in value] if isinstance(value, list | tuple | set | frozenset) else value
 
 
 @cache

@@ -7,10 +7,10 @@ from temporalio import workflow
 from workflows.sync import Trigger, run_local
 
 with workflow.unsafe.imports_passed_through():
-    from activities.events import Event
     from activities.katalyst.sync_recommendation import RecommendationRequest, SyncRecommendation
     from activities.key import Key
     from podfit.api.recommendation import Advice
+    from podfit.kube.events import Event
     from podfit.rules.model.gates import Probe, Reading
     from workflows.converter import check_round_trip
 

@@ -15,7 +15,7 @@ from podfit.api.recommendation import Advice
 from podfit.api.vpa import Flavor, Vpa
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Refused
-from podfit.kube.events import About, publish
+from podfit.kube.events import About, Event, publish
 from podfit.kube.informers import Informers
 from podfit.rules.katalyst.recommendation import (
     name_write,
@@ -58,7 +58,7 @@ class SyncRecommendation:
         except Refused as error:
             about, message = About(KATALYST_VPA, key.namespace, key.name, vpa.uid), str(error)
             occasion = f"{message}{time.time() // 3600}"
-            if await publish(self.kube, about, "RecommendationRefused", message, occasion=occasion, warning=True):
+            if await publish(self.kube, Event(about, "RecommendationRefused", message, occasion, warning=True)):
                 _log.warning("%s: %s", vpa.title, message)
 
 

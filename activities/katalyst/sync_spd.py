@@ -22,7 +22,7 @@ from podfit.api.spd import PluginResult
 from podfit.api.workload import Workload
 from podfit.kube.client import FEW_PODS, KubeClient
 from podfit.kube.errors import Refused
-from podfit.kube.events import About, publish
+from podfit.kube.events import About, Event, publish
 from podfit.kube.informers import Informers
 from podfit.rules.katalyst.spd.lookup import spds_targeting
 from podfit.rules.katalyst.spd.options import SpdOptions
@@ -88,7 +88,7 @@ class SyncSpd:
         target = About(kind, about.namespace, about.name, about.uid)
         # Events expire after an hour, and the problem may not.
         occasion = f"{message}{time.time() // 3600}"
-        if await publish(self.kube, target, reason, message, occasion=occasion, warning=True):
+        if await publish(self.kube, Event(target, reason, message, occasion, warning=True)):
             _log.warning("namespace %s: %s: %s", about.namespace, reason, message)
 
 

@@ -9,7 +9,7 @@ from activities.onboarding.keep_vpa import OnboardingResult, watched_workload
 from podfit import metrics
 from podfit.cache.cluster import ClusterState
 from podfit.kube.client import KubeClient
-from podfit.kube.events import About, publish
+from podfit.kube.events import About, Event, publish
 
 
 @activity.defn(name="announce")
@@ -21,7 +21,5 @@ class Announce:
     async def __call__(self, key: Key, result: OnboardingResult) -> None:
         kind, ref = watched_workload(key, self.state)
         about = About(kind, key.namespace, ref.name, result.workload_uid)
-        if await publish(
-            self.kube, about, result.reason, result.message, occasion=result.occasion, warning=result.warning
-        ):
+        if await publish(self.kube, Event(about, result.reason, result.message, result.occasion, result.warning)):
             metrics.notices.add(1, {"reason": result.reason})

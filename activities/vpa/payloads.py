@@ -5,12 +5,11 @@ An `alias` is the name under which a field is stored.
 
 from dataclasses import dataclass, field, replace
 
-from activities.events import Event
 from activities.key import Key
 from podfit.api.base import Json
 from podfit.api.hpa import Hpa
 from podfit.api.vpa import Flavor, Vpa
-from podfit.kube.events import About
+from podfit.kube.events import About, Event
 from podfit.rules.katalyst.upkeep import Upkeep
 from podfit.rules.model.context import VpaContext
 from podfit.rules.model.gates import Reading

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from activities.events import Event
 from activities.vpa.payloads import VpaHandle
 from podfit.api import annotations as keys
 from podfit.api.base import Json
@@ -17,7 +16,7 @@ from podfit.api.pod import summarize_pod
 from podfit.api.vpa import Flavor
 from podfit.kube.client import MERGE, STRATEGIC, KubeClient
 from podfit.kube.errors import Conflict, Forbidden, KubeError, NotFound, NotServed, Refused, TransientError
-from podfit.kube.events import About
+from podfit.kube.events import About, Event
 from podfit.rules.model.plan import Action, Step
 from podfit.rules.model.reasons import ANSWERS_TO_HARM, Reason
 from podfit.rules.pod.steps import overruled_record, refused_record

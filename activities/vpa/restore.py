@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from activities.events import Event, EventRecorder
+from activities.events import EventRecorder
 from activities.vpa.budget_claims import BudgetClaims
 from activities.vpa.payloads import VpaHandle
 from activities.vpa.pod_writes import PodWriter
@@ -15,7 +15,7 @@ from podfit.api.vpa import Vpa
 from podfit.cache.cluster import ClusterState
 from podfit.kube.backup import back_up
 from podfit.kube.client import KubeClient
-from podfit.kube.events import About
+from podfit.kube.events import About, Event
 from podfit.rules.model.context import PodSet
 from podfit.rules.model.hpa_conversion import plan_hpa
 from podfit.rules.model.options import Options

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from temporalio import activity
 
-from activities.events import Event, EventRecorder
+from activities.events import EventRecorder
 from activities.vpa.list_pods import VpaPods
 from activities.vpa.payloads import HpaRequest, Tended, VpaHandle
 from podfit.api import annotations as keys
@@ -14,7 +14,7 @@ from podfit.api.hpa import source_of, summarize_hpa
 from podfit.api.kinds import HPA
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, NotFound, Refused, TransientError
-from podfit.kube.events import About
+from podfit.kube.events import About, Event
 from podfit.rules.model.context import PodSet
 from podfit.rules.model.hpa_conversion import HpaWrite, plan_hpa
 from podfit.rules.model.options import Options

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from temporalio import activity
 
-from activities.events import Event, EventRecorder, PostponedEvents
+from activities.events import EventRecorder, PostponedEvents
 from activities.vpa.payloads import Report, Reported, VpaHandle
 from podfit.api import annotations as keys
 from podfit.api.kinds import KATALYST_VPA
@@ -15,6 +15,7 @@ from podfit.api.records.reading import read_state
 from podfit.api.records.state import Refused
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, TransientError
+from podfit.kube.events import Event
 from podfit.rules.katalyst.status import conditions_for, status_patch
 from podfit.rules.model.options import Options
 from podfit.rules.model.plan import describe_tally, only, with_failures

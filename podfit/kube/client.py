@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
@@ -88,25 +87,10 @@ class KubeClient:
             return None
 
     async def pages(self, kind: Kind, namespace: str = "", query: Query | None = None) -> AsyncIterator[Json]:
-        """The server prepares the next page while the caller works on one."""
-
-        async def read(token: str | None) -> Json:
-            page_query = {"limit": PAGE_SIZE, **(query or {}), "continue": token}
-            return await self.request("GET", kind.path(namespace), query=page_query)
-
-        page = await read(None)
+        query = {"limit": PAGE_SIZE, **(query or {})}
+        yield (page := await self.request("GET", kind.path(namespace), query=query))
         while token := page["metadata"].get("continue"):
-            ahead = asyncio.create_task(read(token))
-            try:
-                # The caller may not yield to the loop, so the request has to leave first.
-                await asyncio.sleep(0)
-                yield page
-                page = await ahead
-            finally:
-                # A caller that stops early has no use for the page, nor for its failure.
-                if not ahead.cancel() and not ahead.cancelled():
-                    ahead.exception()
-        yield page
+            yield (page := await self.request("GET", kind.path(namespace), query={**query, "continue": token}))
 
     async def list_all(self, kind: Kind, namespace: str = "", selector: str | None = None) -> list[Json]:
         pages = self.pages(kind, namespace, {"labelSelector": selector})

@@ -21,19 +21,21 @@ class About(NamedTuple):
     uid: str
 
 
-async def publish(
-    kube: KubeClient,
-    about: About,
-    reason: str,
-    message: str,
-    *,
-    occasion: str,
-    warning: bool = False,
-    source: str = "podfit",
-) -> bool:
+class Event(NamedTuple):
+    about: About
+    reason: str
+    message: str
+    occasion: str
+    """One reason has one event on one occasion, however often it is published."""
+    warning: bool = False
+    source: str = "podfit"
+
+
+async def publish(kube: KubeClient, event: Event) -> bool:
     """False if this reason has had its event on this occasion already."""
+    about, reason, message, occasion, warning, source = event
     now = format_time(time.time())
-    event = {
+    body = {
         "metadata": {"name": f"{about.name[:200].rstrip('.-')}.{digest(about.uid, str(reason), occasion)}"},
         "involvedObject": {
             "apiVersion": about.kind.api_version,
@@ -52,7 +54,7 @@ async def publish(
         "count": 1,
     }
     try:
-        await kube.create(EVENT, about.namespace, event)
+        await kube.create(EVENT, about.namespace, body)
     except AlreadyExists:
         return False
     except (Refused, NotFound) as error:

@@ -91,7 +91,7 @@ class Informers:
         self._wanted.append(feed)
 
     def watch_if_allowed(self, kind: Kind, otherwise: str) -> None:
-        """For a kind that the roles of an earlier release do not cover."""
+        """For a kind that a narrow role may leave out. `otherwise` says what is lost then."""
         self.watch(kind)
         self._feed(*_key(kind)).if_forbidden = otherwise
 

@@ -14,7 +14,7 @@ from podfit.cache.cluster import ClusterState
 from podfit.kube.backup import back_up
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, KubeError, NotFound
-from podfit.kube.events import About, publish
+from podfit.kube.events import About, Event, publish
 from podfit.rules.advice.advisor import Advisor
 from podfit.rules.advice.conditions import conditions_of
 from podfit.rules.advice.proposal import proposal_of, published_entries
@@ -165,7 +165,7 @@ class Writer:
         _log.warning("%s: %s", vpa.title, message)
         metrics.notices.add(1, {"reason": OTHER_RECOMMENDER})
         about = About(vpa.flavor.kind, vpa.namespace, vpa.name, vpa.uid)
-        await publish(self._kube, about, OTHER_RECOMMENDER, message, occasion=str(int(now) // 3600), warning=True)
+        await publish(self._kube, Event(about, OTHER_RECOMMENDER, message, str(int(now) // 3600), warning=True))
 
 
 def _targets(entries: dict[str, Entry]) -> Sizes:

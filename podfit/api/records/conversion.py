@@ -1,7 +1,5 @@
 """`podfit.dev/hpa-original`: what an HPA's targets were before podfit restated them."""
 
-from functools import lru_cache
-
 from pydantic import Field, ValidationError
 
 from podfit.api.records.base import Part, Record, Whole
@@ -29,7 +27,6 @@ class Conversion(Record):
     """How often in a row something has put a utilisation back soon after."""
 
 
-@lru_cache(maxsize=1024)
 def read_conversion(text: str) -> Conversion | None:
     """None too for one that is garbled, or of a newer version."""
     try:

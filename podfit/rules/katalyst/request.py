@@ -1,7 +1,6 @@
 """The annotation method: asks for a resize as Katalyst does, for a cluster that acts on its annotations."""
 
 import json
-from functools import lru_cache
 
 from podfit.api import annotations as keys
 from podfit.api.base import Json
@@ -116,7 +115,6 @@ def _targets(vpa: Vpa, pod: Pod) -> Request:
     }
 
 
-@lru_cache(maxsize=1024)
 def _parse(text: str) -> Request | None:
     try:
         return {name: _sides(sides or {}) for name, sides in (json.loads(text) or {}).items()}

@@ -167,12 +167,8 @@ def _towards_the_target(assignment: Assignment) -> Assignment:
 
 def _doubt(assignment: Assignment) -> Obstacle | None:
     """A further cut would hide what the last one did, or could take no blame itself."""
-    tracked, pod, record, wanted = (
-        assignment.tracked,
-        assignment.pod,
-        assignment.tracked.record,
-        assignment.sizing.sizes,
-    )
+    tracked, wanted = assignment.tracked, assignment.sizing.sizes
+    pod, record = tracked.pod, tracked.record
     if pod.ready or pod.phase != "Running" or not cuts(pod.current_sizes, wanted):
         return None
     # Growth may be the cure, and an eviction cannot give it alone.

@@ -1,6 +1,7 @@
 """An OOM kill sets a floor at the memory that the container ran with, whoever chose that."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 from math import ceil
 
 from podfit.api.pod import Container
@@ -8,15 +9,13 @@ from podfit.api.records.state import Floor, VpaState
 from podfit.api.size import UNSET, Size, format_amount
 from podfit.api.vpa import ContainerRule, digest
 from podfit.rules.model.compare import memory_of, memory_rank
-from podfit.rules.model.limits import follows_request
+from podfit.rules.model.limits import follows_request, rounded_down, rounded_up
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.floors import floor_at, floor_under_cut, way_back_from_harm
 from podfit.rules.rollout.leaks import for_whom
 from podfit.rules.rollout.template import whose_doing
 from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
 from podfit.rules.sizing.pod_cgroup import raises_are_spent
-
-_MEBIBYTE = 2**20
 
 
 def floors_for_kills(inputs: PlanInput, state: VpaState, tracked: Tracked) -> Iterator[Floor]:
@@ -96,12 +95,12 @@ def _raised(ran: Size, rule: ContainerRule, *, keeps_request: bool) -> Size:
     wanted = max(ceil(had * rule.oom_ratio), had + rule.oom_bytes, had)
     if wanted == had:
         return ran
-    wanted = -(-wanted // _MEBIBYTE) * _MEBIBYTE
+    wanted = rounded_up(wanted, "memory")
     if not ran.memory_limit:
         return ran._replace(memory_request=wanted)
     if keeps_request:
         return Size(memory_limit=wanted)
-    request = ran.memory_request and -(-ran.memory_request * wanted // (had * _MEBIBYTE)) * _MEBIBYTE
+    request = ran.memory_request and rounded_up(Fraction(ran.memory_request * wanted, had), "memory")
     if request and ran.memory_request != had:
-        request = max(min(request, wanted - _MEBIBYTE), ran.memory_request or 0)
+        request = max(min(request, rounded_down(wanted - 1, "memory")), ran.memory_request or 0)
     return ran.with_resource("memory", request, wanted)

@@ -43,11 +43,8 @@ def by_group(rule: Callable[[R], T], replicas: Iterable[R]) -> dict[Hashable, T]
 
 def for_each(rule: Callable[[R], T], replicas: list[R]) -> list[T]:
     """For each replica, the answer for its group."""
-    answers: dict[Hashable, T] = {}
-    return [
-        answers[group] if (group := each.group) in answers else answers.setdefault(group, rule(each))
-        for each in replicas
-    ]
+    answers = by_group(rule, replicas)
+    return [answers[each.group] for each in replicas]
 
 
 def where(rule: Callable[[R], bool], replicas: list[R]) -> list[R]:

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from activities.events import Event, EventRecorder, PostponedEvents
+from activities.events import EventRecorder, PostponedEvents
 from podfit.api.kinds import STANDARD_VPA
-from podfit.kube.events import About
+from podfit.kube.events import About, Event
 from podfit.kube.throttle import Throttle
 
 

@@ -1,7 +1,3 @@
-"""A paged list reads one page ahead."""
-
-import asyncio
-from contextlib import aclosing
 from types import SimpleNamespace
 
 import pytest
@@ -16,19 +12,19 @@ def pages_from(*answers):
     asked = []
 
     async def request(*_, query):
-        asked.append(query["continue"])
+        asked.append(query.get("continue"))
         answer = answers[len(asked) - 1]
         if isinstance(answer, Exception):
             raise answer
-        return await asyncio.Future() if answer is None else {"metadata": {"continue": answer}}
+        return {"metadata": {"continue": answer}}
 
     return KubeClient.pages(SimpleNamespace(request=request), POD), asked
 
 
-async def test_the_next_page_is_asked_for_before_one_is_handed_over():
+async def test_each_page_is_asked_for_with_the_token_of_the_one_before():
     pages, asked = pages_from("a", "b", "")
 
-    assert [len(asked) async for _ in pages] == [2, 3, 3]
+    assert [len(asked) async for _ in pages] == [1, 2, 3]
     assert asked == [None, "a", "b"]
 
 
@@ -38,12 +34,3 @@ async def test_a_failure_comes_in_the_place_of_its_page():
     assert await anext(pages) == {"metadata": {"continue": "a"}}
     with pytest.raises(Expired):
         await anext(pages)
-
-
-async def test_a_caller_that_stops_early_leaves_no_request_behind():
-    (pages, _), before = pages_from("a", None), asyncio.all_tasks()
-    async with aclosing(pages):
-        await anext(pages)
-    await asyncio.sleep(0)
-
-    assert asyncio.all_tasks() <= before
