@@ -1,14 +1,9 @@
 """Throw-away certificates, tokens and kubeconfigs for one sandbox."""
 
 import secrets
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 from pathlib import Path
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+import trustme
 
 from podfit.local.process import LOOPBACK
 from podfit.yaml_writer import as_yaml
@@ -31,8 +26,12 @@ class Credentials:
 
         lines = (f"{token},{user},{user},system:masters\n" for user, token in self.tokens.items())
         self.token_file.write_text("".join(lines))
-        _write_key(self.service_account_key_file, _new_key())
-        self._write_certificates()
+        authority = trustme.CA()
+        server = authority.issue_cert("localhost", LOOPBACK)
+        authority.cert_pem.write_to_path(self.ca_file)
+        server.cert_chain_pems[0].write_to_path(self.cert_file)
+        server.private_key_pem.write_to_path(self.key_file)
+        trustme.CA().private_key_pem.write_to_path(self.service_account_key_file)
 
     def kubeconfig(self, server: str, token: str) -> Path:
         cluster = {"server": server, "certificate-authority": str(self.ca_file)}
@@ -48,47 +47,3 @@ class Credentials:
         path.touch(mode=0o600)
         path.write_text(as_yaml(config))
         return path
-
-    def _write_certificates(self) -> None:
-        ca_key, key = _new_key(), _new_key()
-        signs_certificates = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
-        authority = (
-            _certificate("podfit sandbox CA", ca_key, ca_key)
-            .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-            .add_extension(signs_certificates, critical=True)
-        )
-        names = [x509.IPAddress(ip_address(LOOPBACK)), x509.DNSName("localhost")]
-        server = (
-            _certificate("localhost", key, ca_key)
-            .add_extension(x509.SubjectAlternativeName(names), critical=False)
-            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-        )
-        for path, builder in ((self.ca_file, authority), (self.cert_file, server)):
-            path.write_bytes(builder.sign(ca_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
-        _write_key(self.key_file, key)
-
-
-def _new_key() -> ec.EllipticCurvePrivateKey:
-    return ec.generate_private_key(ec.SECP256R1())
-
-
-def _write_key(path: Path, key: ec.EllipticCurvePrivateKey) -> None:
-    form = serialization.PrivateFormat.TraditionalOpenSSL
-    path.write_bytes(key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()))
-
-
-def _certificate(
-    subject: str, key: ec.EllipticCurvePrivateKey, ca_key: ec.EllipticCurvePrivateKey
-) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
-    return (
-        x509.CertificateBuilder()
-        .subject_name(x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, subject)]))
-        .issuer_name(x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "podfit sandbox CA")]))
-        .public_key(key.public_key())
-        .serial_number(x509.random_serial_number())
-        .not_valid_before(now - timedelta(hours=1))
-        .not_valid_after(now + timedelta(days=365))
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
-        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key()), critical=False)
-    )

@@ -26,9 +26,8 @@ from podfit.rules.pod.outcome import as_plan, refusing_all
 from podfit.rules.pod.replacements import check_replacements, with_disruptions, without_unsafe_evictions
 from podfit.rules.pod.withdrawal import while_it_waits
 from podfit.rules.rollout.assignment import Assignment
-from podfit.rules.rollout.machine import advance, observe
+from podfit.rules.rollout.machine import advance, observe, size_pods
 from podfit.rules.rollout.review import review, with_harm_seen, with_pending_kills
-from podfit.rules.rollout.sizer import size_pods
 
 
 def plan(

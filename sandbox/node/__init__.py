@@ -1,7 +1,6 @@
 """One simulated node that plays scheduler and kubelet. No container runs; only pod status is real."""
 
 from sandbox.node.faults import Faults
-from sandbox.node.machine import Machine
-from sandbox.node.simulated import SimulatedNode
+from sandbox.node.simulated import Machine, SimulatedNode
 
 __all__ = ["Faults", "Machine", "SimulatedNode"]

@@ -4,16 +4,16 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from podfit.api.base import Json
-from podfit.api.kinds import POD
+from podfit.api.kinds import NODE, POD
 from podfit.api.size import RESOURCES
+from podfit.api.times import format_time
 from podfit.kube.client import KubeClient
 from podfit.kube.errors import Conflict, NotFound, TransientError
 from sandbox.node.faults import FaultTable
 from sandbox.node.kubelet import NODE_NAME, next_step
-from sandbox.node.machine import Machine, register
 from sandbox.node.pods import Key, PodCache
 from sandbox.node.resize import Allocation
 from sandbox.node.room import Amounts, Room, amounts, total_requests
@@ -24,6 +24,19 @@ _WORKERS = 16
 _RETRY_SECONDS = 0.5
 _EXCESS_KI = 32 * 1024
 _log = logging.getLogger(__name__)
+DEFAULT_CAPACITY = {"cpu": "100k", "memory": "1Pi", "pods": "100k"}
+
+
+class Machine(NamedTuple):
+    name: str
+    allocatable: Mapping[str, str] = {}
+    """What it leaves out is ample."""
+    labels: Mapping[str, str] = {}
+    taints: Sequence[Json] = ()
+
+    @property
+    def capacity(self) -> dict[str, str]:
+        return DEFAULT_CAPACITY | dict(self.allocatable)
 
 
 class SimulatedNode:
@@ -62,7 +75,7 @@ class SimulatedNode:
         version = await self._kube.request("GET", "/version")
         self._minor_version = int(version["minor"].rstrip("+"))
         for machine in self._machines.values():
-            await register(self._kube, machine, version["gitVersion"])
+            await self._register(machine, version["gitVersion"])
         self._revisit(self._cache.pods)
 
     async def pause(self) -> None:
@@ -118,6 +131,20 @@ class SimulatedNode:
     async def churn(self, namespace: str, pod: str) -> None:
         """Writes one change that means nothing to the pod's status."""
         await self._kube.patch(POD, namespace, pod, {"status": {"message": str(time.time())}}, "status")
+
+    async def _register(self, machine: Machine, kubelet_version: str) -> None:
+        if not await self._kube.find(NODE, "", machine.name):
+            labels = {"kubernetes.io/hostname": machine.name, "kubernetes.io/os": "linux", **machine.labels}
+            spec = {"taints": list(machine.taints)}
+            await self._kube.create(NODE, "", {"metadata": {"name": machine.name, "labels": labels}, "spec": spec})
+        ready = {"type": "Ready", "status": "True", "reason": "KubeletReady"}
+        status = {
+            "capacity": machine.capacity,
+            "allocatable": machine.capacity,
+            "conditions": [ready | {"lastTransitionTime": format_time(time.time())}],
+            "nodeInfo": {"kubeletVersion": kubelet_version, "operatingSystem": "linux"},
+        }
+        await self._kube.patch(NODE, "", machine.name, {"status": status}, "status")
 
     async def _edit(self, namespace: str, name: str, change: Callable[[StatusDraft], None]) -> None:
         while True:

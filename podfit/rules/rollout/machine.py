@@ -18,15 +18,15 @@ from podfit.rules.model.compare import growth_only, mixed, moved
 from podfit.rules.model.plan import Phase
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
-from podfit.rules.rollout.assignment import Assignment, Purpose, given_for, move_back
+from podfit.rules.rollout.assignment import Assignment, Purpose, assign, given_for, move_back
 from podfit.rules.rollout.cohort import sort_into_cohort
 from podfit.rules.rollout.gates import Watch, watch_of
-from podfit.rules.rollout.proof import with_what_runs
+from podfit.rules.rollout.replica_groups import by_group
 from podfit.rules.rollout.review import Review, review
-from podfit.rules.rollout.sizer import size_pods
 from podfit.rules.rollout.targets import as_targets, is_staged
 from podfit.rules.rollout.tracking import Tracked
-from podfit.rules.rollout.trial import advance_trial
+from podfit.rules.rollout.trial import advance_trial, with_what_runs
+from podfit.rules.rollout.worth import ripe_at
 from podfit.rules.sizing.adjustments import Sizing, size_pod
 
 
@@ -38,6 +38,19 @@ class Rollout(NamedTuple):
     summary: str = ""
     look_again_at: float | None = None
     watch: Watch = Watch()
+
+
+def size_pods(inputs: PlanInput, reviewed: Review) -> list[Assignment]:
+    """From the recommendation to a size for each live pod."""
+
+    def size(tracked: Tracked) -> Assignment:
+        given = given_for(inputs, reviewed.state, tracked)
+        return assign(tracked, given, size_pod(given))
+
+    live = [each for each in reviewed.pods if each.pod.live]
+    # A group that is too young to be changed must be looked at again when its oldest pod is not.
+    sized = by_group(size, sorted(live, key=lambda each: ripe_at(inputs, each.pod, each.record)))
+    return [sized[each.group]._replace(tracked=each) for each in live]
 
 
 def advance(

@@ -12,7 +12,7 @@ from podfit.api.vpa import Flavor
 from podfit.rules import planner
 from podfit.rules.model.context import gather
 from podfit.rules.model.options import Options
-from podfit.rules.rollout import replica_groups, review, sizer
+from podfit.rules.rollout import replica_groups, review
 from tests.harness import objects
 from tests.promises import driver
 from tests.promises.life import live
@@ -54,7 +54,6 @@ def shared_and_not(inputs, random, monkeypatch):
     cases = [(context, with_copies(pods, now, random), options, now) for context, pods, options, now in inputs]
     shared = [planner.plan(*each) for each in cases]
     monkeypatch.setattr(replica_groups, "_group_key", lambda inputs, state, pod, record, dated: pod.name)
-    monkeypatch.setattr(sizer, "_what_sizing_sees", lambda tracked, given: given.pod.name)
     return shared, [planner.plan(*each) for each in cases]
 
 
