@@ -6,6 +6,7 @@ import ssl
 import sys
 import time
 from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
 from pathlib import Path
 from statistics import median
 
@@ -21,7 +22,8 @@ from podfit.api.kinds import REPLICA_SET
 from podfit.local.process import LOOPBACK, free_port, is_free
 from tests.harness import eventually, objects
 from tests.harness.runner import environment
-from workers.webhook.server import Answer, Certificate, listening
+from workers.runtime.process import listen
+from workers.webhook.server import Answer, Certificate, reviews_app
 
 VPAS = 2000
 
@@ -77,10 +79,9 @@ async def _serve_constant(port: int, cert_file: Path, key_file: Path) -> None:
     async def allow(_: Json) -> Answer:
         return Answer()
 
-    async with listening(
-        {"pod": allow}, LOOPBACK, port, Certificate(cert_file, key_file, ssl.TLSVersion.TLSv1_2).context
-    ):
-        await asyncio.Event().wait()
+    tls = Certificate(cert_file, key_file, ssl.TLSVersion.TLSv1_2).context
+    await listen(reviews_app({"pod": allow}), LOOPBACK, port, AsyncExitStack(), "the port", tls)
+    await asyncio.Event().wait()
 
 
 if __name__ == "__main__":

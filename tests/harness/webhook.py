@@ -15,7 +15,7 @@ from tests.harness import objects
 from tests.harness.pods import size
 from tests.harness.syncs import QUICK
 from tests.harness.waiting import eventually
-from workers.webhook.server import address_of
+from workers.runtime.process import address_of
 
 _GROUP = "admissionregistration.k8s.io"
 MUTATING = Kind(_GROUP, "v1", "mutatingwebhookconfigurations", "MutatingWebhookConfiguration", False)

@@ -3,11 +3,13 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from functools import partial
+from ssl import SSLContext
 from typing import Any, TypeVar
 
 import uvloop
@@ -95,7 +97,7 @@ class Process:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self.stopping.set)
         async with AsyncExitStack() as outer:
-            await self._listen(address, outer)
+            await listen(self._probes_and_metrics(), *parse_address(address), outer, "--http-address")
             await outer.enter_async_context(self.resources)
             outer.push_async_callback(_cancel, self._tasks)
             await outer.enter_async_context(self.draining)
@@ -114,7 +116,7 @@ class Process:
             self._failure = error
             self.stopping.set()
 
-    async def _listen(self, address: str, stack: AsyncExitStack) -> None:
+    def _probes_and_metrics(self) -> web.Application:
         async def healthz(_: web.Request) -> web.Response:
             return web.Response(text="ok\n")
 
@@ -127,13 +129,25 @@ class Process:
 
         app = web.Application()
         app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        try:
-            await web.TCPSite(runner, *parse_address(address)).start()
-        except OSError as error:
-            raise PodfitError(f"cannot listen on {address}: {error.strerror}; set --http-address") from error
+        return app
+
+
+async def listen(
+    app: web.Application, host: str | None, port: int, stack: AsyncExitStack, flags: str, tls: SSLContext | None = None
+) -> None:
+    """Until `stack` is closed. `flags` are those that set the address."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    try:
+        await web.TCPSite(runner, host, port, ssl_context=tls, backlog=1024).start()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise PodfitError(f"cannot listen on {address_of(host, port)}: {cause}; set {flags}") from error
+
+
+def address_of(host: str | None, port: int) -> str:
+    return f"[{host}]:{port}" if host and ":" in host else f"{host or ''}:{port}"
 
 
 def _is_outage(error: KubeError) -> bool:

@@ -3,11 +3,9 @@
 import asyncio
 import base64
 import logging
-import os
 import ssl
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -44,29 +42,11 @@ class Answer(NamedTuple):
 Handler = Callable[[Json], Awaitable[Answer]]
 
 
-@asynccontextmanager
-async def listening(
-    handlers: Mapping[str, Handler], host: str | None, port: int, tls: ssl.SSLContext | None
-) -> AsyncIterator[None]:
+def reviews_app(handlers: Mapping[str, Handler]) -> web.Application:
     """Serves each handler at `/<its name>`."""
     app = web.Application(client_max_size=_LARGEST_REVIEW)
     app.add_routes(web.post(f"/{name}", partial(_review, name, handler)) for name, handler in handlers.items())
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, host, port, ssl_context=tls, backlog=1024).start()
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            fix = "set --port or --bind-address"
-            raise PodfitError(f"cannot listen on {address_of(host, port)}: {cause}; {fix}") from error
-        yield
-    finally:
-        await runner.cleanup()
-
-
-def address_of(host: str | None, port: int) -> str:
-    return f"[{host}]:{port}" if host and ":" in host else f"{host or ''}:{port}"
+    return app
 
 
 async def _review(resource: str, handler: Handler, http: web.Request) -> web.Response:

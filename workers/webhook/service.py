@@ -9,11 +9,11 @@ from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.kube.config import in_cluster
 from workers.runtime.connection import Runtime, served_flavors
-from workers.runtime.process import Process
+from workers.runtime.process import Process, address_of, listen
 from workers.runtime.settings import WebhookSettings
 from workers.webhook.handlers import Handlers
 from workers.webhook.lease import keep_lease
-from workers.webhook.server import Certificate, address_of, listening
+from workers.webhook.server import Certificate, reviews_app
 
 _log = logging.getLogger(__name__)
 _TLS_VERSIONS = {"tls1_2": ssl.TLSVersion.TLSv1_2, "tls1_3": ssl.TLSVersion.TLSv1_3}
@@ -42,7 +42,8 @@ async def serve(process: Process, settings: WebhookSettings) -> None:
     gc.freeze()
 
     host = settings.bind_address or (None if in_cluster() else "127.0.0.1")
-    await process.draining.enter_async_context(listening(handlers.by_route(), host, settings.port, certificate.context))
+    app = reviews_app(handlers.by_route())
+    await listen(app, host, settings.port, process.draining, "--port or --bind-address", certificate.context)
     if in_cluster():
         process.draining.push_async_callback(asyncio.sleep, _DRAIN_SECONDS)
     if settings.runs("standard-vpa") and not settings.dry_run:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 from podfit.api.base import Json
 from podfit.api.pod import Container, Pod
@@ -10,7 +9,7 @@ from podfit.api.quantity import Quantity
 from podfit.api.size import RESOURCES, SIDES, UNSET, format_amount
 from podfit.api.vpa import Vpa
 from podfit.rules.model.blockers import why_too_large
-from podfit.rules.model.plan import ContainerChange, Step
+from podfit.rules.model.plan import Step
 
 Values = dict[str, Quantity]
 
@@ -43,14 +42,10 @@ def resource_lists(vpa: Vpa, pods: Iterable[Pod]) -> Json:
 def as_resized(pods: Iterable[Pod], steps: list[Step]) -> Iterator[Pod]:
     """With the specs that the steps leave behind."""
     changes = {step.pod: step.containers for step in steps if step.containers}
-
-    @cache
-    def resized(containers: tuple[Container, ...], changed: tuple[ContainerChange, ...]) -> tuple[Container, ...]:
-        sizes = {each.name: each.size for each in changed}
-        return tuple(each._replace(spec=each.spec.overlaid(sizes.get(each.name, UNSET))) for each in containers)
-
     for pod in pods:
-        yield pod._replace(containers=resized(pod.containers, changes[pod.name])) if pod.name in changes else pod
+        sizes = {each.name: each.size for each in changes.get(pod.name, ())}
+        resized = (each._replace(spec=each.spec.overlaid(sizes.get(each.name, UNSET))) for each in pod.containers)
+        yield pod._replace(containers=tuple(resized))
 
 
 def _entries(entries: list[Json] | None, containers: Iterable[Container], drop_current: bool = False) -> list[Json]:

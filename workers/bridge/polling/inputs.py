@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from functools import lru_cache
 from types import MappingProxyType
 
 from podfit.api.katalyst_vpa import KatalystVpaSpec
@@ -55,7 +54,6 @@ def _active_pods(workload: Workload, state: ClusterState) -> list[Pod]:
     return sorted(active, key=lambda pod: (pod.created, pod.name))
 
 
-@lru_cache(maxsize=4096)
 def _sized(size: Size) -> ContainerSize:
     resources = size.to_resources()
     sides = ({name: Quantity.parse(text) for name, text in resources.get(side, {}).items()} for side in SIDES)

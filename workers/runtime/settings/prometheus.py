@@ -49,4 +49,5 @@ class PrometheusSettings(Flags):
     def prometheus_options(self) -> PrometheusOptions:
         flags = {name.removeprefix("prometheus_"): getattr(self, name) for name in PrometheusSettings.model_fields}
         flags |= {name: timedelta(seconds=flags[name]) for name in ("history", "step")}
-        return PrometheusOptions(**flags | {"bearer_token": self.prometheus_bearer_token.get_secret_value()})
+        flags["bearer_token"] = self.prometheus_bearer_token.get_secret_value()
+        return PrometheusOptions(**flags)
