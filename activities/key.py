@@ -3,8 +3,13 @@
 import hashlib
 from dataclasses import dataclass
 
+from podfit.api.kinds import Kind
+from podfit.api.meta import Ref
+from podfit.cache.cluster import ClusterState
+
 # What Temporal's SQL stores hold.
 _LONGEST_ID = 255
+WORKLOAD = "workload"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +27,14 @@ class Key:
         if len(whole) <= _LONGEST_ID:
             return whole
         return f"{whole[: _LONGEST_ID - 17]}-{hashlib.sha256(whole.encode()).hexdigest()[:16]}"
+
+
+def key_of(namespace: str, workload: Ref) -> Key:
+    return Key(WORKLOAD, namespace, f"{workload.short_kind}/{workload.name}")
+
+
+def workload_of(key: Key, state: ClusterState) -> tuple[Kind, Ref] | None:
+    """None while its kind is not watched."""
+    short_kind, _, name = key.name.partition("/")
+    refs = ((kind, Ref(kind.api_version, kind.name, name)) for kind in state.workloads)
+    return next((each for each in refs if each[1].short_kind == short_kind), None)

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 
 from temporalio import activity
 
-from activities.key import Key
+from activities.key import Key, workload_of
 from activities.live import LiveView
-from activities.onboarding.key import workload_of
 from activities.vpa.list_pods import VpaPods
 from activities.vpa.restore import carry_out, restore_hpas
 from podfit import metrics

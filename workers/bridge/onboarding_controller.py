@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from activities.key import Key
-from activities.onboarding.key import KIND, key_of, workload_of
+from activities.key import WORKLOAD, Key, key_of, workload_of
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.backup import COMPARED, summarize_backup
@@ -20,7 +19,7 @@ from workers.bridge.dispatcher import Dispatcher
 
 
 class OnboardingController(Controller):
-    kind = KIND
+    kind = WORKLOAD
     workflow = "SyncWorkload"
 
     def __init__(self, informers: Informers, options: OnboardingOptions, dispatcher: Dispatcher) -> None:

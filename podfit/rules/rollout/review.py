@@ -11,8 +11,7 @@ from podfit.rules.model.compare import cuts, memory_of, most_common, moved, with
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.floors import floor_under_cut, news_among, way_back_from_harm, with_floors
 from podfit.rules.rollout.gates import after_readings
-from podfit.rules.rollout.harm import Failing, find_harm
-from podfit.rules.rollout.late_harm import find_late_harm
+from podfit.rules.rollout.harm import Failing, find_harm, find_late_harm
 from podfit.rules.rollout.leaks import shared_by_two
 from podfit.rules.rollout.oom import floors_for_kills
 from podfit.rules.rollout.replica_groups import track_all
