@@ -132,8 +132,9 @@ class ApiServer(Server):
 
     async def _is_ready(self) -> bool:
         headers = {"Authorization": f"Bearer {self._credentials.tokens['admin']}"}
-        async with aiohttp.ClientSession(headers=headers, timeout=aiohttp.ClientTimeout(total=5)) as session:
-            return (await session.get(f"{self.url}/readyz", ssl=self._tls)).status == 200
+        url, timeout = f"{self.url}/readyz", aiohttp.ClientTimeout(total=5)
+        async with aiohttp.request("GET", url, headers=headers, timeout=timeout, ssl=self._tls) as response:
+            return response.status == 200
 
 
 SERVICE_ACCOUNT = Kind("", "v1", "serviceaccounts", "ServiceAccount")
