@@ -18,6 +18,8 @@ from tests.chaos.reading import (
 )
 from tests.harness import is_ready, name_of
 
+_BATCH_SECONDS = 0.5
+
 
 def too_many_restarts(role, changes):
     """`changes` are of all the pods that share its budget."""
@@ -33,7 +35,19 @@ def restart_had_to_wait(role, change, changes, diary):
     if not (role.restarts and change.old) or requests(change.old)[CPU] != requests(change.new)[CPU]:
         return False
     earlier = [each for each in changes if each.revision < change.revision]
-    return _budget_was_spent(role, change, earlier, diary) or _was_cooling_down(change, earlier, diary)
+    spent = _budget_was_spent(role, change, earlier, diary) or _its_batch_spends_the_budget(
+        role, change, changes, diary
+    )
+    return spent or _was_cooling_down(change, earlier, diary)
+
+
+def _its_batch_spends_the_budget(role, change, changes, diary):
+    """A batch writes to several pods at once, so the restart that takes the last room may land just after this."""
+    later = ((each, pods) for each, pods in replay(changes) if each.revision > change.revision)
+    together = (
+        pods for each, pods in later if _begins_restart(each) and diary.elapsed(change.at, each.at) <= _BATCH_SECONDS
+    )
+    return any(_count_down(role, pods, change.new) >= role.budget for pods in together)
 
 
 def _was_cooling_down(change, earlier, diary):

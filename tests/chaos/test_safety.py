@@ -137,6 +137,14 @@ def test_memory_may_go_ahead_of_a_restart_only_while_the_budget_has_no_room(step
     assert said == "" if passes else "nobody had asked for" in said
 
 
+@pytest.mark.parametrize(("restarts", "later", "passes"), [(2, 0.1, True), (1, 0.1, False), (2, 1, False)])
+def test_or_while_the_restarts_that_fill_it_are_being_written(restarts, later, passes):
+    changes = history([*born("restarting", 4), MEMORY_ALONE, *(resize(f"restarting-{n}") for n in range(restarts))])
+    changes[5:] = [each._replace(at=changes[4].at + later) for each in changes[5:]]
+    said = "\n".join(breaches(changes, (), diary()))
+    assert said == "" if passes else "nobody had asked for" in said
+
+
 @pytest.mark.parametrize(
     ("restarted", "started", "passes"), [(True, 119, True), (True, 100, False), (False, 119, False)]
 )
