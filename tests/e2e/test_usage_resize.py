@@ -48,7 +48,11 @@ async def test_steady_cycling_and_spiky_workloads_are_sized_and_then_left_alone(
         await eventually(lambda: sized("spiky", cpu=(35, 60), memory=(440, 480)))
         await eventually(lambda: sized("cycle", cpu=(380, 480), memory=(290, 350)))
         await wait_for_doubt(ns, "HistoryTooShort", "young", KATALYST_VPA)
-        metrics = (await eventually(lambda: settled_spd(ns, "cycle")))["status"]["aggMetrics"]
+
+        async def profiled():
+            return (await settled_spd(ns, "cycle"))["status"]["aggMetrics"]
+
+        metrics = await eventually(profiled)
         assert [(each["scope"], each["aggregator"]) for each in metrics] == [
             ("prometheus", "avg"),
             ("prometheus", "max"),
