@@ -11,7 +11,6 @@ from cli.shared.options import (
     Name,
     Namespace,
     PlanSettings,
-    PriceSettings,
     ReportOutput,
     namespace_of,
     on_cluster,
@@ -53,7 +52,7 @@ def history(
         elif output == "html":
             from cli.shared.pages import render
 
-            print_page(render("history.html", PriceSettings(), cluster=kube.title, entries=entries, notes=notes))
+            print_page(render("history.html", None, cluster=kube.title, entries=entries, notes=notes))
         elif entries:
             print_history(entries, with_namespace=everywhere)
         print_notes(notes)

@@ -29,9 +29,10 @@ def savings(
         print_rates(rates, common, output, by_namespace=everywhere)
         rates.raise_if_failed()
         return
-    by = common.by or ("workload" if namespace and not everywhere else "namespace")
-    question = Question(common.period(int(time.time())), common.zone, by)
+    only = "" if everywhere else namespace
+    by = common.by or ("workload" if only else "namespace")
+    question = Question(common.period(int(time.time())), common.zone, by, only)
     read = partial(read_ledger, question, file, {})
-    ledgers = on_clusters(settings, namespace, everywhere or not namespace, read, reads_usage=False)
+    ledgers = on_clusters(settings, namespace, not only, read, reads_usage=False)
     print_ledgers(ledgers, question, common, output)
     ledgers.raise_if_failed()

@@ -26,6 +26,7 @@ class Question(NamedTuple):
     zone: ZoneInfo
     by: str
     """`namespace`, `workload` or a label's key."""
+    namespace: str = ""
 
     def local(self, at: int) -> datetime:
         return datetime.fromtimestamp(at, self.zone)

@@ -1,9 +1,10 @@
 """The ledger as text, JSON, CSV or a page."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 
-from cli.savings.ledger import NO_LABEL, Ledger, Nodes, Question, Saved
+from cli.savings.ledger import NO_LABEL, Ledger, Question, Saved
 from cli.savings.several import about_prices, clusters_json, notes_of, print_cluster_csv, print_cluster_notes
 from cli.shared.clusters import Clusters
 from cli.shared.options import PriceSettings
@@ -27,15 +28,11 @@ def print_ledgers(ledgers: Clusters[Ledger], question: Question, settings: Price
         from cli.shared.pages import render
 
         title = ", ".join(each.title for each in ledgers.found.values())
-        shown: Json = {
-            "clusters": ledgers,
-            "question": question,
-            "rows": rows,
-            "total": total,
-            "notes": notes_of(ledgers),
-        }
-        words: Json = {"span": partial(_span, question), "lacking": partial(_lacking, question), "amount": _amount}
-        words |= {"nodes": partial(_nodes, settings), "about_prices": about_prices(ledgers)}
+        lacking = _about_each(ledgers, lambda each: _lacking(question, each) if each.gaps else "")
+        shown: Json = {"clusters": ledgers, "question": question, "rows": rows, "total": total}
+        shown |= {"totals": {name: each.total for name, each in ledgers.found.items()}, "amount": _amount}
+        words: Json = {"scope": _scope(question), "notes": [*notes_of(ledgers), *lacking]}
+        words |= {"about_nodes": _about_each(ledgers, partial(_nodes, settings)), "about_prices": about_prices(ledgers)}
         print_page(render("savings/ledger.html", settings, cluster=title, **shown, **words))
     else:
         _print_text(ledgers, question, settings, rows, total)
@@ -49,7 +46,7 @@ def _print_text(
         return [*map(_amount, saved[:2]), *map(settings.money, saved[2:])]
 
     header = ["CORE-HOURS", "GIB-HOURS", "GROWTH", "SAVING"]
-    say(f"Saved from {_span(question, question.period)}:")
+    say(f"Saved {_scope(question)}:")
     say()
     if ledgers.several:
         lines = [[name, *cells(each.total)] for name, each in ledgers.found.items()]
@@ -60,13 +57,13 @@ def _print_text(
             [question.by.upper(), *header], ([name, *cells(each)] for name, each in [*rows.items(), ("TOTAL", total)])
         )
         say()
-    for name, ledger in ledgers.found.items():
-        label = f"{name}: " * ledgers.several
-        if ledger.nodes:
-            say(_nodes(settings, ledger.nodes), label=label)
-        say(_lacking(question, ledger), label=label)
-    for each in about_prices(ledgers):
+    lacking = _about_each(ledgers, partial(_lacking, question))
+    for each in *_about_each(ledgers, partial(_nodes, settings)), *lacking, *about_prices(ledgers):
         say(each)
+
+
+def _about_each(ledgers: Clusters[Ledger], words: Callable[[Ledger], str]) -> list[str]:
+    return [f"{name}: " * ledgers.several + said for name, each in ledgers.found.items() if (said := words(each))]
 
 
 def _merged(ledgers: Clusters[Ledger], question: Question) -> dict[str, Saved]:
@@ -87,11 +84,17 @@ def _amount(number: float) -> str:
 
 
 def _span(question: Question, period: Period) -> str:
-    start, end = (f"{question.local(each):%Y-%m-%d %H:%M}" for each in period)
-    return f"{start} to {end} {question.zone.key}"
+    return " to ".join(f"{question.local(each):%Y-%m-%d %H:%M}" for each in period)
 
 
-def _nodes(settings: PriceSettings, nodes: Nodes) -> str:
+def _scope(question: Question) -> str:
+    where = f"in namespace {question.namespace} " * bool(question.namespace)
+    return f"{where}from {_span(question, question.period)} {question.zone.key}"
+
+
+def _nodes(settings: PriceSettings, ledger: Ledger) -> str:
+    if not (nodes := ledger.nodes):
+        return ""
     cost = "" if nodes.cost is None else f", which cost {settings.money(nodes.cost)}"
     return (
         f"The cluster's nodes were {nodes.first:,.0f} at first, {nodes.last:,.0f} at the end and"
@@ -103,7 +106,7 @@ def _lacking(question: Question, ledger: Ledger) -> str:
     if not ledger.gaps:
         return "All of that time has data."
     longest = sorted(sorted(ledger.gaps, key=lambda each: -each.seconds)[:_MOST_GAPS_SHOWN])
-    spans = [_span(question, each).rpartition(" ")[0] for each in longest]
+    spans = [_span(question, each) for each in longest]
     spans += [f"and {more} shorter"] if (more := len(ledger.gaps) - len(longest)) else []
     seconds = ledger.seconds_without_data
     percent = min(max(100 * seconds / question.period.seconds, 0.1), 99.9)
@@ -120,6 +123,7 @@ def _as_json(question: Question, ledger: Ledger) -> Json:
     return {
         "period": _times(question, question.period) | {"secondsWithoutData": ledger.seconds_without_data},
         "gaps": [_times(question, each) for each in ledger.gaps],
+        "namespace": question.namespace or None,
         "by": question.by,
         "rows": [
             {"name": None if name == NO_LABEL else name, **_figures(each)}

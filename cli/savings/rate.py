@@ -55,7 +55,7 @@ async def read_rate(
     groups = groupby(sorted(accounts), lambda key: key[0])
     namespaces = {name: Account.total(accounts[key] for key in group) for name, group in groups}
     return Rate(
-        kube.title,
+        kube.title + f" (namespace {namespace})" * bool(namespace),
         dict(sorted(accounts.items(), key=lambda item: -prices.units.of(item[1].saved))),
         dict(sorted(namespaces.items(), key=lambda item: -prices.units.of(item[1].saved))),
         Account.total(accounts.values()),

@@ -3,21 +3,18 @@
 from playwright.async_api import expect
 
 from cli.backtest.report import MOST_PLOTTED
-from tests.e2e.test_report import HOSTILE, NARROW, browser  # noqa: F401
+from tests.harness.pages import HOSTILE, NARROW, width
 
 START = 1_800_000_000
 
 
-async def test_it_compares_the_levels_and_plots_the_chosen_one(cli, browser, tmp_path):  # noqa: F811
+async def test_it_compares_the_levels_and_plots_the_chosen_one(cli, open_page, tmp_path):
     name = HOSTILE.replace('"', "")
     rows = [f"{START + step * 900},{name},0.18,{1000 if step == 4 else 300}Mi" for step in range(300)]
     rows += [f"{START},idle-{number},0.001,20Mi" for number in range(MOST_PLOTTED)]
     (tmp_path / "usage.csv").write_text("\n".join(["time,workload,cpu,memory", *rows]))
     done = await cli("backtest", tmp_path / "usage.csv", "-o", "html", "--risk", "lean")
-    (tmp_path / "page.html").write_text(done.stdout, encoding="utf-8")
-    page, errors = await browser.new_page(viewport=NARROW, offline=True), []
-    page.on("pageerror", lambda error: errors.append(error))
-    await page.goto((tmp_path / "page.html").as_uri())
+    page = await open_page(done.stdout, NARROW)
 
     totals = page.locator("table").first
     await expect(totals.locator("tbody th")).to_have_text(["careful", "balanced", "lean", "fixed"])
@@ -39,4 +36,4 @@ async def test_it_compares_the_levels_and_plots_the_chosen_one(cli, browser, tmp
     await last.locator("summary").click()
     await expect(last.locator("svg")).to_have_count(2)
     await expect(last).to_contain_text("Too little usage to score")
-    assert (errors, await page.evaluate("document.documentElement.scrollWidth")) == ([], NARROW["width"])
+    assert await width(page) == NARROW["width"]

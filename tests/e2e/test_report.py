@@ -1,78 +1,36 @@
 """The HTML report in a real browser, with no network."""
 
 import io
-import os
 import re
-import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 from pypdf import PdfReader
 
 from cli.scan.report import report
 from cli.shared.clusters import Clusters
 from cli.shared.options import PriceSettings
 from podfit.api.size import Size
+from tests.harness.pages import HOSTILE, NARROW, WIDE, cells, width
 from tests.harness.scans import MI, PRICES, clusters_of, scan_of
 
-HOSTILE = """</script><img src=x onerror="document.title='run'">{{7*7}}"""
-WIDE, NARROW = {"width": 1280, "height": 900}, {"width": 360, "height": 740}
 money = PriceSettings().money
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-async def browser():
-    installed = shutil.which("chromium") or shutil.which("google-chrome")
-    async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=installed, args=["--disable-background-networking"])
 
 
 @pytest.fixture
-async def opened(browser, tmp_path, request):
-    """A page may log no error and ask for nothing. PODFIT_TEST_SCREENSHOTS names a directory for pictures."""
-    troubles, pages = [], []
+def opened(open_page):
+    def open_report(scan, *where, **options):
+        clusters = scan if isinstance(scan, Clusters) else clusters_of(scan)
+        return open_page(report(clusters, PriceSettings()), *where, **options)
 
-    async def open_report(scan, viewport=WIDE, address="", **options):
-        file = tmp_path / "report.html"
-        file.write_text(
-            report(scan if isinstance(scan, Clusters) else clusters_of(scan), PriceSettings()), encoding="utf-8"
-        )
-        page = await browser.new_page(
-            viewport=viewport, offline=True, permissions=["clipboard-read", "clipboard-write"], **options
-        )
-        page.on("pageerror", lambda error: troubles.append(error))
-        page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
-        page.on("request", lambda asked: asked.url.partition("#")[0] != file.as_uri() and troubles.append(asked.url))
-        page.set_default_timeout(60_000)
-        await page.goto(file.as_uri() + address)
-        pages.append(page)
-        return page
-
-    yield open_report
-    for page in pages:
-        if directory := os.environ.get("PODFIT_TEST_SCREENSHOTS"):
-            await page.screenshot(path=Path(directory) / f"{request.node.name}.png", full_page=True)
-        await page.close()
-    assert troubles == []
+    return open_report
 
 
 async def names(page):
     return await page.locator("tbody th button:visible").all_text_contents()
-
-
-async def width(page):
-    return await page.evaluate("document.documentElement.scrollWidth")
-
-
-async def cells(page, selector):
-    rows = await page.locator(selector).all()
-    return [[each.strip() for each in await row.locator("th, td").all_inner_texts()] for row in rows]
 
 
 @pytest.mark.parametrize("viewport", [WIDE, NARROW], ids=["wide", "narrow"])
