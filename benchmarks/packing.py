@@ -25,9 +25,9 @@ from tests.packing.draw import draw
 NODES, PODS_PER_NODE, HOURS, SEED = 1000, 30, 12, 2
 # The same scan, but it reads nothing for packing and packs nothing.
 _WITHOUT = """
-import cli.shared.nodes, podfit.rules.savings.cluster_details
+import cli.scan.nodes, podfit.rules.savings.cluster_details
 async def nothing(*_, **__): return False, []
-cli.shared.nodes.complete_details = nothing
+cli.scan.nodes.complete_details = nothing
 podfit.rules.savings.cluster_details.ClusterDetails.add_pod = lambda *_: None
 from cli.__main__ import main
 main()

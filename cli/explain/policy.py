@@ -39,11 +39,11 @@ async def read_policy(cluster: LiveCluster, vpa: Vpa, raw: Json | None, risk: st
     has = Inherited(overrides=label) if settings.has is NOTHING else settings.has
     if has.policy and not (policies.seen and home):
         cluster.notes.append("not seen: you may not read sizingpolicies or the namespace, so no other policy shows")
-    others = settings.selected_by[1:]
+    names = [each.name for each in settings.selected_by]
     return UnderPolicy(
         vpa.policy,
-        [each.name for each in others],
-        [each.name for each in others if each.priority == settings.selected_by[0].priority],
+        names[1:],
+        settings.ties_of(names[0]) if names else [],
         settings.rolled_out_by if settings.due else "",
         list(_remarks(settings)),
         settings_in(vpa.flavor, raw, has, policies.options, risk) if raw else {},

@@ -75,9 +75,9 @@ def export(
         sized, notes = await sizes_to_export(kube, settings, as_installed, where, selector, policies, scan=scan)
         if form != "markdown":
             return sized, notes, None
-        from cli.scan.run import read_prices
+        from cli.shared.pricing import prometheus_of, read_prices
 
-        prices = await read_prices(kube, settings, price_file)
+        prices = await read_prices(kube, settings, price_file, (await prometheus_of(kube, settings)).client)
         return sized, [*notes, *prices.notes], prices
 
     exported, notes, prices = on_cluster(settings, work)

@@ -86,14 +86,14 @@ async def sizes_to_export(
     notes = inventory.notes
     if others := [each for each in inventory.workloads if each.uid not in advice]:
         # Imported late, so that an export from VPAs starts without numpy.
-        from cli.scan.run import read_findings
+        from cli.scan.run import read_workloads
 
         await read_policies(kube, inventory, options, policies)
         flags = settings.sizing_as(as_installed)
-        usage, findings, own_notes = await read_findings(kube, flags, options, replace(inventory, workloads=others))
+        reading = await read_workloads(kube, flags, options, replace(inventory, workloads=others))
         whose = f"the sizes of {counted(len(others), 'workload')} with none from a VPA" if advice else "the sizes"
-        notes = [f"{whose} are from a scan, with {usage.described}", *notes, *own_notes]
-        for found in findings:
+        notes = [f"{whose} are from a scan, with {reading.usage.described}", *notes, *reading.notes]
+        for found in reading.findings():
             doubts = ", ".join(dict.fromkeys(each.reason for each in found.remarks))
             advice[found.workload.uid] = Advice(found.vpa, "a scan", found.footprint, doubts)
     for vpa in (each for store in state.vpas.values() for each in store.values() if not scan and not selector):

@@ -8,11 +8,12 @@ from cli.plan.preview import Move, PolicyChange, Preview
 from cli.plan.settings import PreviewSettings
 from cli.plan.sizes import Case, change_of
 from cli.scan.inventory import Inventory, take_inventory
-from cli.scan.policies import read_policies
-from cli.scan.run import read_cluster
+from cli.scan.policies import read_policies, unseen_namespaces
+from cli.scan.run import read_workloads
 from cli.shared.installation import find_components, read_mounted, selected_by
 from cli.shared.manifests import Manifest
 from cli.shared.output import counted, some_of
+from cli.shared.pricing import find_prices
 from cli.shared.vpa_settings import IGNORE, settings_in, wanted_vpa
 from podfit.api import annotations as keys
 from podfit.api.base import Json
@@ -54,9 +55,8 @@ async def read_preview(
     ]
 
     # Applying the same spec again would not end an undo.
-    await read_policies(
-        kube, inventory, options, [raw for raw in policies if changes[raw["metadata"]["name"]] != _SAME]
-    )
+    for raw in (each for each in policies if changes[each["metadata"]["name"]] != _SAME):
+        state.policies.add(raw)
     as_applied = Policies(state, options)
     after = {each.uid: settings_of(each, state, as_applied) for each in inventory.workloads}
     notes += _about_controlled(after)
@@ -64,13 +64,15 @@ async def read_preview(
     cases = [case for uid, each in after.items() if (case := _case(before[uid], each, inventory, installed))]
 
     changed = replace(inventory, workloads=[each.settings.workload for each in cases])
-    reading = await read_cluster(kube, given.sizing_as(installed), options, changed, price_file)
-    notes += [*inventory.notes, *reading.usage.notes, *reading.prices.notes]
+    reading = await read_workloads(kube, given.sizing_as(installed), options, changed)
+    prices = await find_prices(given, price_file, reading.prometheus, inventory.details.nodes.values())
+    notes += unseen_namespaces(inventory)
+    notes += [*inventory.notes, *reading.usage.notes, *prices.notes]
     return Preview(
         [_count(name, change, list(after.values())) for name, change in changes.items()],
         [change_of(each, reading, keep_sizes=installed.keep_sizes) for each in cases],
         reading.usage.source,
-        reading.prices,
+        prices,
         list(dict.fromkeys(notes)),
     )
 
@@ -158,12 +160,7 @@ def _case(before: Inherited, after: WorkloadSettings, inventory: Inventory, flag
 
 
 def _count(name: str, change: str, after: list[WorkloadSettings]) -> PolicyChange:
-    matched, winners, ties = 0, Counter[str](), set[str]()
-    for ranked in (each.selected_by for each in after):
-        if own := next((each for each in ranked if each.name == name), None):
-            matched += 1
-            winners.update(each.name for each in ranked[:1] if each is not own)
-            ties |= {
-                each.name for each in ranked if each is not own and each.priority == own.priority == ranked[0].priority
-            }
-    return PolicyChange(name, change, matched, dict(winners.most_common()), sorted(ties))
+    matched = [each for each in after if each.is_selected_by(name)]
+    winners = Counter(winner for each in matched if (winner := each.selected_by[0].name) != name)
+    ties = {other for each in matched for other in each.ties_of(name)}
+    return PolicyChange(name, change, len(matched), dict(winners.most_common()), sorted(ties))

@@ -8,6 +8,7 @@ from cli.shared.options import ONLY_REQUESTS, PriceSettings, prices_json
 from cli.shared.output import bytes_text, change, cores_text, counted, say, size_cells, table
 from podfit.api.base import Json
 from podfit.rules.advice.entry import Doubt
+from podfit.rules.policy.settings import title_of
 from podfit.rules.savings.prices import Requests
 
 _HEADER = ("Workload", "Pods", "Container", "CPU request/limit", "Memory request/limit", "Saves a month", "Notes")
@@ -136,7 +137,7 @@ def _rows(found: WorkloadChange, preview: Preview, flags: PriceSettings) -> Iter
     words = {Effect.RECOMMEND: ["only recommended"], Effect.RESTORE: ["back to its template"]}.get(found.effect, [])
     words += ("containerPolicies" if each.reason == "Policy" else each.reason for each in found.remarks)
     notes = ", ".join(dict.fromkeys(words))
-    first = [f"{workload.namespace}/{workload.ref.short_kind}/{workload.name}", str(found.pods)]
+    first = [title_of(workload), str(found.pods)]
     last = ["" if found.effect is Effect.NONE else worth, notes]
     for name, size in found.current.items():
         yield [*first, name, *size_cells(size, found.sizes[name]), *last]

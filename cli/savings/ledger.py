@@ -7,12 +7,12 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from cli.savings.pricing import prices_of, prometheus_of
 from cli.savings.settings import SavingsSettings
+from cli.shared.pricing import find_prices, prometheus_of, read_prices
 from podfit.errors import PodfitError
 from podfit.kube.client import KubeClient
 from podfit.rules.savings.ledger_period import Period
-from podfit.rules.savings.price_list import HOURS_A_MONTH, PriceFile, PriceList
+from podfit.rules.savings.price_list import HOURS_A_MONTH, PriceFile, PriceList, PriceSource
 from podfit.rules.savings.prices import Prices
 from podfit.usage.ledger import Hours, LedgerReader
 from workers.runtime.connection import cluster_name
@@ -100,7 +100,10 @@ async def read_ledger(
         raise PodfitError(f"it has the --cluster-name of {other}; give --prometheus-selector once for each --context")
     reader = await asyncio.to_thread(LedgerReader, client, name, namespace, question.period)
     cost = await asyncio.to_thread(reader.cost_of_nodes)
-    prices = await prices_of(kube, given, file, client, question.period, of_past_nodes=cost is not None)
+    # The nodes that OpenCost priced at the time may all be gone by now.
+    prices = await find_prices(given, None, client if cost is not None else None, (), question.period)
+    if prices.source is not PriceSource.OPENCOST:
+        prices = await read_prices(kube, given, file, client, question.period)
 
     def read() -> Ledger:
         days, rows, offers = (

@@ -1,13 +1,12 @@
 """What the pods request at this moment, against their baseline."""
 
-import time
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from cli.savings.pricing import prices_of, prometheus_of
 from cli.savings.settings import SavingsSettings
 from cli.shared.live_cluster import LiveCluster, NoVpaCrd
+from cli.shared.pricing import prometheus_of, read_prices
 from podfit.api import kinds
 from podfit.api.meta import Ref
 from podfit.api.pod import Pod
@@ -20,7 +19,6 @@ from podfit.rules.savings.account import Account, account_of, account_of_runs
 from podfit.rules.savings.baseline import baseline_of, baseline_problem, was_changed
 from podfit.rules.savings.footprint import UNKNOWN_HOURS, shares_of_time
 from podfit.rules.savings.ledger import pods_counted_for
-from podfit.rules.savings.ledger_period import Period
 from podfit.rules.savings.price_list import PriceFile, PriceList
 
 Accounts = dict[tuple[str, Ref], Account]
@@ -40,7 +38,7 @@ class Rate(NamedTuple):
 async def read_rate(
     file: PriceFile | None, kube: KubeClient, given: SavingsSettings, as_installed: SavingsSettings, namespace: str
 ) -> Rate:
-    cluster, now = LiveCluster(kube, as_installed, namespace), int(time.time())
+    cluster = LiveCluster(kube, as_installed, namespace)
     try:
         vpas = await cluster.vpas()
     except NoVpaCrd:
@@ -51,7 +49,7 @@ async def read_rate(
     accounts, notes = await cluster.with_scales(lambda: accounts_of(vpas, cluster.state))
     if not vpas and not accounts:
         notes.append(f"there is no VPA in {cluster.where}" + "; -A looks in all" * bool(namespace))
-    prices = await prices_of(kube, given, file, (await prometheus_of(kube, given)).client, Period(now - 3600, now))
+    prices = await read_prices(kube, given, file, (await prometheus_of(kube, given)).client)
     groups = groupby(sorted(accounts), lambda key: key[0])
     namespaces = {name: Account.total(accounts[key] for key in group) for name, group in groups}
     return Rate(

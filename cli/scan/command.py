@@ -4,7 +4,7 @@ from cli.scan.inventory import take_inventory
 from cli.scan.output import print_scans_csv, scans_json
 from cli.scan.policies import read_policies
 from cli.scan.result import Scan
-from cli.scan.run import read_cluster
+from cli.scan.run import scan_cluster
 from cli.scan.settings import ScanSettings
 from cli.scan.text import print_scans
 from cli.scan.wording import notes_of, pools_in_words, prices_of
@@ -33,7 +33,7 @@ def scan(
         inventory = await take_inventory(kube, where, selector, as_installed.dynamic_resources)
         await read_policies(kube, inventory, options := as_installed.options(), policies)
         flags = given.sizing_as(as_installed)
-        found = (await read_cluster(kube, flags, options, inventory, price_file, plots=output == "html")).scan()
+        found = await scan_cluster(kube, flags, options, inventory, price_file, plots=output == "html")
         if len(settings) > 1 and (why := _why_nothing_is_known(found)):
             raise PodfitError(why)
         return found

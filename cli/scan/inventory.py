@@ -1,7 +1,9 @@
 """Lists the workloads to scan and all that bears on their size, in each namespace that the caller may read."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from cli.shared.api_calls import add_dynamic_kinds, together, try_list
 from cli.shared.output import counted, some_of
@@ -45,6 +47,7 @@ class Inventory:
     """By UID, the whole of each workload that has no controller, if that was asked for."""
     details: ClusterDetails = field(default_factory=ClusterDetails)
     has_all_pods: bool = False
+    why_no_nodes: str = ""
     sees_policies: bool = False
     scope: str = ""
     """In words, which workloads were asked for. Empty if all."""
@@ -58,6 +61,8 @@ class Inventory:
         item = self.state.store(kind).add(raw)
         if kind == kinds.POD:
             self.details.add_pod(raw, item)
+        elif kind == kinds.NODE:
+            self.details.add(kind, raw)
         elif kind in _VPAS:
             self.raw_vpas[item.uid] = raw
         elif self.objects is not None and kind in self.state.workloads and not item.owner:
@@ -76,14 +81,15 @@ async def take_inventory(
     served = await together(find_kind(kube, kind.api_version, plural=kind.plural) for kind in _CUSTOM)
     absent = [kind for kind, found_kind in zip(_CUSTOM, served, strict=True) if not found_kind]
     wanted = [kind for kind in (kinds.POD, *state.workloads, *_AROUND) if kind not in absent]
-    listed, of_nodes = await together([_list(kube, found, wanted, namespace), _list(kube, found, [kinds.NODE], "")])
+    list_in = partial(list_each, kube, found.add)
+    listed, of_nodes = await together([list_in(wanted, namespace), list_in([kinds.NODE], "")])
     failures, found.has_all_pods = {namespace: listed}, not namespace and kinds.POD not in listed
     if not namespace and failures[""]:
         again = list(failures.pop(""))
         in_use = {each.namespace for store in state.workloads.values() for each in store.values()}
         names = sorted(in_use) if _AROUND.keys() >= set(again) else await _namespaces(kube, found)
         for batch in (names[start : start + _AT_ONCE] for start in range(0, len(names), _AT_ONCE)):
-            failures |= zip(batch, await together(_list(kube, found, again, each) for each in batch), strict=True)
+            failures |= zip(batch, await together(list_in(again, each) for each in batch), strict=True)
     _note_failures(found, failures)
 
     for workload in (each for store in state.workloads.values() for each in store.values()):
@@ -93,21 +99,27 @@ async def take_inventory(
     found.workloads.sort(key=lambda each: (each.namespace, each.name, each.ref.kind))
     if not selector:
         _note_uncounted_pods(found)
-    found.notes += [f"{_why(kind, error)}, so a pod is taken to fit on some node" for kind, error in of_nodes.items()]
+    if of_nodes:
+        found.why_no_nodes = why_unlisted(kinds.NODE, of_nodes[kinds.NODE])
+        found.details.nodes.clear()
+        found.notes.append(f"{found.why_no_nodes}, so a pod is taken to fit on some node")
     if not found.workloads and not found.skipped:
         where = f"namespace {namespace}; -A looks in all" if namespace else "any namespace"
         found.notes.append(f"no workload{' with these labels' * bool(selector)} is in {where}")
     return found
 
 
-async def _list(kube: KubeClient, found: Inventory, wanted: list[Kind], namespace: str) -> dict[Kind, KubeError]:
+async def list_each(
+    kube: KubeClient, add: Callable[[Kind, Json], None], wanted: Sequence[Kind], namespace: str
+) -> dict[Kind, KubeError]:
+    """Gives those that could not be listed."""
     errors = {}
 
     async def fill(kind: Kind) -> None:
         try:
             async for page in kube.pages(kind, namespace):
                 for raw in page.get("items") or ():
-                    found.add(kind, raw)
+                    add(kind, raw)
         except NotServed:
             return
         except KubeError as error:
@@ -132,13 +144,13 @@ def _note_failures(found: Inventory, failures: dict[str, dict[Kind, KubeError]])
     for namespace, errors in failures.items():
         fatal = [kind for kind in _NEEDED if kind in errors]
         for kind in fatal[:1] or errors:
-            why, effect = _why(kind, errors[kind]), _AROUND.get(kind, "those are left out")
+            why, effect = why_unlisted(kind, errors[kind]), _AROUND.get(kind, "those are left out")
             by_note.setdefault((why, "nothing there is counted" if fatal else effect), []).append(namespace)
             found.skipped |= {namespace: why} if fatal else {}
     found.notes += [f"{why} in {some_of(where, 8)}, so {effect}" for (why, effect), where in by_note.items()]
 
 
-def _why(kind: Kind, error: KubeError) -> str:
+def why_unlisted(kind: Kind, error: KubeError) -> str:
     return f"you may not list {kind.plural}" if isinstance(error, Forbidden) else f"cannot list {kind.plural}: {error}"
 
 

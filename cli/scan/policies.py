@@ -56,8 +56,14 @@ async def read_policies(kube: KubeClient, inventory: Inventory, options: Options
     for name in names:
         if not state.namespaces.get("", name):
             await get(NAMESPACE, "", name)
-    if len(state.policies) and (unseen := [name for name in names if not state.namespaces.get("", name)]):
-        inventory.notes.append(f"you may not get the namespace {some_of(unseen, 8)}, so no policy is followed there")
+    inventory.notes += unseen_namespaces(inventory)
+
+
+def unseen_namespaces(inventory: Inventory) -> list[str]:
+    state = inventory.state
+    unseen = sorted({each.namespace for each in inventory.workloads if not state.namespaces.get("", each.namespace)})
+    note = f"you may not get the namespace {some_of(unseen, 8)}, so no policy is followed there"
+    return [note] if unseen and len(state.policies) else []
 
 
 def follow_policies(inventory: Inventory, options: Options) -> Followed:

@@ -168,6 +168,11 @@ class Policy(NamedTuple):
     """A new value lifts a stop."""
 
 
+def what_is_asked(policy: Policy | None) -> tuple[object, ...] | None:
+    """All but what a write of the status changes."""
+    return policy and policy[Policy._fields.index("name") :]
+
+
 def summarize_policy(raw: Json) -> Policy:
     metadata = raw["metadata"]
     annotations, generation = metadata.get("annotations") or {}, metadata.get("generation", 0)

@@ -8,6 +8,7 @@ from activities.policy.watched import WatchedPolicies
 from podfit.api import annotations as keys
 from podfit.api import kinds
 from podfit.api.backup import COMPARED, summarize_backup
+from podfit.api.policy import what_is_asked
 from podfit.api.records.rollout import read_rollout
 from podfit.api.vpa import Vpa, digest, generated_name
 from podfit.api.workload import Workload
@@ -78,7 +79,7 @@ class OnboardingController(Controller):
             self._dispatcher.sweep(self.kind, name)
         elif kind == kinds.BACKUP:
             self._dispatcher.touch_soon(key_of(namespace, versions[0].target))
-        elif kind == kinds.SIZING_POLICY and (old and old[2:]) != (new and new[2:]):
+        elif kind == kinds.SIZING_POLICY and what_is_asked(old) != what_is_asked(new):
             self._dispatcher.sweep(self.kind)
         elif kind == kinds.LEASE and new and new.rollout:
             for title in read_rollout(new.rollout).turn:

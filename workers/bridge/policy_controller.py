@@ -6,6 +6,7 @@ from activities.key import POLICY, Key
 from activities.policy.watched import WatchedPolicies
 from podfit.api import kinds
 from podfit.api.constraints import PAUSE_LEASE
+from podfit.api.policy import what_is_asked
 from podfit.api.records.rollout import read_rollout
 from podfit.api.vpa import Flavor, Vpa, digest
 from podfit.api.workload import Workload
@@ -70,7 +71,7 @@ class PolicyController(Controller):
         versions = [each for each in (old, new) if each is not None]
         if kind == kinds.SIZING_POLICY:
             self._touch([name])
-            if not (old and new) or old[2:] != new[2:]:
+            if what_is_asked(old) != what_is_asked(new):
                 self._dispatcher.sweep(self.kind)
         elif kind == kinds.LEASE and versions[-1].rollout:
             self._touch([read_rollout(versions[-1].rollout).policy])

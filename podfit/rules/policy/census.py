@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from podfit.api import annotations as keys
+from podfit.api.policy import what_is_asked
 from podfit.api.records.rollout import PolicyRollout
 from podfit.api.selector import selects
 from podfit.api.vpa import Vpa, digest
@@ -105,7 +106,7 @@ class Census(BaseModel):
 
 def basis_of(name: str, policies: Policies) -> str:
     policy = policies.named(name)
-    return digest(policy and policy[2:], policies.rollout(name).encode(), policies.seen)
+    return digest(what_is_asked(policy), policies.rollout(name).encode(), policies.seen)
 
 
 def take_census(
@@ -121,7 +122,9 @@ def take_census(
         if found is None:
             return Census(basis=census.basis, at=now, complete=False)
         in_turn = settings.title in turn
-        ties |= _count_for_status(census, name, settings, found, stopped=bool(rollout.stopped))
+        if settings.is_selected_by(name):
+            _count_for_status(census, name, settings, found, stopped=bool(rollout.stopped))
+            ties.update(settings.ties_of(name))
         if settings.rolled_out_by != name and not in_turn:
             continue
         if not settings.due:
@@ -179,24 +182,17 @@ def _in_namespace(namespace: str, state: ClusterState) -> Iterator[Workload]:
             yield target_of(vpa, state)
 
 
-def _count_for_status(
-    census: Census, name: str, settings: WorkloadSettings, found: Report, *, stopped: bool
-) -> set[str]:
-    """Returns the policies that it ties with for this workload."""
-    own = next((each for each in settings.selected_by if each.name == name), None)
-    if own is None:
-        return set()
+def _count_for_status(census: Census, name: str, settings: WorkloadSettings, found: Report, *, stopped: bool) -> None:
     winner = settings.selected_by[0]
     census.matched += 1
-    census.shadowed += own is not winner
-    if own is winner:
-        held = found.progress.held or bool(own.problem) or (settings.due and (stopped or settings.is_held))
-        census.held += held
-        census.on_target += found.progress.on_target and not (held or settings.due)
-        census.saved_cpu += found.saved[0]
-        census.saved_memory += found.saved[1]
-    rivals = settings.selected_by if own.priority == winner.priority else ()
-    return {each.name for each in rivals if each.priority == own.priority and each is not own}
+    if winner.name != name:
+        census.shadowed += 1
+        return
+    held = found.progress.held or bool(winner.problem) or (settings.due and (stopped or settings.is_held))
+    census.held += held
+    census.on_target += found.progress.on_target and not (held or settings.due)
+    census.saved_cpu += found.saved[0]
+    census.saved_memory += found.saved[1]
 
 
 def _count_taken(

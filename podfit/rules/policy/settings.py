@@ -47,6 +47,14 @@ class WorkloadSettings:
         """The winner first."""
         return self.policies.selecting(self.workload, self.home) if self.home and self.policies.seen else []
 
+    def is_selected_by(self, name: str) -> bool:
+        return any(each.name == name for each in self.selected_by)
+
+    def ties_of(self, name: str) -> list[str]:
+        """The others of the highest priority, if this policy is one of those."""
+        highest = [each.name for each in self.selected_by if each.priority == self.selected_by[0].priority]
+        return [each for each in highest if each != name] if name in highest else []
+
     @cached_property
     def has(self) -> Inherited:
         """A record that cannot be read is replaced."""
