@@ -58,11 +58,13 @@ RARE = {
     8058: "pods are evicted for a small cut of their CPU limit",
     9026: "a template is raised long after a stray restart of a new image",
     9099: "a restore meets two pods, of which one has leaked",
+    9160: "two dozen new pods turn unready one after another",
+    9167: "a replica is killed at the size that all had, while the others try a cut",
 }
 # Those that have shown their turn after so many steps.
 SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17, 5660: 4, 5747: 9}
-SHORT |= {5152: 10, 5534: 8, 5787: 14, 6040: 11}
-SLOW = {7178}
+SHORT |= {5152: 10, 5534: 8, 5787: 14, 6040: 11, 9167: 8}
+SLOW = {7178, 9160}
 SEEDS = [*range(FIRST_SEED, FIRST_SEED + 3), *RARE]
 
 

@@ -60,8 +60,10 @@ def _is_alone(inputs: PlanInput, state: VpaState, tracked: Tracked, floor: Floor
     raises = {each.pod: each for each in state.floors if each.container == name and not each.proven}
     shared, others = raises.pop("", None), [each for each in inputs.pod_set.pods if each.name != pod.name]
     theirs = [memory_of(each.sizes[name]) for each in others if each.live and name in each.sizes]
+    # The others may be trying a cut, which makes no leak of the size that all had.
+    usual = (memory_of(each.get(name, UNSET)) for each in (inputs.template, state.proven))
     # The shared floor may have expired, or been lifted, while the leak went on.
-    outgrown = bool(theirs) and had >= _OUTGROWN * max(*theirs, memory_of(inputs.template.get(name, UNSET)))
+    outgrown = bool(theirs) and had >= _OUTGROWN * max(*theirs, *usual)
     # A canary has more than the others only until their turn comes.
     outgrown &= not (tracked.on_trial and memory_of(tracked.way_back[name]) < had)
     if not (outgrown or (shared and had > memory_of(shared.too_little) and pod.live and theirs)):

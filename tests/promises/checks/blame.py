@@ -77,20 +77,19 @@ class Blame(Check):
                     self.fail(f"{failure.pod.name} failed after {cut}, and there is no floor")
 
     def _stands_out(self, failure):
-        """It shows in the pod's status, and is more than one stray among many."""
+        """It shows, and is more than one stray among many."""
+        alike = (each for each in self.ledger.failures if (each.size, each.reason) == (failure.size, failure.reason))
+        strays = int(len(self.cluster.pods) * _STRAY_SHARE)
+        return self._shows(failure) and len({each.pod for each in alike if self._shows(each)}) > strays
+
+    def _shows(self, failure):
+        """In the pod's status."""
         cluster, ledger = self.cluster, self.ledger
-        if (
-            not failure.seen
-            or failure.at <= max(ledger.forced_at, ledger.undone_until)
-            or failure.reason == "OOMKilled"
-        ):
+        if not failure.seen or failure.at <= max(ledger.forced_at, ledger.undone_until):
             return False
         lasted = failure.lasts and cluster.now - failure.at >= self.options.unready_limit + STARTUP
         restarted = failure.pod.containers[failure.container].restarts > failure.restarts
-        if not {"Unready": lasted, "Error": restarted, "Evicted": True}[failure.reason]:
-            return False
-        failed = {each.pod for each in ledger.failures if (each.size, each.reason) == (failure.size, failure.reason)}
-        return len(failed) > int(len(cluster.pods) * _STRAY_SHARE)
+        return {"Unready": lasted, "Error": restarted, "Evicted": True, "OOMKilled": False}[failure.reason]
 
     def _is_watched(self, failure, field):
         """The pod still has a young cut of this value, and the workload was well before it."""
