@@ -63,7 +63,7 @@ class Reason(StrEnum):
     OOM_KILLED = "OOMKilled"  # It runs out of memory, and podfit may not or cannot give it more.
     LEAKING = "Leaking"  # Its memory has grown as far as `--max-growth` allows.
     HELD_BY_GATE = "HeldByGate"  # A gate or the throttling cannot be read, or a gate fails without the change too.
-    UNHEALTHY = "Unhealthy"  # It has its target, but keeps restarting or is not ready.
+    UNHEALTHY = "Unhealthy"  # It keeps restarting or is not ready. It has its target, or a cut waits.
     LEFT_OUT = "LeftOut"  # This mode cannot size one of its containers, such as an injected one.
     INVALID_VPA = "InvalidVPA"  # A field of the VPA is wrong, or it has too many pods or containers.
     INVALID_ANNOTATION = "InvalidAnnotation"  # A `podfit.dev/` annotation is malformed, or from a newer podfit.

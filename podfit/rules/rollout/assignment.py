@@ -12,9 +12,10 @@ from podfit.api.vpa import Mode
 from podfit.rules.model.compare import cuts, differing, growth_only, mixed, moved, restarted_by, retreat
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
+from podfit.rules.rollout.harm import LOOP_SECONDS
 from podfit.rules.rollout.targets import is_staged, targets_for
 from podfit.rules.rollout.template import has_new_image
-from podfit.rules.rollout.tracking import Tracked
+from podfit.rules.rollout.tracking import STARTING_SECONDS, Tracked, is_healthy, is_starting
 from podfit.rules.rollout.worth import Worth, judge, requests_of, would_find_room
 from podfit.rules.sizing.adjustments import Sizing
 from podfit.rules.sizing.floors import floors_over
@@ -166,8 +167,8 @@ def _towards_the_target(assignment: Assignment) -> Assignment:
         # An eviction cannot give a part of the target.
         size = has if inputs.vpa.mode is Mode.RECREATE else growth_only(has, wanted)
         if size == has or not (worth := _worth(assignment, size)).why:
-            waits, opens_at = (doubt, None) if doubt else wait_for_window(inputs)
-            return assignment._replace(waits=waits, look_again_at=opens_at or assignment.look_again_at)
+            waits, until = doubt or wait_for_window(inputs)
+            return assignment._replace(waits=waits, look_again_at=until or assignment.look_again_at)
     # Measured from where the watch began too, or nudge after nudge would add up to a cut that nobody watched.
     starts = (has, trial.to) if trial and not (is_staged(inputs) or assignment.given.has_own_target) else ()
     nudge = bool(starts) and not any(moved(start, size, inputs.tolerance) for start in starts)
@@ -175,19 +176,23 @@ def _towards_the_target(assignment: Assignment) -> Assignment:
     return assignment._replace(move=Move(size, Purpose.TARGET, worth.why, tracked.way_back, goes_on))
 
 
-def _doubt(assignment: Assignment) -> Obstacle | None:
+def _doubt(assignment: Assignment) -> tuple[Obstacle, float | None] | None:
     """A further cut would hide what the last one did, or could take no blame itself."""
-    tracked, wanted = assignment.tracked, assignment.sizing.sizes
+    tracked, wanted, inputs = assignment.tracked, assignment.sizing.sizes, assignment.given.inputs
     pod, record = tracked.pod, tracked.record
-    if pod.ready or pod.phase != "Running" or not cuts(pod.current_sizes, wanted):
+    if pod.phase != "Running" or is_healthy(pod, record, inputs.now) or not cuts(pod.current_sizes, wanted):
         return None
     # Growth may be the cure, and an eviction cannot give it alone.
-    if assignment.given.inputs.vpa.mode is Mode.RECREATE and cuts(wanted, pod.current_sizes):
+    if inputs.vpa.mode is Mode.RECREATE and cuts(wanted, pod.current_sizes):
         return None
     if any(each.oom_killed for each in pod.resizable):
-        return Obstacle(Reason.UNHEALTHY, "it shrinks once it has recovered from its OOM kill")
+        return Obstacle(Reason.UNHEALTHY, "it shrinks once it has recovered from its OOM kill"), None
     if tracked.on_trial and record and record.healthy and cuts(tracked.way_back, pod.current_sizes):
-        return Obstacle(Reason.UNHEALTHY, "it shrinks further once it is ready with its last cut")
+        return Obstacle(Reason.UNHEALTHY, "it shrinks further once it is ready with its last cut"), None
+    if is_starting(pod, inputs.now):
+        return Obstacle(Reason.PENDING, "it shrinks once it has started"), pod.created + STARTING_SECONDS
+    if (calm_at := max(each.ended_at for each in pod.resizable) + LOOP_SECONDS) > inputs.now:
+        return Obstacle(Reason.UNHEALTHY, "it shrinks once it has stopped restarting"), calm_at
     return None
 
 

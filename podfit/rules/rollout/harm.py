@@ -14,7 +14,7 @@ from podfit.rules.model.compare import cuts, differing, mixed
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.replica_groups import by_group, where
 from podfit.rules.rollout.template import under_template
-from podfit.rules.rollout.tracking import APPLY_SECONDS, STARTING_SECONDS, Tracked
+from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
 from podfit.rules.sizing.floors import floors_over
 
 # This share of the changed pods may fail for reasons of their own, beyond the share that does so anyway.
@@ -213,18 +213,12 @@ def _may_be_its_resize(state: VpaState, tracked: Tracked, container: Container) 
 
 
 def _crashes(tracked: Tracked, container: Container, since: float, now: float) -> int:
-    """How often it has ended at its present size, if it did so lately and was not doing so before the cut."""
+    """How often it has ended at its present size, if it did so lately."""
     pod, record = tracked.pod, tracked.record
     resized_at = max(pod.resizers.resized_at, record.at if record and record.before else 0)
     if container.ended_at <= max(since, now - LOOP_SECONDS, resized_at + APPLY_SECONDS):
         return 0
-    expected = record.restarts.get(container.name, 0) if record else 0
-    crashes = container.runs_ended - expected
-    # One that was cut as it started was not ready, but had not failed.
-    was_starting = record and record.at < pod.created + STARTING_SECONDS and expected <= bool(container.restarts_for)
-    failed_before = record and not (record.healthy or was_starting) and cuts(record.before, record.to)
-    # Fewer crashes than a loop would have had since then show that it has been well in between.
-    return 0 if record and failed_before and now < record.at + (crashes + 1) * 2 * LOOP_SECONDS else max(crashes, 0)
+    return max(container.runs_ended - (record.restarts.get(container.name, 0) if record else 0), 0)
 
 
 def _has_never_been_ready(tracked: Tracked) -> bool:

@@ -79,6 +79,36 @@ def test_an_unstaged_cpu_cut_that_breaks_pods_is_restored_and_stays_out(sign):
     assert cluster.notices == ["RolledBack"]
 
 
+def test_a_pod_that_keeps_restarting_is_cut_only_once_it_has_stopped():
+    cluster = ToyCluster(2)
+    for _ in range(2):
+        cluster.kill("web-0", "Error")
+    last_crash = cluster.now
+    cluster.target(requests={"cpu": "50m"})
+    assert [cluster.sync(after=1), cluster.sync(after=1)] == [["web-1"], []]
+    assert (cluster.reasons()[0], cluster.plan().look_again_at) == ("Unhealthy", last_crash + 600)
+    assert cluster.sync(after=598) == ["web-0"]
+
+
+def test_a_pod_that_has_just_been_created_is_cut_once_it_is_ready():
+    cluster = ToyCluster(1)
+    cluster.pods["web-0"]["metadata"]["creationTimestamp"] = format_time(cluster.now)
+    cluster.set_ready("web-0", False)
+    cluster.target(requests={"cpu": "50m"})
+    assert (cluster.sync(after=10), cluster.reasons()) == ([], ["Pending"])
+    cluster.set_ready("web-0", True)
+    assert cluster.sync(after=10) == ["web-0"]
+
+
+def test_a_pod_that_keeps_restarting_still_grows():
+    cluster = ToyCluster(1)
+    for _ in range(2):
+        cluster.kill("web-0", "Error")
+    cluster.target(requests={"cpu": "50m", "memory": "96Mi"})
+    cluster.sync(after=1)
+    assert cluster.resources("web-0")["requests"] == {"cpu": "100m", "memory": "96Mi"}
+
+
 def test_unstaged_growth_takes_no_blame():
     cluster = ToyCluster()
     cluster.target(requests={"cpu": "150m"})
