@@ -164,6 +164,9 @@ class App:
         in_zone = not self.disk_zones or self.disk_zones[index] == node.zone
         return in_zone and self.selects(node) and node.taint in ("", self.tolerates)
 
+    def size_of(self, resized):
+        return (resized and self.after) or self.size
+
     def needs(self, size=None):
         """In the order of `room_of`."""
         return *(size or self.size), 1, self.gpus, int(bool(self.disk_zones))

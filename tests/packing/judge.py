@@ -35,53 +35,71 @@ class Judge:
             raw.get("spec", {}).pop("schedulingGates", None)
         return self._cluster.pack(self._cluster.details(served))
 
-    async def unplaced(self, kept, places, *, freely=False):
-        """Makes only the nodes in `kept`, and all pods anew at their new sizes. Gives why some have got no node.
+    async def unplaced(self, kept, places):
+        """Makes only the nodes in `kept`, and all pods anew at their new sizes. Gives why some have got no node."""
+        nodes, pods = await self._only(kept, resized=True), []
+        on_node, in_zone = Counter(), Counter()
+        for number, app, home, pod in self._pods(resized=True):
+            if not (place := places.get((app.namespace, pod["metadata"]["name"]))):
+                assert not home, f"pod {pod['metadata']['name']} has lost its node"
+                continue
+            # A pod may leave a closed node that it has outgrown, but none may go there.
+            stays = app.is_pinned or not nodes[place].is_open
+            assert place == home or not stays, f"pod {pod['metadata']['name']} was moved"
+            on_node[app.name, place] += 1
+            in_zone[in_round := (app.name, nodes[place].zone, on_node[app.name, place])] += 1
+            # Those that cannot move come first, then the others in rounds, so that spread ones keep in step.
+            pods.append(((not stays, number, on_node[app.name, place], in_zone[in_round]), _held(pod, nodes[place])))
+        return await self._schedule(pods)
 
-        A pod is held to its place by a resource that only that node has, since a selector would change which domains
-        its spread counts. With `freely` it is not held, and the largest go first.
-        """
+    async def nodes_taken(self, kept, *, resized):
+        """When the scheduler may choose, and a node is added for a pod that it cannot place, as by an autoscaler."""
+        nodes, pods, homes = await self._only(kept, resized=resized), [], {}
+        for _, app, home, pod in self._pods(resized=resized):
+            if home:
+                stays, (cpu, memory) = app.is_pinned or not self._node(home).is_open, app.size_of(resized)
+                homes[pod["metadata"]["name"]] = home
+                order = not stays, bool(app.near), -cpu - memory / 2
+                pods.append((order, _held(pod, nodes[home]) if stays else pod))
+        waiting, count = await self._schedule(pods), len(nodes)
+        for name in sorted(waiting):
+            if name in waiting:
+                like = replace(self._node(homes[name]), name=f"for-{name}", cordoned=False, ready=True)
+                await self._add(like, resized=resized)
+                waiting, count = await self._wait(), count + 1
+        return count
+
+    async def _only(self, names, *, resized):
         await self._clear()
-        nodes = {name: self._node(name) for name in kept}
+        nodes = {name: self._node(name) for name in names}
         for node in nodes.values():
-            for kind, raw in node.objects():
-                for amounts in map(raw["status"].get, ("capacity", "allocatable")) if kind == kinds.NODE else ():
-                    amounts[_only_on(node.name)] = "999"
-                await self._create(kind, raw)
-        pods = list(self._pods(nodes, places, freely))
-        for _, pod in sorted(pods, key=lambda each: each[0]):
+            await self._add(node, resized=resized)
+        return nodes
+
+    async def _add(self, node, *, resized):
+        """Its DaemonSets' pods are there before any other can take their room."""
+        for app in (each for each in self._cluster.apps if each.kind == "DaemonSet"):
+            pod = app.pod(node.name, app.size_of(resized))
+            pod["spec"]["nodeName"] = node.name
             await self._create(kinds.POD, pod)
-        return await self._wait()
+        for kind, raw in node.objects():
+            for amounts in map(raw["status"].get, ("capacity", "allocatable")) if kind == kinds.NODE else ():
+                amounts[_only_on(node.name)] = "999"
+            await self._create(kind, raw)
 
     def _node(self, name):
         original = name.rpartition("-")[0] if name.endswith(".new") else name
         return replace(next(each for each in self._cluster.nodes if each.name == original), name=name)
 
-    def _pods(self, nodes, places, freely):
-        """Each with its turn: those that cannot move, then the others in rounds, so that spread ones keep in step."""
-        on_node, in_zone = Counter(), Counter()
+    def _pods(self, *, resized):
         for number, app in enumerate(self._cluster.apps):
-            homes = list(nodes) if app.kind == "DaemonSet" else app.nodes
-            for index, home in enumerate(homes):
-                pod = app.pod(index, app.after)
-                place = home if app.kind == "DaemonSet" else places.get((app.namespace, pod["metadata"]["name"]))
-                if place is None and not home:
-                    continue
-                # A pod may leave a closed node that it has outgrown, but none may go there.
-                stays = app.kind == "DaemonSet" or app.is_pinned or not nodes[place].is_open
-                assert place == home or not stays, f"pod {pod['metadata']['name']} was moved"
-                if not nodes[place].is_open or "schedulerName" in app.spec:
-                    pod["spec"]["nodeName"] = place
-                elif stays or not freely:
-                    for amounts in (resources := pod["spec"]["containers"][0]["resources"]).values():
-                        amounts[_only_on(place)] = "1"
-                    resources.setdefault("limits", {_only_on(place): "1"})
-                on_node[app.name, place] += 1
-                in_zone[app.name, nodes[place].zone, on_node[app.name, place]] += 1
-                turn = on_node[app.name, place], in_zone[app.name, nodes[place].zone, on_node[app.name, place]]
-                cpu, memory = app.after or app.size
-                order = (bool(app.near), -cpu - memory / 2) if freely else ()
-                yield (not stays, *order, number, *turn), pod
+            for index, home in enumerate(app.nodes if app.kind != "DaemonSet" else ()):
+                yield number, app, home, app.pod(index, app.size_of(resized))
+
+    async def _schedule(self, pods):
+        for _, pod in sorted(pods, key=lambda each: each[0]):
+            await self._create(kinds.POD, pod)
+        return await self._wait()
 
     async def _wait(self):
         waiting, since = None, time.monotonic()
@@ -107,6 +125,17 @@ class Judge:
         namespaces = {each["metadata"]["namespace"] for each in await self._kube.list_all(kinds.POD)}
         for path in (*map(kinds.POD.path, namespaces), kinds.NODE.path(), CSI_NODE.path()):
             await self._kube.write("DELETE", path, {"gracePeriodSeconds": 0})
+
+
+def _held(pod, node):
+    """By a resource that only that node has, since a selector would change which domains its spread counts."""
+    if not node.is_open or "schedulerName" in pod["spec"]:
+        pod["spec"]["nodeName"] = node.name
+    else:
+        resources = pod["spec"]["containers"][0]["resources"]
+        for side in "requests", "limits":
+            resources.setdefault(side, {})[_only_on(node.name)] = "1"
+    return pod
 
 
 def _only_on(node):

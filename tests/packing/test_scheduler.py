@@ -1,5 +1,7 @@
 """Random clusters, packed by podfit and judged by a real kube-scheduler."""
 
+from collections import Counter
+
 import pytest
 
 from podfit.local.process import Workspace
@@ -59,14 +61,16 @@ async def test_it_refuses_what_breaks_a_rule(kube):
 
 
 @pytest.mark.long
-@pytest.mark.timeout(900)
-async def test_left_to_itself_it_places_nearly_all_pods(kube):
-    """It spreads pods out and never moves one aside, so it needs more room than there has to be."""
-    pods, left = 0, []
+@pytest.mark.timeout(1800)
+async def test_the_saving_holds_when_the_scheduler_chooses(kube):
+    """It spreads pods out and never moves one aside, so it takes more nodes than it has to, before as well as after."""
+    counted, taken = Counter(), Counter()
     for seed in range(100, 120):
-        judge = Judge(kube, draw(seed, 8 + seed % 17))
-        packing = await judge.pack()
-        left.append(len(await judge.unplaced(kept_by(packing), packing.places, freely=True)))
-        pods += len(packing.places)
-    print(f"of {pods} pods, {sum(left)} found no node; by cluster: {left}")
-    assert sum(left) < pods / 10
+        judge = Judge(kube, draw(seed, 8 + seed % 17, pending=False))
+        pools = (await judge.pack()).pools
+        for step in "repacked", "after":
+            kept = [node.name for pool in pools for node in getattr(pool, step).loads]
+            counted[step] += len(kept)
+            taken[step] += await judge.nodes_taken(kept, resized=step == "after")
+        print(f"seed {seed}: so far podfit counted {dict(counted)}, and the scheduler took {dict(taken)}")
+    assert taken["repacked"] - taken["after"] >= 0.9 * (counted["repacked"] - counted["after"])

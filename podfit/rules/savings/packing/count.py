@@ -15,8 +15,9 @@ from podfit.rules.savings.packing.shares import shares_of
 from podfit.rules.savings.pools import NodeLoad, Nodes, Packing, Pool, WorkloadKey
 from podfit.rules.savings.prices import Requests
 
-# The steps that a packing may spend in vain: in all pools together, and at least in each.
-_EFFORT, _LEAST_EFFORT = 2000, 200
+# The steps that a pool may spend in vain. They are divided by the pools or by the tens of nodes, whichever are more,
+# since one node more or less matters less the larger a cluster is.
+_EFFORT, _LEAST_EFFORT = 8000, 200
 
 
 def count_nodes(cluster: ClusterDetails, resizes: Iterable[Resize], prices: Mapping[str, float], now: float) -> Packing:
@@ -85,7 +86,7 @@ class _Packer:
             for pod in self.pending():
                 search.place_if_it_fits(pod)
         for search in searches.values():
-            search.drain(max(_EFFORT // len(self.pools), _LEAST_EFFORT))
+            search.drain(max(_EFFORT // max(len(self.pools), self._problem.real // 10), _LEAST_EFFORT))
         return homeless
 
     def nodes(self, pool: str, homeless: Iterable[int] = ()) -> Nodes:

@@ -79,15 +79,20 @@ class Layout:
     def forget(self) -> None:
         self.came_from, self.unchecked = {}, {}
 
+    def candidates(self, pod: int) -> Mask:
+        """The nodes that it may have, other pods aside."""
+        if (mask := self._candidates.get(pod)) is None:
+            mask = self._nodes.every(each for _, each in self._node_rules(pod))
+            if pod in self._pool_of:
+                mask = self._candidates[pod] = mask & self.in_pool[self._pool_of[pod]]
+        return mask
+
     def allowed(self, pod: int, *, pushing: bool = False) -> Mask:
         """For a pod that has no node, those that it may have, whether or not they exist and have room.
 
         With `pushing`, also those that it may have once the pods that it cannot be with have left.
         """
-        if (mask := self._candidates.get(pod)) is None:
-            mask = self._nodes.every(each for _, each in self._node_rules(pod))
-            if pod in self._pool_of:
-                mask = self._candidates[pod] = mask & self.in_pool[self._pool_of[pod]]
+        mask = self.candidates(pod)
         for _, each in self.filters.allowed(pod, self.existing, pushing=pushing):
             mask = mask & each
         return mask

@@ -156,6 +156,10 @@ class PodFilters:
             found |= here
         return found
 
+    def partners(self, pod: int) -> list[int]:
+        """Those that its affinity and spread count."""
+        return sorted({each for rule in self._obeys.get(pod, ()) for tally in rule.terms for each in tally.pods})
+
     def moved_by(self, pod: int) -> Sequence[Rule]:
         return self._bears_on.get(pod, ())
 

@@ -17,11 +17,11 @@ from podfit.rules.savings.packing.pod_filters import NOWHERE
 from podfit.rules.savings.packing.problem import Amounts
 
 # A step moves pods aside once. The nodes of a pool are tried with each of these numbers of steps in turn.
-_STEPS = (10, 100, 300, 600)
+_STEPS = (10, 100, 2000)
 _STEPS_BEFORE_A_NEW_NODE = 5
 _MORE_TRIES = 3
 _STEPS_EARNED = 10
-_MOST_STEPS_FOR_A_POD = 50
+_MOST_STEPS_FOR_A_POD = 150
 _NODES_LOOKED_AT = 8
 # No pod is moved aside to fill the last gaps of a large pool. That would be most of the search.
 _NODES_FOR_ONE_LEFT_FREE = 50
@@ -139,6 +139,8 @@ class Search:
             if not queue and put_off and progress:
                 # The pods that they must be near, or in balance with, may have a node by now.
                 queue, put_off, progress = sorted((-sizes[pod], pod) for pod in put_off), [], False
+            if not queue and put_off and self._steps > 0 and (aside := self._bring_a_partner(put_off[0])) is not None:
+                queue, put_off = sorted((-sizes[pod], pod) for pod in (*put_off, *aside)), []
             if not queue:
                 if put_off or (pods := layout.out_of_line()) == [] or (pods and self._steps <= 0):
                     waiting[:] = put_off
@@ -162,6 +164,23 @@ class Search:
             else:
                 layout.put(pod, node)
                 progress = True
+
+    def _bring_a_partner(self, pod: int) -> list[int] | None:
+        """Moves a pod that its affinity or spread counts to where it may run. Gives those left without a node."""
+        layout = self._layout
+        partners = [each for each in layout.filters.partners(pod) if each in layout.movable[layout.places[each]]]
+        if not partners:
+            return None
+        partner, nodes = self._random.choice(partners), layout.candidates(pod) & layout.existing
+        nodes[layout.places[partner]] = False
+        layout.take(partner)
+        node, aside = self._make_room(partner, nodes & layout.allowed(partner, pushing=True))
+        if node == NOWHERE:
+            self._steps -= 1
+            return [partner]
+        self._taken(aside)
+        layout.put(partner, node)
+        return aside
 
     def _best_fit(self, pod: int, allowed: Mask) -> int:
         """The node with the least left over, and that most evenly."""
