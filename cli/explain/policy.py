@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cli.shared.live_cluster import LiveCluster
 from cli.shared.names import VpaName
-from cli.shared.vpa_settings import overruled, settings_in
+from cli.shared.vpa_settings import settings_in
 from podfit.api import annotations as keys
 from podfit.api.base import Json
 from podfit.api.kinds import SIZING_POLICY
@@ -47,7 +47,7 @@ async def read_policy(cluster: LiveCluster, vpa: Vpa, raw: Json | None, risk: st
         settings.rolled_out_by if settings.due else "",
         list(_remarks(settings)),
         settings_in(vpa.flavor, raw, has, policies.options, risk) if raw else {},
-        overruled(has),
+        has.overruled,
     )
 
 
@@ -66,7 +66,7 @@ async def why_no_vpa(cluster: LiveCluster, wanted: VpaName) -> str:
         if settings.wanted.choice is Choice.OFF:
             source = settings.wanted.settings[keys.MODE].source
             said = f"{workload.ref} is under {policy.title}, and has no VPA: its mode is Ignore, from {source}"
-            return "; ".join([said, *overruled(settings.wanted)])
+            return "; ".join([said, *settings.wanted.overruled])
     return ""
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from cli.plan.preview import Effect, Move, WorkloadChange
 from cli.scan.run import Reading
 from cli.shared.vpa_plan import with_recommendation
-from cli.shared.vpa_settings import overruled
 from podfit.api.advised import OWN_NAME, AdvisedVpa, asks_for, summarize_advised
 from podfit.api.base import Json
 from podfit.api.constraints import says_paused
@@ -75,7 +74,7 @@ def change_of(case: Case, reading: Reading, *, keep_sizes: bool) -> WorkloadChan
         sizes,
         footprint.requested({}).minus(footprint.requested(sizes)),
         remarks,
-        overruled(case.settings.wanted),
+        case.settings.wanted.overruled,
     )
 
 

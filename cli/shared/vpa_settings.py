@@ -18,7 +18,7 @@ from podfit.rules.policy.settings import WorkloadSettings, default_pacing
 
 DEFAULT = "podfit's default"
 IGNORE = "Ignore"
-NAMES = {
+_NAMES = {
     keys.MODE: "mode",
     keys.RISK: "risk",
     keys.LIMITS: "limits",
@@ -58,7 +58,7 @@ def settings_in(flavor: Flavor, raw: Json, inherited: Inherited, options: Option
         keys.WINDOW: _by_flag("window", options.window, Options.window),
     }
     found = {"mode": _mode(vpa, inherited)}
-    for key, name in NAMES.items():
+    for key, name in _NAMES.items():
         if key in vpa.inherited and key in taken:
             found[name] = taken[key]
         elif (value := vpa.annotations.get(key)) is not None and key != keys.MODE:
@@ -66,14 +66,6 @@ def settings_in(flavor: Flavor, raw: Json, inherited: Inherited, options: Option
         elif key in otherwise:
             found[name] = otherwise[key]
     return found | dict(_container_policies(vpa, raw))
-
-
-def overruled(inherited: Inherited) -> list[str]:
-    policy = inherited.policy.title if inherited.policy else ""
-    return [
-        f"{key}={each.value[:40]} on {each.source} is ignored, because {policy} locks {NAMES[key]}"
-        for key, each in inherited.locked_out.items()
-    ]
 
 
 def _by_flag(name: str, value: str, default: str) -> Setting:

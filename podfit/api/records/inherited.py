@@ -74,15 +74,15 @@ class Inherited(Part):
         return found
 
     @property
-    def locked_out(self) -> dict[str, Setting]:
-        """The overrides that would have made a difference, but for a lock."""
+    def overruled(self) -> list[str]:
+        """About the overrides that would have made a difference, but for a lock."""
         policy = self.policy
-        return {
-            key: each
+        return [
+            f"{key}={each.value[:40]} on {each.source} has no effect, because {policy.title} locks that"
             for key, each in self.overrides.items()
             if policy and key in policy.locked and each.value.lower() != policy.settings.get(key, "").lower()
             if key != keys.MODE or read_choice(each.value) != read_choice(policy.settings[key])
-        }
+        ]
 
     @property
     def choice(self) -> Choice | None:

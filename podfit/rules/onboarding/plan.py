@@ -164,11 +164,8 @@ def _describe(vpa: Vpa, inherited: Inherited) -> str:
 
 def _about_locks(inherited: Inherited, write: Write | None = None) -> Write | None:
     """Whoever set it relies on it."""
-    policy = inherited.policy
-    lost = [f"{key}={each.value[:40]} on {each.source}" for key, each in inherited.locked_out.items()]
-    if not (policy and lost):
+    if not (message := "; ".join(inherited.overruled)):
         return write
-    message = f"{' and '.join(lost)} has no effect, because {policy.title} locks that"
     if write is None:
         return Write("", {}, "Locked", message, warning=True)
     return write._replace(reason="Locked", message=f"{message}. Otherwise {write.message}", warning=True)
