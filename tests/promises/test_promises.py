@@ -62,6 +62,8 @@ RARE = {
     9167: "a replica is killed at the size that all had, while the others try a cut",
     9452: "a pod is unwell just before a cut, which then keeps it in a crash loop",
     9508: "a cut is due for a pod that is not yet ready, and makes it crash",
+    10034: "a step of max-step lowers the request, and the kubelet refuses its limit",
+    10098: "two containers are throttled in the same readings",
 }
 # Those that have shown their turn after so many steps.
 SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17, 5660: 4, 5747: 9}

@@ -62,7 +62,8 @@ def _unproven(assignment: Assignment) -> Obstacle | None:
 
 def _held_off_target(assignment: Assignment) -> Obstacle | None:
     # A step that is not worth taking yet holds nothing back.
-    to_come = differing(assignment.pod.sizes, assignment.sizing.sizes)
+    has, gets = assignment.pod.sizes, assignment.sizing.sizes
+    to_come = [(name, r) for name, r in differing(has, gets) if has[name].request(r) != gets[name].request(r)]
     held = [e for part, e in assignment.sizing.held().items() if e.reason is not Reason.MAX_STEP or part not in to_come]
     first = min(
         held, key=lambda each: (each.reason is not Reason.ROLLED_BACK, each.reason not in OBSTACLES), default=None

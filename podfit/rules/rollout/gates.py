@@ -72,9 +72,13 @@ def after_readings(inputs: PlanInput, state: VpaState, pods: list[Tracked]) -> t
     earlier = trial.check if trial.check and trial.check.failing else None
     for reading, result, why in judged:
         if earlier and earlier.gate == _title(reading) and result is not Result.HOLDS:
-            cause = f"{earlier.gate} {why if result is Result.FAILS else earlier.detail}"
-            again = now >= earlier.at + _interval(inputs) / 2
-            return state, _failing(pods, inputs.vpa.pod_targets, reading, cause) if again else []
+            if now < earlier.at + _interval(inputs) / 2:
+                return state, []
+            # Only one check is stored. Another that fails now would have to start over after the rollback.
+            blamed = [(reading, why if result is Result.FAILS else earlier.detail)]
+            blamed += (each for each in failed if each[0] is not reading)
+            own = inputs.vpa.pod_targets
+            return state, [pod for each, why in blamed for pod in _failing(pods, own, each, f"{_title(each)} {why}")]
     # Early in a watch a rate may not have its two scrapes yet.
     overdue = now >= trial.since + (inputs.controls.soak if is_staged(inputs) else inputs.options.oom_watch)
     unknown = [(e, why) for e, result, why in judged if result is Result.UNKNOWN and (e.gate or e.problem) and overdue]
