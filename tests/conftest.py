@@ -1,5 +1,6 @@
 """Fixtures. Each test process shares one sandbox; a namespace and a cluster name keep its tests apart."""
 
+import gc
 from contextlib import AsyncExitStack
 
 import pytest
@@ -93,6 +94,12 @@ def cli(request):
         return await run_cli(*args, env=defaults | (env or {}), **options)
 
     return run
+
+
+def pytest_collection_finish():
+    """The collector would otherwise go through every module and test again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(wrapper=True)

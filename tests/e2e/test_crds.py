@@ -129,6 +129,7 @@ async def test_applying_them_over_katalyst_s_stops_the_loss_of_targets(own_sandb
     assert kept["containerPolicies"][0]["controlledResourcesPolicies"] == [{"resourceName": "cpu"}]
 
 
+@pytest.mark.long
 async def test_the_guide_from_katalyst_and_back_resizes_only_what_its_plan_showed(
     sandbox, own_sandbox, podfit, tmp_path
 ):

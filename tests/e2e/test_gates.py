@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from contextlib import asynccontextmanager
 
+import pytest
 from aiohttp import web
 
 from podfit.api import annotations as keys
@@ -86,6 +87,7 @@ async def test_a_gate_holds_while_prometheus_is_down_and_then_passes_or_rolls_ba
     assert not await ns.events("RolledBack", await ns.get(STANDARD_VPA, "fine"))
 
 
+@pytest.mark.long
 async def test_harm_is_answered_though_gates_hang_and_every_other_query_fails(
     ns, new_namespace, podfit, temporal, tmp_path
 ):

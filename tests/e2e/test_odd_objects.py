@@ -18,7 +18,9 @@ from tests.harness import Histories, Namespace, eventually, objects, size
 from tests.harness.syncs import APPLIED, QUICK, UPDATED, resizes, wait_for_message, wait_until_idle
 
 GROWN = {"cpu": "150m"}
-BOTH_KINDS = pytest.mark.parametrize("kind", [KATALYST_VPA, STANDARD_VPA], ids=["katalyst", "standard"])
+BOTH_KINDS = pytest.mark.parametrize(
+    "kind", [pytest.param(KATALYST_VPA, marks=pytest.mark.long), STANDARD_VPA], ids=["katalyst", "standard"]
+)
 
 
 @pytest.fixture(scope="module")

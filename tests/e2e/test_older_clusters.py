@@ -1,10 +1,13 @@
 """Clusters that cannot resize, or not in every way."""
 
+import pytest
+
 from podfit.api.kinds import POD
 from tests.harness import Namespace, eventually
 from tests.harness.syncs import APPLIED, QUICK, UPDATED, resizes, wait_for_event, wait_for_message
 
 
+@pytest.mark.long
 async def test_a_cluster_without_the_subresource_is_explained_and_resumes_after_an_upgrade(own_sandbox, podfit):
     sandbox = await own_sandbox("1.32")
     ns = await Namespace.fresh(sandbox)

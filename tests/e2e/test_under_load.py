@@ -3,6 +3,7 @@
 import asyncio
 from itertools import count
 
+import pytest
 from temporalio.api.enums.v1 import EventType
 
 from podfit.api.kinds import KATALYST_VPA, RESOURCE_QUOTA, STANDARD_VPA
@@ -34,6 +35,7 @@ async def test_a_rescue_goes_first_though_its_run_was_queued_last(ns, podfit, te
     assert served.index("web") < 20
 
 
+@pytest.mark.long
 async def test_resizes_that_hang_in_a_webhook_hold_up_no_other_vpa(ns, podfit):
     stuck = [f"stuck-{index}" for index in range(14)]
     labelled = (ns.deployment(name, replicas=2, pod_labels={"hangs": "yes"}) for name in stuck)

@@ -68,7 +68,7 @@ RARE = {
 # Those that have shown their turn after so many steps.
 SHORT = {5239: 5, 5334: 20, 5403: 16, 5428: 17, 5660: 4, 5747: 9}
 SHORT |= {5152: 10, 5534: 8, 5787: 14, 6040: 11, 9167: 8}
-SLOW = {7178, 9160}
+SLOW = {7098, 7178, 7275, 9160}
 SEEDS = [*range(FIRST_SEED, FIRST_SEED + 3), *RARE]
 
 

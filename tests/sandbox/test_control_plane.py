@@ -48,6 +48,7 @@ async def test_an_unknown_kind_or_version_is_named(sandbox):
         Sandbox("1.20")
 
 
+@pytest.mark.long
 async def test_an_upgrade_under_running_pods_brings_resizing(own_sandbox):
     sandbox = await own_sandbox("1.32", temporal=False)
     ns = await Namespace.fresh(sandbox)
