@@ -56,12 +56,11 @@ async def _run(shown: asyncio.Event, *, stay: bool, with_tour: bool) -> None:
     say("The nodes are simulated: no container runs, and they report what kubelets would. Usage is made up.")
     async with Sandbox(crds=[*crds(), standard_crd()], network=True, nodes=MACHINES) as sandbox:
         with Workspace() as workspace:
-            prometheus = Prometheus(workspace)
+            address = f"{LOOPBACK}:{free_port()}"
+            prometheus = Prometheus(workspace, scraped=[address])
             await prometheus.start()
             command = [*PODFIT, "run", "--log-format=text", f"--prometheus-url={prometheus.url}", *SHORT_WAITS]
-            podfit = workspace.spawn(
-                "podfit", [*command, f"--http-address={LOOPBACK}:{free_port()}"], os.environ | sandbox.env
-            )
+            podfit = workspace.spawn("podfit", [*command, f"--http-address={address}"], os.environ | sandbox.env)
             await populate(sandbox, prometheus)
             feeding, cluster = asyncio.create_task(prometheus.keep_fresh()), DemoCluster(sandbox, podfit)
             try:

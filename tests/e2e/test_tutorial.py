@@ -38,6 +38,7 @@ async def test_the_tutorial_goes_from_nothing_to_measured_savings(tmp_path):
         assert re.search(line, shown), line
     assert re.search(r"Deployment/web +Applied +app: cpu 1/- -> 500m/-", shown)
     assert 85 < int(re.search(r"TOTAL +11 .* \$(\d+)\n", shown)[1]) < 115
+    assert "The cluster's nodes were 7 at first" in shown
     assert re.search(r"shop +Deployment/billing .* KnownPeak", shown)
     assert len(re.findall(r"web-\S+ +2Gi\n", shown.rpartition("MEMORY")[2])) == 4
     assert "What right-sizing would save" in (tmp_path / "report.html").read_text(encoding="utf-8")
