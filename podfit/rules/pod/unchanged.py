@@ -13,7 +13,8 @@ from podfit.rules.model.reasons import EXEMPT, OBSTACLES, SATISFIED, Obstacle, R
 from podfit.rules.pod.decision import Decision
 from podfit.rules.pod.notices import silent_gate
 from podfit.rules.rollout.assignment import Assignment
-from podfit.rules.rollout.harm import LOOP_RESTARTS, LOOP_SECONDS
+from podfit.rules.rollout.harm import LOOP_RESTARTS
+from podfit.rules.rollout.tracking import LOOP_SECONDS
 from podfit.rules.rollout.worth import judge, requests_of, was_injected
 from podfit.rules.sizing.floors import ceiling_on_memory, forbids_more_memory
 from podfit.rules.sizing.growth import describe_bound, most_memory

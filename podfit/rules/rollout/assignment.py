@@ -12,10 +12,9 @@ from podfit.api.vpa import Mode
 from podfit.rules.model.compare import cuts, differing, growth_only, mixed, moved, restarted_by, retreat
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.model.reasons import Obstacle, Reason
-from podfit.rules.rollout.harm import LOOP_SECONDS
 from podfit.rules.rollout.targets import is_staged, targets_for
 from podfit.rules.rollout.template import has_new_image
-from podfit.rules.rollout.tracking import STARTING_SECONDS, Tracked, is_healthy, is_starting
+from podfit.rules.rollout.tracking import LOOP_SECONDS, STARTING_SECONDS, Tracked, is_healthy, is_starting
 from podfit.rules.rollout.worth import Worth, judge, requests_of, would_find_room
 from podfit.rules.sizing.adjustments import Sizing
 from podfit.rules.sizing.floors import floors_over

@@ -14,14 +14,12 @@ from podfit.rules.model.compare import cuts, differing, mixed
 from podfit.rules.model.plan_input import PlanInput
 from podfit.rules.rollout.replica_groups import by_group, where
 from podfit.rules.rollout.template import under_template
-from podfit.rules.rollout.tracking import APPLY_SECONDS, Tracked
+from podfit.rules.rollout.tracking import APPLY_SECONDS, LOOP_SECONDS, Tracked
 from podfit.rules.sizing.floors import floors_over
 
 # This share of the changed pods may fail for reasons of their own, beyond the share that does so anyway.
 STRAY_SHARE = 0.05
 LOOP_RESTARTS = 3
-# A crash loop starts its container at least every five minutes.
-LOOP_SECONDS = 600
 _LONGEST_BACK_OFF_SECONDS = 300
 _LONGEST_START_UP_SECONDS = 1800
 

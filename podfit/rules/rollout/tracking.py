@@ -17,7 +17,8 @@ from podfit.rules.rollout.template import has_new_image, template_as_it_came
 APPLY_SECONDS = 2
 _LATE_SECONDS = 30
 STARTING_SECONDS = 60
-_RECENT_SECONDS = 600
+# A crash loop starts its container at least every five minutes.
+LOOP_SECONDS = 600
 # Clocks that agree can still differ by this much, as times are whole seconds.
 _CLOCK_SLACK_SECONDS = 2
 
@@ -99,8 +100,7 @@ def is_healthy(pod: Pod, record: LastChange | None, now: float) -> bool:
     """Ready, and not in a crash loop, which has its ready moments."""
     expected = record.restarts if record else {}
     return pod.ready and not any(
-        now - each.ended_at < _RECENT_SECONDS and each.restarts - expected.get(each.name, 0) >= 2
-        for each in pod.resizable
+        now - each.ended_at < LOOP_SECONDS and each.restarts - expected.get(each.name, 0) >= 2 for each in pod.resizable
     )
 
 
