@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from contextlib import suppress
 
 import pytest
@@ -172,7 +173,8 @@ async def test_without_prometheus_it_goes_by_what_the_recommenders_know(ns, podf
     assert sizes_in(found)["theirs"] == ROOMY | {"requests": {"cpu": "800m", "memory": "1Gi"}}
     assert found["saving"]["cpuMillis"] == 200 - 300
     for output in (text.stdout, page.stdout):
-        assert "3 workloads would change policy" in output and "locks that" in output and "800m" in output
+        assert "3 workloads would change policy" in output and "800m" in output
+        assert re.search(r"podfit.dev/mode=\S+ on .+ has no effect, because \S+ locks that", output)
     assert ns.sandbox.audit.writes(user=f"system:serviceaccount:{ns.name}:viewer") == []
     await apply(ns, team)
     await apply(ns, main)
@@ -235,9 +237,9 @@ async def test_explain_names_the_policy_and_where_each_setting_is_from(ns, podfi
         "shadows",
         "waits for its turn",
         "(Paused: ",
-        f"has no effect, because {title} locks that",
     ):
         assert said in text.stdout
+    assert re.search(rf"{keys.WINDOW}=.* has no effect, because {title} locks that", text.stdout)
     for field in ("policy", "settings", "ignoredOverrides"):
         assert narrow[field] == whole[field]
     assert "no other policy shows" in " ".join(narrow["notes"])
